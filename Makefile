@@ -1,0 +1,36 @@
+.PHONY: demo setup test lint bench protos pins clean
+
+BIN := .venv/bin
+
+demo: ## Speak a sentence into demo.wav through a cluster started for it.
+	@scripts/install base
+	$(BIN)/firstword say "Hello from Firstword, where speech starts before the sentence is finished." -o demo.wav
+
+setup: ## Install and download all that the tests need.
+	@scripts/install test
+	@scripts/install reference
+	$(BIN)/python -m tests.support.downloads
+
+test: setup
+	$(BIN)/python -m pytest $(ARGS)
+
+lint:
+	@scripts/install test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: setup ## Measure against the peers; see docs/performance.md.
+	$(BIN)/python -m load_tests.piper_first_audio
+	$(BIN)/python -m load_tests.qwen3_throughput
+
+protos:
+	@scripts/install test
+	scripts/protos
+
+pins: ## Rewrite requirements/*.txt from pyproject.toml and requirements/*.in.
+	scripts/pins
+
+clean:
+	rm -rf .venv .venv-reference .tools build dist demo.wav

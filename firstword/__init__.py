@@ -1,0 +1,8 @@
+"""The Python client for a Firstword cluster. It imports neither Ray nor torch."""
+
+from firstword.async_client import AsyncClient, AsyncSpeech
+from firstword.client import Client, Speech
+from firstword.errors import FirstwordError
+from firstword.options import Options
+
+__all__ = ["AsyncClient", "AsyncSpeech", "Client", "FirstwordError", "Options", "Speech"]

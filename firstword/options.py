@@ -1,0 +1,28 @@
+"""The keyword arguments of `speak` and `stream`."""
+
+from typing import Any, TypedDict, cast
+
+from firstword.v1 import speech_pb2 as pb
+
+
+class Options(TypedDict, total=False):
+    """The fields of speech.proto's Options. None is the same as leaving one out."""
+
+    model: str | None
+    voice: str | None
+    language: str | None
+    encoding: str | None  # "pcm_s16le" or "pcm_f32le".
+    sample_rate: int | None
+    speed: float | None
+    style: str | None
+    seed: int | None
+    temperature: float | None
+    word_timings: bool | None
+    allow_fallback: bool | None
+
+
+def to_message(options: Options) -> pb.Options:
+    fields = cast(dict[str, Any], dict(options))
+    if encoding := options.get("encoding"):
+        fields["encoding"] = f"ENCODING_{encoding.upper()}"
+    return pb.Options(**fields)
