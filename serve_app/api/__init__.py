@@ -1,0 +1,1 @@
+"""Front doors: thin translations onto an utterance."""

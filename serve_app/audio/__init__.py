@@ -1,0 +1,1 @@
+"""Samples to the bytes that a client asked for."""

@@ -1,0 +1,57 @@
+"""Errors that are meant for a user. Their messages are one line, and never quote spoken text."""
+
+import difflib
+import logging
+import traceback
+from collections.abc import Iterable
+from enum import StrEnum
+
+
+class Status(StrEnum):
+    """Named after the gRPC status codes that they become."""
+
+    INVALID_ARGUMENT = "INVALID_ARGUMENT"
+    NOT_FOUND = "NOT_FOUND"
+    RESOURCE_EXHAUSTED = "RESOURCE_EXHAUSTED"
+    UNAVAILABLE = "UNAVAILABLE"
+    DEADLINE_EXCEEDED = "DEADLINE_EXCEEDED"
+    UNIMPLEMENTED = "UNIMPLEMENTED"
+    INTERNAL = "INTERNAL"
+
+
+class RequestError(Exception):
+    """Ends one utterance, and no other."""
+
+    def __init__(self, status: Status, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.message = message
+
+
+class SetupError(Exception):
+    """The cluster cannot start as asked: a bad setting, model file or port."""
+
+
+def invalid(message: str) -> RequestError:
+    return RequestError(Status.INVALID_ARGUMENT, message)
+
+
+def quote(name: str) -> str:
+    """A caller's name for something, short enough to fit in a gRPC trailer."""
+    return repr(name if len(name) <= 60 else name[:60] + "...")
+
+
+def nearest(name: str, known: Iterable[str], count: int = 3) -> str:
+    return ", ".join(difflib.get_close_matches(name[:100], list(known), count, cutoff=0))
+
+
+def first_line(error: BaseException) -> str:
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+def report_bug(error: Exception, where: str) -> RequestError:
+    """Logs where an exception came from but not its message, which may hold a user's text."""
+    summary = f"{where} failed with {type(error).__name__}"
+    stack = "".join(traceback.format_tb(error.__traceback__))
+    logging.getLogger("firstword").error("%s\n%s", summary, stack)
+    return RequestError(Status.INTERNAL, summary)

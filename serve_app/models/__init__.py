@@ -1,0 +1,1 @@
+"""Model families, and the interface that the stages run them through."""

@@ -1,0 +1,125 @@
+"""What a model family provides: a card for the router, and an engine for each stage."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from serve_app.errors import RequestError
+
+if TYPE_CHECKING:  # The codec's engine must load where the text libraries are not installed.
+    from serve_app.text.chunker import Chunk, ChunkPolicy
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    """All that a router knows about a model."""
+
+    name: str
+    sample_rate: int
+    samples_per_frame: int
+    frame_bytes: int
+    voices: Mapping[str, str]  # Each voice's own language. The first voice is the default.
+    languages: tuple[str, ...]  # BCP 47.
+    chunking: "ChunkPolicy"
+    scripts: tuple[str, ...] = ()  # The Unicode scripts that it can read; empty for any.
+    takes_instruction: bool = False
+    prefers_whole_text: bool = False  # It speaks better when a segment's text is all there.
+    can_use_gpu: bool = False
+
+    @property
+    def frame_s(self) -> float:
+        return self.samples_per_frame / self.sample_rate
+
+
+@dataclass(frozen=True, slots=True)
+class EngineOptions:
+    threads: int = 1
+    gpu_share: float = 0  # 0 runs on the CPU.
+    max_streams: int | None = None
+    dtype: str = "auto"
+
+
+@dataclass(frozen=True, slots=True)
+class StreamSpec:
+    voice: str
+    language: str
+    instruction: str = ""
+    seed: int = 0
+    segment: int = 0
+    temperature: float | None = None
+
+    def rng(self, *position: int) -> np.random.Generator:
+        """Randomness depends on the seed and the position alone, never on batch or timing."""
+        return np.random.default_rng([self.seed, self.segment, *position])
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    chunks: Sequence["Chunk"] = ()  # For an LM.
+    frames: bytes = b""  # For a decoder.
+    end: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    data: NDArray[Any]  # Frames [T, width] from an LM; float32 samples from a decoder.
+    num_frames: int
+    finished: bool = False
+    truncated: bool = False
+
+
+class EngineStream(Protocol):
+    """One segment's state at one stage. Its methods are quick; the work is in `Engine.step`."""
+
+    def push(self, item: Input) -> None: ...
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether a step would advance it. False while it waits for input."""
+
+
+S = TypeVar("S", bound=EngineStream)
+
+
+class Engine(ABC, Generic[S]):
+    """Advances a batch of streams by one step. It is built and used on one thread."""
+
+    max_streams: int
+    max_batch: int
+
+    @abstractmethod
+    def open(self, spec: StreamSpec) -> S: ...
+
+    @abstractmethod
+    def step(self, batch: Mapping[S, int]) -> Mapping[S, Output | RequestError]:
+        """`batch` holds ready streams, most urgent first, with the most frames each may advance.
+
+        The first always advances; others may be left out of the result, and are offered again.
+        """
+
+    def close(self, stream: S) -> None:
+        """Frees what the engine holds for a stream, in any state."""
+
+
+class Family(Protocol):
+    """A family's `family` module. Importing it loads no engine."""
+
+    def locate(self, source: str) -> Path | None:
+        """The model's files, downloaded if need be; None if `source` is of another family."""
+
+    def read_card(self, path: Path) -> ModelCard: ...
+
+    def check(self, path: Path) -> None:
+        """Raises SetupError if the files are damaged."""
+
+    def check_installed(self) -> None:
+        """Raises SetupError if a package that the engines need is missing."""
+
+    def load_lm(self, path: Path, options: EngineOptions) -> Engine[Any]: ...
+
+    def load_decoder(self, path: Path, options: EngineOptions) -> Engine[Any]: ...

@@ -1,0 +1,100 @@
+"""Piper's LM stage: text encoder, durations and flow, from chunks to latent frames."""
+
+from collections import deque
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from serve_app.models.base import Engine, EngineOptions, Input, Output, StreamSpec
+from serve_app.models.piper.family import MAX_STREAMS, config_path, speaker_ids
+from serve_app.models.piper.graph import Floats, VoiceGraph
+from serve_app.models.piper.phonemes import Phonemizer, Phrase, Sentence
+from serve_app.models.piper.window import Window
+from serve_app.text.chunker import Chunk
+
+
+class AcousticStream:
+    def __init__(self, spec: StreamSpec, sentence: Sentence, priors: Window) -> None:
+        self.spec = spec
+        self.sentence = sentence
+        self.priors = priors
+        self.lookahead_priors: Floats | None = None
+        self.chunks: deque[Chunk] = deque()
+        self.num_chunks_done = 0
+        self.is_sentence_whole = False
+        self.has_ended = False
+
+    def push(self, item: Input) -> None:
+        self.chunks.extend(item.chunks)
+        self.has_ended |= item.end
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.chunks) or self.priors.num_waiting > 0
+
+    @property
+    def is_ready(self) -> bool:
+        return self.has_work or self.has_ended
+
+
+class AcousticEngine(Engine[AcousticStream]):
+    # On a CPU a batch is no faster than its streams in turn, and the most urgent would wait.
+    max_batch = 1
+
+    def __init__(self, path: Path, options: EngineOptions) -> None:
+        graph = VoiceGraph(path)
+        self._encoder = graph.encoder(options.threads)
+        self._flow = graph.flow(options.threads)
+        self._width, self._context = graph.frame_width, graph.flow_context
+        self._phonemizer = Phonemizer(config_path(path))
+        self._speakers = speaker_ids(path)
+        self.max_streams = options.max_streams or MAX_STREAMS
+
+    def open(self, spec: StreamSpec) -> AcousticStream:
+        return AcousticStream(spec, *self._new_sentence())
+
+    def step(self, batch: Mapping[AcousticStream, int]) -> dict[AcousticStream, Output]:
+        return {stream: self._advance(stream, most) for stream, most in batch.items()}
+
+    def _new_sentence(self) -> tuple[Sentence, Window]:
+        return Sentence(self._phonemizer), Window(self._width, self._context)
+
+    def _advance(self, stream: AcousticStream, max_frames: int) -> Output:
+        if not stream.priors.num_waiting and stream.chunks:
+            self._read_chunk(stream)
+        count = min(stream.priors.num_waiting, max_frames)
+        frames = np.zeros((0, self._width), np.float32)
+        if count:
+            prior, start = stream.priors.take(count, stream.lookahead_priors)
+            mask = np.ones((1, 1, prior.shape[2]), np.float32)
+            (flowed,) = self._flow(prior, mask, speaker=self._speakers[stream.spec.voice])
+            frames = flowed[0].T[start : start + count]
+        return Output(frames, count, finished=stream.has_ended and not stream.has_work)
+
+    def _read_chunk(self, stream: AcousticStream) -> None:
+        if stream.is_sentence_whole:
+            stream.sentence, stream.priors = self._new_sentence()
+        chunk = stream.chunks.popleft()
+        stream.is_sentence_whole = chunk.ends_sentence
+        if phrase := stream.sentence.extend(chunk):
+            said, stream.lookahead_priors = self._encode(phrase, stream)
+            stream.priors.append(said)
+        stream.num_chunks_done += 1
+
+    def _encode(self, phrase: Phrase, stream: AcousticStream) -> tuple[Floats, Floats]:
+        """Priors [T, C] of what the phrase says, and of its look-ahead."""
+        config, spec = self._phonemizer.config, stream.spec
+        temperature = 1.0 if spec.temperature is None else spec.temperature
+        rng = spec.rng(stream.num_chunks_done)
+        durations, mean, std = self._encoder(
+            np.array([phrase.ids], np.int64),
+            np.array([len(phrase.ids)], np.int64),
+            np.array([0, config.length_scale, config.noise_w_scale * temperature], np.float32),
+            rng.standard_normal((1, 2, len(phrase.ids)), np.float32),
+            speaker=self._speakers[spec.voice],
+        )
+        noise = rng.standard_normal(mean.shape, np.float32)
+        priors = (mean + noise * std * np.float32(config.noise_scale * temperature))[0].T
+        start, stop = (int(durations[0, 0, :end].sum()) for end in (phrase.start, phrase.stop))
+        return priors[start:stop], priors[stop:]

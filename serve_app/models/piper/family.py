@@ -1,0 +1,82 @@
+"""Piper's entry in the registry."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from serve_app.models.base import Engine, EngineOptions, ModelCard
+from serve_app.models.files import fetch, read_json, reading
+from serve_app.text.chunker import ChunkPolicy
+
+REPO = "rhasspy/piper-voices"
+MAX_STREAMS = 1024
+_NAME = re.compile(
+    rf"(?:{REPO}[/:])?(?P<name>(?P<locale>(?P<language>[a-z]{{2,3}})_[A-Z]{{2}})"
+    r"-(?P<dataset>[^/]+)-(?P<quality>x_low|low|medium|high))"
+)
+# A cut with no look-ahead is heard as a sentence end, and stretches the words before it.
+_CHUNKING = ChunkPolicy(sizes=(3, 6, 12, 20), lookahead=2)
+
+
+def config_path(path: Path) -> Path:
+    return path.with_name(path.name + ".json")
+
+
+def locate(source: str) -> Path | None:
+    path = Path(source).expanduser().absolute()
+    if path.suffix == ".onnx":
+        return path
+    if path.is_dir():
+        voices = list(path.glob("*.onnx"))
+        return voices[0] if len(voices) == 1 else None
+    if name := _NAME.fullmatch(source):
+        file = "{language}/{locale}/{dataset}/{quality}/{name}.onnx".format(**name.groupdict())
+        return fetch(REPO, [f"{file}.json", file])[1]
+    return None
+
+
+def read_card(path: Path) -> ModelCard:
+    from serve_app.models.piper.graph import VoiceGraph
+
+    graph = VoiceGraph(path)
+    config = read_json(config_path(path))
+    with reading(config_path(path)):
+        code = config.get("language", {}).get("code") or config["espeak"]["voice"]
+        language = code.replace("_", "-")
+        return ModelCard(
+            name=path.stem,
+            sample_rate=int(config["audio"]["sample_rate"]),
+            samples_per_frame=graph.samples_per_frame,
+            frame_bytes=4 * graph.frame_width,
+            voices=dict.fromkeys(speaker_ids(path), language),
+            languages=(language,),
+            chunking=_CHUNKING,
+        )
+
+
+def speaker_ids(path: Path) -> dict[str, int]:
+    """A voice with one speaker goes by the name of its file."""
+    speakers = read_json(config_path(path)).get("speaker_id_map") or {path.stem: 0}
+    return dict(sorted(speakers.items(), key=lambda speaker: speaker[1]))
+
+
+def check(path: Path) -> None:
+    from serve_app.models.piper.phonemes import Phonemizer
+
+    Phonemizer(config_path(path))
+
+
+def check_installed() -> None:
+    """Piper's packages are part of every install."""
+
+
+def load_lm(path: Path, options: EngineOptions) -> Engine[Any]:
+    from serve_app.models.piper.acoustic import AcousticEngine
+
+    return AcousticEngine(path, options)
+
+
+def load_decoder(path: Path, options: EngineOptions) -> Engine[Any]:
+    from serve_app.models.piper.vocoder import VocoderEngine
+
+    return VocoderEngine(path, options)

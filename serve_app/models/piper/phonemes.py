@@ -1,0 +1,98 @@
+"""Phonemes for a sentence that arrives in chunks."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+from piper import PiperConfig, PiperVoice
+from rapidfuzz.distance import Levenshtein
+
+from serve_app.models.files import read_json, reading
+from serve_app.text.chunker import Chunk
+from serve_app.text.words import is_speakable
+
+_LEFT_CONTEXT_PHONEMES = 24
+_SEARCH_RADIUS = 24
+
+
+@dataclass(frozen=True, slots=True)
+class Phrase:
+    ids: list[int]  # A chunk between its contexts.
+    start: int  # ids[start:stop] are said; the rest only shape them.
+    stop: int
+
+
+class Phonemizer:
+    def __init__(self, config_path: Path) -> None:
+        with reading(config_path):
+            self.config = PiperConfig.from_dict(read_json(config_path))
+            # It holds the lock that espeak needs. Its session is for synthesis, which we do.
+            self._voice = PiperVoice(session=cast(Any, None), config=self.config)
+            self._num_end_ids = len(self.config.phoneme_id_map["$"])
+
+    def phonemes(self, text: str) -> list[str]:
+        text = re.sub(r"\[(?=\[)", "[ ", text)  # Piper reads [[...]] as raw phonemes.
+        joined = [p for sentence in self._voice.phonemize(text.strip()) for p in (*sentence, " ")]
+        # Piper would log each phoneme that the voice lacks, and so leak the text.
+        return [phoneme for phoneme in joined[:-1] if phoneme in self.config.phoneme_id_map]
+
+    def phrase(self, phonemes: list[str], start: int, stop: int | None) -> Phrase:
+        """`stop` is None at a sentence's end, whose closing silence is said too."""
+        ids = self._voice.phonemes_to_ids(phonemes)
+
+        def offset(index: int) -> int:
+            return len(self._voice.phonemes_to_ids(phonemes[:index])) - self._num_end_ids
+
+        return Phrase(
+            ids, offset(start) if start else 0, len(ids) if stop is None else offset(stop)
+        )
+
+
+class Sentence:
+    """Phonemises all that is known each time, since a word's reading depends on its neighbours."""
+
+    def __init__(self, phonemizer: Phonemizer) -> None:
+        self._phonemizer = phonemizer
+        self._text = ""
+        self._said: list[str] = []
+
+    def extend(self, chunk: Chunk) -> Phrase | None:
+        """None if the chunk adds nothing to say."""
+        self._text += chunk.text
+        if not is_speakable(self._text + chunk.lookahead):
+            return None  # espeak would read lone marks by name.
+        known = self._phonemizer.phonemes(self._text + chunk.lookahead)
+        start = _find_end(self._said, known)
+        stop = len(known)
+        if chunk.lookahead:
+            stop = max(start, _find_end(self._phonemizer.phonemes(self._text), known))
+        if stop == start and not (chunk.ends_sentence and self._said):
+            return None
+        self._said = known[:stop]
+        skip = _word_start(known, start - _LEFT_CONTEXT_PHONEMES)
+        return self._phonemizer.phrase(
+            known[skip:], start - skip, None if chunk.ends_sentence else stop - skip
+        )
+
+
+def _find_end(prefix: list[str], phonemes: list[str]) -> int:
+    """Where `prefix` ends in `phonemes`. Counting spaces fails: espeak fuses "in the"."""
+    if phonemes[: len(prefix)] == prefix:
+        return len(prefix)
+    last = min(len(phonemes), len(prefix) + _SEARCH_RADIUS)
+    first = min(last, max(0, len(prefix) - _SEARCH_RADIUS))
+
+    def cost(end: int) -> tuple[float, int]:
+        is_inside_word = phonemes[end : end + 1] not in ([], [" "])
+        distance = Levenshtein.distance(prefix, phonemes[:end])
+        return distance + 1.5 * is_inside_word, abs(end - len(prefix))
+
+    return min(range(first, last + 1), key=cost)
+
+
+def _word_start(phonemes: list[str], index: int) -> int:
+    index = max(index, 0)
+    nearby = range(index, max(index - _SEARCH_RADIUS, 0), -1)
+    fallback = index if index > _SEARCH_RADIUS else 0
+    return next((start for start in nearby if phonemes[start - 1] == " "), fallback)

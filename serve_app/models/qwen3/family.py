@@ -1,0 +1,78 @@
+"""Qwen3-TTS's entry in the registry."""
+
+import importlib.util
+import re
+from pathlib import Path
+from typing import Any
+
+from serve_app.errors import SetupError
+from serve_app.models.base import Engine, EngineOptions, ModelCard
+from serve_app.models.files import fetch, read_json, reading
+from serve_app.models.qwen3 import config as files
+from serve_app.models.qwen3.config import load_codec_config, load_config
+from serve_app.models.qwen3.header import read_header
+from serve_app.models.qwen3.voices import SCRIPTS, language_tags, voice_languages
+from serve_app.text.chunker import ChunkPolicy
+
+_HUB_NAME = re.compile(r"[\w][\w.-]*/[\w.-]+")
+
+
+def locate(source: str) -> Path | None:
+    path = Path(source).expanduser().absolute()
+    if path.exists():
+        is_ours = any((path / name).exists() for name in (files.CONFIG, files.CODEC_CONFIG))
+        return path if is_ours else None
+    repo = f"Qwen/{source}" if source.startswith("Qwen3-TTS") else source
+    is_mistyped_path = Path(repo).parent.is_dir() and not repo.startswith("Qwen/")
+    if is_mistyped_path or not _HUB_NAME.fullmatch(repo):
+        return None
+    folder = fetch(repo, [files.CONFIG])[0].parent
+    load_config(folder)  # Before gigabytes of some other model are downloaded.
+    return fetch(repo, files.ALL_FILES)[0].parent
+
+
+def read_card(path: Path) -> ModelCard:
+    config, codec = load_config(path), load_codec_config(path)
+    is_cached = path.parent.name == "snapshots"
+    return ModelCard(
+        name=path.parent.parent.name.rpartition("--")[2] if is_cached else path.resolve().name,
+        sample_rate=codec.output_sample_rate,
+        samples_per_frame=codec.decoder_config.samples_per_frame,
+        frame_bytes=files.FRAME_DTYPE.itemsize * config.talker_config.num_code_groups,
+        voices=voice_languages(config.talker_config),
+        languages=language_tags(config.talker_config),
+        chunking=ChunkPolicy(),  # Word by word: the talker keeps its own context.
+        scripts=SCRIPTS,
+        takes_instruction=config.takes_instruction,
+        prefers_whole_text=True,
+        can_use_gpu=True,
+    )
+
+
+def check(path: Path) -> None:
+    read_header(path / files.WEIGHTS)
+    read_header(path / files.CODEC_WEIGHTS)
+    files.load_sampling(path)
+    read_json(path / files.VOCABULARY)
+    with reading(path / files.MERGES):
+        (path / files.MERGES).read_text("utf-8")
+
+
+def check_installed() -> None:
+    if importlib.util.find_spec("vllm") is None:
+        raise SetupError(
+            "Qwen3-TTS needs vLLM: install Firstword with its [qwen3] extra for a GPU, "
+            "or run `make setup` for the CPU"
+        )
+
+
+def load_lm(path: Path, options: EngineOptions) -> Engine[Any]:
+    from serve_app.models.qwen3.lm_engine import LmEngine
+
+    return LmEngine(path, options)
+
+
+def load_decoder(path: Path, options: EngineOptions) -> Engine[Any]:
+    from serve_app.models.qwen3.codec_engine import CodecEngine
+
+    return CodecEngine.load(path, options)

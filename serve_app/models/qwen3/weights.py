@@ -1,0 +1,72 @@
+"""Hands out a checkpoint's tensors by name, and keeps account of them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from serve_app.errors import SetupError
+from serve_app.models.qwen3.header import read_header
+
+_DTYPES = {"F32": torch.float32, "BF16": torch.bfloat16, "F16": torch.float16}
+
+
+class Weights:
+    def __init__(
+        self, tensors: Mapping[str, Tensor], device: torch.device, dtype: str, origin: str
+    ) -> None:
+        """A `dtype` of "auto" is the checkpoint's own, but never float16, which gives NaNs."""
+        self._tensors, self._origin = tensors, origin
+        self._unused = set(tensors)
+        self.device = device
+        if dtype == "auto":
+            is_bfloat16 = max(tensors.values(), key=Tensor.numel).dtype == torch.bfloat16
+            dtype = "bfloat16" if is_bfloat16 else "float32"
+        self.dtype: torch.dtype = getattr(torch, dtype)
+
+    @classmethod
+    def load(cls, path: Path, device: torch.device, dtype: str) -> "Weights":
+        """Maps the file, so a tensor that nobody takes is never read."""
+        header = read_header(path)
+        data = torch.from_file(str(path), size=path.stat().st_size, dtype=torch.uint8)
+        tensors = {}
+        for name, entry in header.items():
+            start, stop = entry["data_offsets"]
+            stored = _DTYPES.get(entry["dtype"], torch.uint8)
+            raw = data[start:stop].clone() if start % stored.itemsize else data[start:stop]
+            is_float = stored.is_floating_point
+            tensors[name] = raw.view(stored).view(entry["shape"]) if is_float else raw
+        return cls(tensors, device, dtype, str(path))
+
+    @property
+    def num_bytes(self) -> int:
+        return sum(tensor.numel() for tensor in self._tensors.values()) * self.dtype.itemsize
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._tensors
+
+    def take(self, name: str, dtype: torch.dtype | None = None) -> Tensor:
+        return self.claim(name).to(self.device, dtype or self.dtype, copy=True)
+
+    def claim(self, name: str) -> Tensor:
+        """The tensor as stored, for one that something else loads."""
+        if name not in self._tensors:
+            raise SetupError(f"model file {self._origin} is damaged: it has no tensor {name}")
+        if not self._tensors[name].is_floating_point():
+            raise SetupError(
+                f"tensor {name} of {self._origin} is quantised, which is not supported"
+            )
+        self._unused.discard(name)
+        return self._tensors[name]
+
+    def linear(self, name: str) -> tuple[Tensor, Tensor]:
+        return self.take(f"{name}.weight"), self.take(f"{name}.bias")
+
+    def check_all_used(self, except_under: tuple[str, ...]) -> None:
+        """A tensor that nothing took means a model that we would run wrongly."""
+        if unknown := sorted(name for name in self._unused if not name.startswith(except_under)):
+            raise SetupError(
+                f"model file {self._origin} does not match its config: "
+                f"{len(unknown)} tensors are unknown, such as {unknown[0]}"
+            )

@@ -1,0 +1,1 @@
+"""The hub: text in, through the two stages, audio out."""

@@ -1,0 +1,89 @@
+"""Checks a client's options against the models being served."""
+
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from firstword.v1 import speech_pb2 as pb
+from serve_app.errors import RequestError, Status, invalid, nearest, quote
+from serve_app.models.base import ModelCard, StreamSpec
+
+MAX_STYLE_CHARS = 500
+_SAMPLE_RATES = range(8000, 48001)
+_PCM = (pb.ENCODING_PCM_S16LE, pb.ENCODING_PCM_F32LE)
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    card: ModelCard
+    spec: StreamSpec
+    encoding: pb.Encoding.ValueType
+    sample_rate: int
+
+
+def resolve(options: pb.Options, cards: Mapping[str, ModelCard]) -> Request:
+    card = cards[_choose("model", options.model, cards)]
+    voice = _choose("voice", options.voice, card.voices)
+    if options.sample_rate and options.sample_rate not in _SAMPLE_RATES:
+        raise invalid("sample_rate must be 0, or from 8000 to 48000")
+    if options.HasField("temperature") and not 0 <= options.temperature <= 2:
+        raise invalid("temperature must be from 0 to 2")
+    if options.HasField("speed") and not 0.5 <= options.speed <= 2:
+        raise invalid("speed must be from 0.5 to 2")
+    if options.encoding not in pb.Encoding.values():
+        raise invalid(f"unknown encoding {options.encoding}")
+    encoding = options.encoding or pb.ENCODING_PCM_S16LE
+    if encoding not in _PCM:
+        raise _unimplemented(pb.Encoding.Name(encoding))
+    if options.HasField("speed") and options.speed != 1:
+        raise _unimplemented("a speed other than 1")
+    if options.word_timings:
+        raise _unimplemented("word_timings")
+    spec = StreamSpec(
+        voice=voice,
+        language=_language(options.language, card) or card.voices[voice],
+        instruction=_instruction(options.style, card),
+        seed=options.seed if options.HasField("seed") else secrets.randbits(64),
+        temperature=options.temperature if options.HasField("temperature") else None,
+    )
+    return Request(card, spec, encoding, options.sample_rate or card.sample_rate)
+
+
+def _choose(kind: str, name: str, known: Mapping[str, object]) -> str:
+    if not name or name in known:
+        return name or next(iter(known))
+    # Any case will do, and so will a hub name with its owner.
+    wanted = name.rpartition("/")[2].casefold()
+    if match := next((key for key in known if key.casefold() == wanted), None):
+        return match
+    message = f"unknown {kind} {quote(name)}; nearest: {nearest(name, known)}"
+    raise RequestError(Status.NOT_FOUND, message)
+
+
+def _language(tag: str, card: ModelCard) -> str:
+    """The model's tag for a language: the same one, or else the first that differs in region."""
+    if not tag:
+        return ""
+    wanted = tag.replace("_", "-").lower()
+    same = [known for known in card.languages if known.lower() == wanted]
+    related = [known for known in card.languages if known.split("-")[0] == wanted.split("-")[0]]
+    if not (same or related):
+        spoken = ", ".join(card.languages)
+        raise invalid(f"model {card.name} does not speak {quote(tag)}; it speaks {spoken}")
+    return (same or related)[0]
+
+
+def _instruction(style: str, card: ModelCard) -> str:
+    if len(style) > MAX_STYLE_CHARS:
+        raise invalid(f"style is over the limit of {MAX_STYLE_CHARS} characters")
+    if style.strip() in ("", "neutral"):
+        return ""
+    if card.takes_instruction:
+        return style
+    if style in ("friendly", "alert"):
+        raise _unimplemented(f"style {style} on a model that takes no instruction")
+    raise invalid(f"model {card.name} takes no instruction as its style")
+
+
+def _unimplemented(what: str) -> RequestError:
+    return RequestError(Status.UNIMPLEMENTED, f"{what} is not implemented")

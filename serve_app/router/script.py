@@ -1,0 +1,98 @@
+"""An utterance's text: checked, chunked, and queued segment by segment until it is spoken."""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+from serve_app.config import TextSettings
+from serve_app.errors import invalid
+from serve_app.models.base import ModelCard
+from serve_app.text.chunker import Chunk, Chunker, Release
+from serve_app.text.scripts import is_mostly_outside
+
+# Chunking holds the event loop, so a document is chunked as it is spoken.
+_SLICE_CHARS = 256
+# While text is still coming, fewer characters say too little about its script.
+_SCRIPT_SAMPLE_CHARS, _SCRIPT_SAMPLE_MAX_CHARS = 40, 2000
+
+
+@dataclass(slots=True)
+class SegmentText:
+    chunks: list[Chunk] = field(default_factory=list)
+    is_closed: bool = False
+
+
+@dataclass(slots=True)
+class Flushes:
+    """A place where the segment closes. The client is told of `count` of them; the timer's is 0."""
+
+    count: int
+
+
+class Script:
+    def __init__(self, card: ModelCard, settings: TextSettings) -> None:
+        self._card = card
+        self._max_chars = settings.max_chars
+        self._chunker = Chunker(card.chunking, settings.segment_s)
+        self._unread: deque[str | Flushes] = deque()
+        self._parts: deque[SegmentText | Flushes] = deque()
+        self._sample = ""
+        self.num_chars = 0
+
+    def add_text(self, text: str) -> None:
+        self.num_chars += len(text)
+        if self.num_chars > self._max_chars:
+            raise invalid(f"text is over the limit of {self._max_chars} characters")
+        if len(self._sample) < _SCRIPT_SAMPLE_CHARS:
+            self._sample += text[:_SCRIPT_SAMPLE_MAX_CHARS]
+            if len(self._sample) >= _SCRIPT_SAMPLE_CHARS:
+                self._check_script()
+        self._unread.extend(text[i : i + _SLICE_CHARS] for i in range(0, len(text), _SLICE_CHARS))
+
+    def add_flush(self, count: int) -> None:
+        if len(self._sample) < _SCRIPT_SAMPLE_CHARS:
+            self._check_script()
+        # Flushes in a row share an entry, so that the limit on text bounds the queue.
+        if self._unread and isinstance(self._unread[-1], Flushes):
+            self._unread[-1].count += count
+        else:
+            self._unread.append(Flushes(count))
+
+    def head(self) -> SegmentText | Flushes | None:
+        """What is to be spoken or announced next, with all of its text that has come."""
+        while self._unread and not self._is_head_settled():
+            item = self._unread.popleft()
+            if isinstance(item, str):
+                self._file(self._chunker.push(item))
+                continue
+            self._file(self._chunker.flush())
+            if item.count:
+                self._parts.append(item)
+        return self._parts[0] if self._parts else None
+
+    def pop(self) -> None:
+        self._parts.popleft()
+
+    def _is_head_settled(self) -> bool:
+        return bool(self._parts) and not _is_open(self._parts[0])
+
+    def _file(self, releases: list[Release]) -> None:
+        for release in releases:
+            if not (self._parts and _is_open(self._parts[-1])):
+                self._parts.append(SegmentText())
+            segment = self._parts[-1]
+            assert isinstance(segment, SegmentText)
+            if isinstance(release, Chunk):
+                segment.chunks.append(release)
+            else:
+                segment.is_closed = True
+
+    def _check_script(self) -> None:
+        if self._card.scripts and is_mostly_outside(self._sample, self._card.scripts):
+            raise invalid(
+                f"the text is mostly in a script that model {self._card.name} cannot read; "
+                f"it reads {', '.join(self._card.scripts)}"
+            )
+
+
+def _is_open(part: SegmentText | Flushes) -> bool:
+    return isinstance(part, SegmentText) and not part.is_closed

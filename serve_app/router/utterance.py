@@ -1,0 +1,236 @@
+"""One utterance: text in, events out. Every front door translates onto this."""
+
+import asyncio
+import time
+import uuid
+from collections.abc import AsyncIterator, Callable
+from dataclasses import replace
+
+from firstword.v1 import speech_pb2 as pb
+from serve_app.config import Settings
+from serve_app.errors import RequestError, Status, invalid
+from serve_app.router.options import Request
+from serve_app.router.packets import Packetizer
+from serve_app.router.pool import ReplicaPool
+from serve_app.router.script import Flushes, Script, SegmentText
+from serve_app.router.segment import Segment
+from serve_app.router.timers import QuietTimer
+from serve_app.text.words import NOTHING_TO_SAY
+
+# A client that has all its text sends the finalize right behind it. A model that prefers whole
+# text waits this long for that, but only after a message too long to be an LLM's token.
+WHOLE_TEXT_WAIT_S = 0.02
+_TOKEN_BYTES = 16
+
+
+class Utterance:
+    """The input methods never wait. Whoever reads `events` must `close` it afterwards."""
+
+    def __init__(
+        self,
+        request: Request,
+        pool: ReplicaPool,
+        settings: Settings,
+        on_close: Callable[["Utterance"], None],
+    ) -> None:
+        self._request, self._pool, self._settings = request, pool, settings
+        self._on_close = on_close
+        self._script = Script(request.card, settings.text)
+        self._packets = Packetizer(request)
+        self._wakeup = asyncio.Event()
+        self._idle = QuietTimer(settings.text.idle_ms / 1000, self._on_idle)
+        self._whole_text_wait = QuietTimer(WHOLE_TEXT_WAIT_S, self._advance)
+        self._timeout = QuietTimer(settings.stream.timeout_s, self._on_timeout)
+        self._timeout.touch()
+
+        self._segment: Segment | None = None
+        self._num_segments = 0
+        self._is_segment_text_sent = False
+        self._is_finalized = self._is_cancelled = self._is_truncated = self._is_closed = False
+        self._error: RequestError | None = None
+        self._first_text_at = self._first_chunk_at = 0.0
+        self._first_packet: pb.FirstPacket | None = None
+
+    def push_text(self, text: str) -> None:
+        self._require_open("text")
+        if not text:
+            return
+        self._first_text_at = self._first_text_at or time.monotonic()
+        self._script.add_text(text)
+        self._idle.touch()
+        self._timeout.touch()
+        may_be_whole = self._request.card.prefers_whole_text and _is_more_than_a_token(text)
+        if may_be_whole and self._segment is None and not self._whole_text_wait.is_running:
+            self._whole_text_wait.touch()
+        self._advance()
+
+    def flush(self) -> None:
+        self._require_open("flush")
+        self._close_segment(num_flushes=1)
+
+    def finalize(self) -> None:
+        if not self._is_finalized:
+            self._is_finalized = True
+            self._close_segment(num_flushes=0)
+
+    def cancel(self) -> None:
+        self._is_cancelled = True
+        self.close()
+
+    def fail(self, error: RequestError) -> None:
+        if not self._is_closed:
+            self._error = error
+            self.close()
+
+    def report_playback(self, buffered_ms: int) -> None:
+        # A listener cannot hold more than it was sent.
+        buffered_s = min(buffered_ms, self._packets.audio_ms) / 1000
+        self._packets.report_buffered(buffered_s, time.monotonic())
+        if self._segment:
+            self._segment.report_buffered(buffered_s)
+
+    def close(self) -> None:
+        """Frees the stages' state at once, whether or not anyone is still reading."""
+        if self._is_closed:
+            return
+        self._is_closed = True
+        for timer in (self._idle, self._whole_text_wait, self._timeout):
+            timer.cancel()
+        if self._segment:
+            self._segment.cancel()
+        self._wakeup.set()
+        self._on_close(self)
+
+    async def events(self) -> AsyncIterator[pb.Event]:
+        """Raises RequestError on failure. Speech is made only as fast as this is read."""
+        request = self._request
+        yield pb.Event(
+            started=pb.Started(
+                request_id=uuid.uuid4().hex,
+                model=request.card.name,
+                voice=request.spec.voice,
+                encoding=request.encoding,
+                sample_rate=request.sample_rate,
+            )
+        )
+        while not self._is_closed:
+            self._wakeup.clear()
+            if event := self._next_event():
+                yield event
+                if not self._is_closed:
+                    self._timeout.touch()
+            else:
+                await self._wakeup.wait()
+        if self._error:
+            raise self._error
+        yield self._packets.last()
+        yield pb.Event(done=self._done())
+
+    def _next_event(self) -> pb.Event | None:
+        if segment := self._segment:
+            while (samples := segment.take_samples()) is not None:
+                if event := self._packets.pack(samples, time.monotonic()):
+                    self._first_packet = self._first_packet or self._time_first_packet(segment)
+                    return event
+            if not segment.is_finished:
+                return None
+            self._is_truncated |= segment.is_truncated
+            self._segment = None
+            self._script.pop()
+            self._advance()
+        head = self._script.head()
+        if isinstance(head, SegmentText):
+            return None
+        # Nothing follows at once, so the listener gets what the resampler holds.
+        if event := self._packets.drain(time.monotonic()):
+            return event
+        if isinstance(head, Flushes):
+            head.count -= 1
+            if not head.count:
+                self._script.pop()
+                self._advance()
+            return pb.Event(flushed=pb.Flushed())
+        if self._is_finalized:
+            if not self._num_segments:
+                self.fail(invalid(NOTHING_TO_SAY))
+            self.close()
+        return None
+
+    def _advance(self) -> None:
+        """Sends the LM what has been released of the segment whose turn it is."""
+        self._wakeup.set()
+        text = self._script.head()
+        if self._is_closed or not isinstance(text, SegmentText):
+            return
+        if self._segment is None:
+            if self._whole_text_wait.is_running and not text.is_closed:
+                return
+            try:
+                self._segment = self._open_segment()
+            except RequestError as error:
+                self.fail(error)
+                return
+        if not self._is_segment_text_sent and (text.chunks or text.is_closed):
+            self._segment.send_text(text.chunks, end=text.is_closed)
+            self._is_segment_text_sent = text.is_closed
+            text.chunks.clear()
+
+    def _open_segment(self) -> Segment:
+        card, now = self._request.card, time.monotonic()
+        segment = Segment(
+            card,
+            replace(self._request.spec, segment=self._num_segments),
+            self._pool.pick(card.name, "lm"),
+            self._pool.pick(card.name, "decoder"),
+            window_s=self._settings.stream.window_s,
+            heard_s=-self._packets.buffered_s(now),
+            on_progress=self._wakeup.set,
+            on_failure=self.fail,
+        )
+        self._num_segments += 1
+        self._is_segment_text_sent = False
+        self._first_chunk_at = self._first_chunk_at or now
+        return segment
+
+    def _close_segment(self, num_flushes: int) -> None:
+        self._idle.cancel()
+        self._script.add_flush(num_flushes)
+        self._advance()
+
+    def _require_open(self, what: str) -> None:
+        if self._is_finalized:
+            raise invalid(f"{what} came after finalize")
+
+    def _on_idle(self) -> None:
+        try:
+            self._close_segment(num_flushes=0)
+        except RequestError as error:
+            self.fail(error)
+
+    def _on_timeout(self) -> None:
+        message = f"no text came and no audio was read for {self._settings.stream.timeout_s:g} s"
+        self.fail(RequestError(Status.DEADLINE_EXCEEDED, message))
+
+    def _time_first_packet(self, segment: Segment) -> pb.FirstPacket:
+        lm, decoder = segment.lm_timing, segment.decoder_timing
+        parts = {
+            "text_ms": 1000 * (self._first_chunk_at - self._first_text_at) + lm.input_wait_ms,
+            "queue_ms": lm.queue_ms + decoder.queue_ms,
+            "lm_ms": lm.compute_ms + decoder.input_wait_ms,
+            "decode_ms": decoder.compute_ms,
+        }
+        total_ms = 1000 * (time.monotonic() - self._first_text_at)
+        return pb.FirstPacket(**parts, transport_ms=max(0, total_ms - sum(parts.values())))
+
+    def _done(self) -> pb.Done:
+        reason = pb.Done.REASON_TRUNCATED if self._is_truncated else pb.Done.REASON_COMPLETED
+        return pb.Done(
+            reason=pb.Done.REASON_CANCELLED if self._is_cancelled else reason,
+            audio_ms=self._packets.audio_ms,
+            first_packet=self._first_packet,
+        )
+
+
+def _is_more_than_a_token(text: str) -> bool:
+    # In bytes, since a few ideographs are already a sentence.
+    return len(text.split(maxsplit=1)) > 1 or len(text.encode()) > _TOKEN_BYTES

@@ -1,0 +1,1 @@
+"""The server that runs either stage of any model family."""

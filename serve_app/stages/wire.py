@@ -1,0 +1,59 @@
+"""What both ends of a link share: channel options, and a queue that batches its items."""
+
+import asyncio
+from collections import deque
+from typing import Generic, TypeVar
+
+from google.protobuf.message import Message
+
+MESSAGE_BYTES = 64 * 1024  # So that an urgent packet never waits behind a large message.
+
+CLIENT_OPTIONS = (
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.use_local_subchannel_pool", 1),
+    ("grpc.keepalive_time_ms", 1000),
+    ("grpc.http2.ping_timeout_ms", 4000),  # keepalive_timeout_ms has no effect.
+    ("grpc.http2.max_pings_without_data", 0),
+)
+SERVER_OPTIONS = (
+    ("grpc.so_reuseport", 0),
+    ("grpc.http2.min_ping_interval_without_data_ms", 500),
+    ("grpc.http2.max_ping_strikes", 0),
+    ("grpc.keepalive_time_ms", 5000),
+    ("grpc.http2.ping_timeout_ms", 10_000),
+    ("grpc.http2.max_pings_without_data", 0),
+)
+
+Item = TypeVar("Item", bound=Message)
+
+
+def join_address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+class Outbox(Generic[Item]):
+    """Putting never waits: each stream's credit is what bounds its length."""
+
+    def __init__(self) -> None:
+        self._items: deque[Item] = deque()
+        self._wakeup = asyncio.Event()
+
+    def put(self, item: Item) -> None:
+        self._items.append(item)
+        self.wake()
+
+    def wake(self) -> None:
+        self._wakeup.set()
+
+    async def take(self) -> list[Item]:
+        """The items for one message; none after a bare `wake`."""
+        await self._wakeup.wait()
+        batch: list[Item] = []
+        size = 0
+        while self._items:
+            size += self._items[0].ByteSize()
+            if batch and size > MESSAGE_BYTES:
+                return batch
+            batch.append(self._items.popleft())
+        self._wakeup.clear()
+        return batch

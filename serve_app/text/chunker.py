@@ -1,0 +1,106 @@
+"""Groups words into chunks, and chunks into segments. Only `flush` lets timing move a boundary."""
+
+from dataclasses import dataclass
+
+from serve_app.text.duration import estimate_speech_s
+from serve_app.text.words import Word, WordSplitter, is_speakable
+
+# Shares of the length limit past which a segment closes at a sentence end, a clause end, any word.
+_CLOSE_AT_SENTENCE, _CLOSE_AT_CLAUSE, _CLOSE_AT_WORD = 0.8, 1.0, 1.2
+_MAX_LEADING_MARKS = 8
+
+
+@dataclass(frozen=True, slots=True)
+class ChunkPolicy:
+    """How a model wants its text."""
+
+    sizes: tuple[int, ...] = (1,)  # The most words in a segment's nth chunk; the last one repeats.
+    lookahead: int = 0  # Words that must be known after a cut inside a sentence.
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    text: str  # A segment's text is its chunks' texts joined as they are.
+    lookahead: str = ""  # Context only: a later chunk says these words.
+    ends_sentence: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class SegmentEnd:
+    pass
+
+
+Release = Chunk | SegmentEnd
+
+
+class Chunker:
+    def __init__(self, policy: ChunkPolicy, segment_s: float) -> None:
+        self._policy = policy
+        self._segment_s = segment_s
+        self._splitter = WordSplitter()
+        self._words: list[Word] = []
+        self._num_chunks = 0
+        self._length_s = 0.0
+        self._has_speech = False
+
+    def push(self, text: str) -> list[Release]:
+        return self._take(self._splitter.push(text))
+
+    def flush(self) -> list[Release]:
+        """Releases all that is held, and closes the segment."""
+        return self._take(self._splitter.flush()) + self._close()
+
+    def _take(self, words: list[Word]) -> list[Release]:
+        # The place for normalisation: these words are whole, and nothing has been released yet.
+        return [release for word in words for release in self._add(word)]
+
+    def _add(self, word: Word) -> list[Release]:
+        self._has_speech = self._has_speech or is_speakable(word.text)
+        if not self._has_speech:
+            # Marks alone make a model babble. An opening quote or dash waits for its word.
+            is_stray = word.ends_sentence or word.ends_clause or word.text.isspace()
+            self._words = [] if is_stray else [*self._words, word][-_MAX_LEADING_MARKS:]
+            return []
+        self._words.append(word)
+        self._length_s += estimate_speech_s(word.text)
+        if self._is_segment_full(word):
+            return self._close()
+        return self._cut(is_sentence_whole=word.ends_sentence)
+
+    def _is_segment_full(self, word: Word) -> bool:
+        share = self._length_s / self._segment_s
+        if word.ends_sentence:
+            return share >= _CLOSE_AT_SENTENCE
+        return share >= (_CLOSE_AT_CLAUSE if word.ends_clause else _CLOSE_AT_WORD)
+
+    def _close(self) -> list[Release]:
+        releases = [*self._cut(is_sentence_whole=True), SegmentEnd()] if self._has_speech else []
+        self._words, self._num_chunks, self._length_s, self._has_speech = [], 0, 0.0, False
+        return releases
+
+    def _cut(self, is_sentence_whole: bool) -> list[Release]:
+        chunks: list[Release] = []
+        lookahead = self._policy.lookahead
+        while self._words:
+            size = self._next_size()
+            num_after = len(self._words) - size
+            if is_sentence_whole and num_after <= lookahead:
+                size = len(self._words)
+            elif num_after < lookahead:
+                break
+            said, self._words = self._words[:size], self._words[size:]
+            ends_sentence = is_sentence_whole and not self._words
+            chunks.append(Chunk(_join(said), _join(self._words[:lookahead]), ends_sentence))
+            self._num_chunks += 1
+        return chunks
+
+    def _next_size(self) -> int:
+        """Up to the first clause end in the second half of the allowed size, if there is one."""
+        sizes = self._policy.sizes
+        most = sizes[min(self._num_chunks, len(sizes) - 1)]
+        candidates = range(most // 2, min(most, len(self._words)))
+        return next((index + 1 for index in candidates if self._words[index].ends_clause), most)
+
+
+def _join(words: list[Word]) -> str:
+    return "".join(word.text for word in words)

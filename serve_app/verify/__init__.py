@@ -1,0 +1,1 @@
+"""Checks of a model's speech and speed, as a client hears them."""
