@@ -21,15 +21,15 @@ class Section(BaseModel):
 
 
 class RouterSettings(Section):
-    replicas: int = Field(1, ge=1)
+    replicas: int = Field(default=1, ge=1)
 
 
 class StageSettings(Section):
-    min_replicas: int = Field(1, ge=1)
-    max_replicas: int | None = Field(None, ge=1)
-    cpus: float | None = Field(None, gt=0)
-    gpu_share: float | None = Field(None, ge=0, le=1)
-    max_streams: int | None = Field(None, ge=1, le=4096)
+    min_replicas: int = Field(default=1, ge=1)
+    max_replicas: int | None = Field(default=None, ge=1)
+    cpus: float | None = Field(default=None, gt=0)
+    gpu_share: float | None = Field(default=None, ge=0, le=1)
+    max_streams: int | None = Field(default=None, ge=1, le=4096)
     dtype: Literal["auto", "float32", "bfloat16"] = "auto"
 
     @model_validator(mode="after")
@@ -40,19 +40,19 @@ class StageSettings(Section):
 
 
 class TextSettings(Section):
-    idle_ms: float = Field(500, gt=0)
-    segment_s: float = Field(30, ge=1, le=30)
-    max_chars: int = Field(100_000, ge=1, le=1_000_000)
+    idle_ms: float = Field(default=500, gt=0)
+    segment_s: float = Field(default=30, ge=1, le=30)
+    max_chars: int = Field(default=100_000, ge=1, le=1_000_000)
 
 
 class StreamSettings(Section):
-    window_s: float = Field(4, ge=1)
-    timeout_s: float = Field(120, gt=0)
+    window_s: float = Field(default=4, ge=1)
+    timeout_s: float = Field(default=120, gt=0)
 
 
 class ModelSettings(Section):
     source: str = Field(min_length=1)
-    name: str | None = Field(None, min_length=1)
+    name: str | None = Field(default=None, min_length=1)
     lm: StageSettings = StageSettings()
     decoder: StageSettings = StageSettings()
 
@@ -64,9 +64,9 @@ class ModelSettings(Section):
 
 class Settings(Section):
     host: str = "127.0.0.1"
-    grpc_port: int = Field(50051, ge=1, le=65535)
-    http_port: int = Field(8000, ge=1, le=65535)
-    models: list[ModelSettings] = Field([ModelSettings(source=DEFAULT_MODEL)], min_length=1)
+    grpc_port: int = Field(default=50051, ge=1, le=65535)
+    http_port: int = Field(default=8000, ge=1, le=65535)
+    models: list[ModelSettings] = Field(default=[ModelSettings(source=DEFAULT_MODEL)], min_length=1)
     router: RouterSettings = RouterSettings()
     lm: StageSettings = StageSettings()
     decoder: StageSettings = StageSettings()
@@ -105,7 +105,7 @@ def load_settings(
     tree: dict[str, Any] = {}
     for key, value in _read_file(file).items():
         _assign(tree, str(key), value)
-    # Unknown variables are passed over: Kubernetes sets FIRSTWORD_* ones for a Service of that name.
+    # Unknown variables are passed over: Kubernetes sets some for a Service named firstword.
     for key in setting_keys():
         variable = ENV_PREFIX + key.replace(".", "_").upper()
         if variable in environ:

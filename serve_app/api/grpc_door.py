@@ -3,15 +3,14 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
-from typing import Any
+from typing import Any, TypeVar
 
 import grpc
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from firstword.v1 import speech_pb2 as pb
-from firstword.v1 import speech_pb2_grpc
 from serve_app.errors import RequestError, Status, invalid, report_bug
 from serve_app.router.router import Router
 from serve_app.router.utterance import Utterance
@@ -21,20 +20,39 @@ SERVICE_NAME = pb.DESCRIPTOR.services_by_name["SpeechService"].full_name
 _RETRY_AFTER_MS = "1000"
 _MAX_MESSAGE_BYTES = 16 * 1024 * 1024  # Above any text.max_chars, so that the clearer error wins.
 
+Request = TypeVar("Request", bound=Message)
 
-class SpeechService(speech_pb2_grpc.SpeechServiceServicer):
+
+class SpeechService:
+    """Takes requests as bytes: gRPC would answer one that it cannot parse with UNKNOWN."""
+
     def __init__(self, router: Router) -> None:
         self._router = router
 
-    async def Synthesize(self, request: pb.SynthesizeRequest, context: Any) -> None:  # type: ignore[override]
+    def handler(self) -> grpc.GenericRpcHandler:
+        methods = {
+            "Synthesize": grpc.unary_stream_rpc_method_handler(
+                self._synthesize, None, pb.SynthesizeResponse.SerializeToString
+            ),
+            "Stream": grpc.stream_stream_rpc_method_handler(
+                self._stream, None, pb.StreamResponse.SerializeToString
+            ),
+            "ListVoices": grpc.unary_unary_rpc_method_handler(
+                self._list_voices, None, pb.ListVoicesResponse.SerializeToString
+            ),
+        }
+        return grpc.method_handlers_generic_handler(SERVICE_NAME, methods)
+
+    async def _synthesize(self, data: bytes, context: Any) -> None:
         async with _errors_as_status(context):
+            request = _parse(pb.SynthesizeRequest, data)
             with closing(self._router.open(request.options)) as utterance:
                 utterance.push_text(request.text)
                 utterance.finalize()
                 async for event in utterance.events():
                     await context.write(pb.SynthesizeResponse(event=event))
 
-    async def Stream(self, request_iterator: Any, context: Any) -> None:  # type: ignore[override]
+    async def _stream(self, request_iterator: Any, context: Any) -> None:
         async with _errors_as_status(context):
             with closing(self._router.open(await self._read_start(context))) as utterance:
                 reader = asyncio.create_task(_read_requests(context, utterance))
@@ -44,9 +62,7 @@ class SpeechService(speech_pb2_grpc.SpeechServiceServicer):
                 finally:
                     reader.cancel()
 
-    async def ListVoices(
-        self, request: pb.ListVoicesRequest, context: Any
-    ) -> pb.ListVoicesResponse:
+    async def _list_voices(self, data: bytes, context: Any) -> pb.ListVoicesResponse:
         return pb.ListVoicesResponse(voices=self._router.voices())
 
     async def _read_start(self, context: Any) -> pb.Options:
@@ -60,12 +76,16 @@ class SpeechService(speech_pb2_grpc.SpeechServiceServicer):
         return request.start
 
 
-async def _read(context: Any) -> pb.StreamRequest | None:
+def _parse(kind: type[Request], data: bytes) -> Request:
     try:
-        request = await context.read()
+        return kind.FromString(data)
     except DecodeError:
-        raise invalid("a message is not a valid StreamRequest") from None
-    return request if isinstance(request, pb.StreamRequest) else None
+        raise invalid(f"a message is not a valid {kind.__name__}") from None
+
+
+async def _read(context: Any) -> pb.StreamRequest | None:
+    data = await context.read()
+    return _parse(pb.StreamRequest, data) if isinstance(data, bytes) else None
 
 
 async def _read_requests(context: Any, utterance: Utterance) -> None:
@@ -123,8 +143,7 @@ class GrpcDoor:
         )
 
     async def start(self, host: str, port: int) -> None:
-        service = SpeechService(self._router)
-        speech_pb2_grpc.add_SpeechServiceServicer_to_server(service, self._server)
+        self._server.add_generic_rpc_handlers([SpeechService(self._router).handler()])
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
         names = (SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME)
         reflection.enable_server_reflection(names, self._server)

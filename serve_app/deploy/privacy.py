@@ -16,9 +16,13 @@ WORKER_HOOK = f"{__name__}.bind_serve_to_loopback"
 def confine_ray() -> None:
     """Call before anything imports Ray, which reads these on import."""
     os.environ.update(_ENV, RAY_AUTH_TOKEN=secrets.token_hex(32))
+    keep_dashboard_off()
+
+
+def keep_dashboard_off() -> None:
+    """Even when told not to, Ray starts it, and it asks cloud metadata addresses where it runs."""
     from ray._private.node import Node
 
-    # Even with the dashboard off, this process asks cloud metadata addresses where it runs.
     Node.start_api_server = lambda *args, **kwargs: None
 
 

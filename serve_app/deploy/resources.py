@@ -24,7 +24,7 @@ class StagePlan:
 def plan_stages(
     settings: Settings, models: Sequence[Model], cores: float | None, has_gpu: bool
 ) -> list[StagePlan]:
-    """Replicas with no `cpus` setting share `cores` evenly; on a shared Ray (None) each gets one."""
+    """Replicas with no `cpus` setting share `cores` evenly; with None each gets one."""
     stages = [(m, stage, settings.stage(m.settings, stage)) for m in models for stage in STAGES]
     taken = sum(own.cpus * own.min_replicas for *_, own in stages if own.cpus)
     num_sharing = sum(own.min_replicas for *_, own in stages if not own.cpus)

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
@@ -40,7 +41,7 @@ class Segment:
         self.is_truncated = False
         self.lm_timing = self.decoder_timing = pb.StageTiming()
 
-        request = asdict(spec) | {"heard_s": heard_s}
+        request: dict[str, Any] = asdict(spec) | {"heard_s": heard_s}
         lm_request = pb.OpenStream(**request, frame_limit=self._frame_limit)
         self._lm, self._lm_stream = lm, lm.open(lm_request, self._on_frames)
         self._decoder = decoder

@@ -18,6 +18,7 @@ from serve_app.models.qwen3.codec_layers import (
 from serve_app.models.qwen3.config import DecoderConfig
 from serve_app.models.qwen3.graphs import BucketedStep, Capture
 from serve_app.models.qwen3.layers import Rope, TransformerLayer, rms_norm
+from serve_app.models.qwen3.products import Linear
 from serve_app.models.qwen3.weights import Weights
 
 MAX_STEP_FRAMES = 8
@@ -31,13 +32,13 @@ class Dequantizer:
             prefix = f"decoder.quantizer.rvq_{name}"
             books = [_codebook(weights, f"{prefix}.vq.layers.{i}") for i in range(stop - start)]
             offsets = torch.arange(len(books), device=weights.device) * len(books[0])
-            projection = weights.take(f"{prefix}.output_proj.weight")[:, :, 0]
+            projection = Linear(weights.take(f"{prefix}.output_proj.weight")[:, :, 0])
             weights.claim(f"{prefix}.input_proj.weight")  # Only encoding uses it.
             self._groups.append((slice(start, stop), offsets, torch.cat(books), projection))
 
     def __call__(self, codes: Tensor, slots: Tensor) -> Tensor:
         first, rest = (
-            F.linear(F.embedding(codes[:, :, columns] + offsets, table).sum(2), projection)
+            projection(F.embedding(codes[:, :, columns] + offsets, table).sum(2))
             for columns, offsets, table, projection in self._groups
         )
         return first + rest
@@ -55,8 +56,8 @@ class WindowedTransformer:
     def __init__(self, config: DecoderConfig, weights: Weights, state: SlotState) -> None:
         name = "decoder.pre_transformer"
         self._config = config
-        self._input = weights.linear(f"{name}.input_proj")
-        self._output = weights.linear(f"{name}.output_proj")
+        self._input = Linear(*weights.with_bias(f"{name}.input_proj"))
+        self._output = Linear(*weights.with_bias(f"{name}.output_proj"))
         self._norm = weights.take(f"{name}.norm.weight")
         self._rope = Rope(config, weights)
         self._cells = torch.arange(
@@ -80,10 +81,10 @@ class WindowedTransformer:
         distance = positions[:, :, None] - held
         is_visible = (held >= 0) & (distance >= 0) & (distance < self._config.sliding_window)
         rotation, cells = self._rope(positions), positions % num_cells
-        x = F.linear(x, *self._input)
+        x = self._input(x)
         for layer, ring in self._layers:
             x = layer(x, rotation, partial(_attend, ring, slots, cells, is_visible[:, None]))
-        return F.linear(rms_norm(x, self._norm, self._config.rms_norm_eps), *self._output)
+        return self._output(rms_norm(x, self._norm, self._config.rms_norm_eps))
 
 
 def _attend(

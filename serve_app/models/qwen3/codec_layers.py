@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from serve_app.models.qwen3.products import Conv, Linear
 from serve_app.models.qwen3.weights import Weights
 
 
@@ -50,36 +51,32 @@ class CausalConv:
         dilation: int = 1,
         depthwise: bool = False,
     ) -> None:
-        kernel, self._bias = weights.linear(f"{name}.conv")
-        self._groups = len(kernel) if depthwise else 1
-        self._dilation = dilation
-        self._tail = Tail(state, (kernel.shape[2] - 1) * dilation, kernel.shape[1] * self._groups)
-        self._kernel = kernel[:, :, None].contiguous(memory_format=torch.channels_last)
+        kernel, bias = weights.with_bias(f"{name}.conv")
+        groups = len(kernel) if depthwise else 1
+        self._tail = Tail(state, (kernel.shape[2] - 1) * dilation, kernel.shape[1] * groups)
+        self._conv = Conv(kernel, bias, dilation, groups)
 
     def __call__(self, x: Tensor, slots: Tensor) -> Tensor:
-        image = self._tail.prepend(x, slots)[:, None].permute(0, 3, 1, 2)  # Channels last; no copy.
-        y = F.conv2d(
-            image, self._kernel, self._bias, dilation=(1, self._dilation), groups=self._groups
-        )
-        return y[:, :, 0].transpose(1, 2)
+        return self._conv(self._tail.prepend(x, slots))
 
 
 class Upsample:
     """A causal transposed convolution, as one product from input frames to `stride` outputs."""
 
     def __init__(self, weights: Weights, name: str, state: SlotState, stride: int) -> None:
-        kernel, bias = weights.linear(f"{name}.conv")  # [in, out, taps * stride]
+        kernel, bias = weights.with_bias(f"{name}.conv")  # [in, out, taps * stride]
         self._num_taps, self._channels = kernel.shape[2] // stride, kernel.shape[1]
         self._tail = Tail(state, self._num_taps - 1, len(kernel))
         by_tap = kernel.unflatten(2, (self._num_taps, stride)).flip(2)  # The oldest frame first.
-        self._matrix = by_tap.permute(3, 1, 2, 0).flatten(2).flatten(0, 1).contiguous()
-        self._bias = bias.repeat(stride)
+        self._linear = Linear(
+            by_tap.permute(3, 1, 2, 0).flatten(2).flatten(0, 1), bias.repeat(stride)
+        )
 
     def __call__(self, x: Tensor, slots: Tensor) -> Tensor:
         length = x.shape[1]
         x = self._tail.prepend(x, slots)
         taps = torch.cat([x[:, tap : tap + length] for tap in range(self._num_taps)], 2)
-        return F.linear(taps, self._matrix, self._bias).view(len(x), -1, self._channels)
+        return self._linear(taps).view(len(x), -1, self._channels)
 
 
 class Snake:
@@ -100,21 +97,22 @@ class ResidualUnit:
     def __init__(self, weights: Weights, name: str, state: SlotState, dilation: int) -> None:
         self._first, self._second = Snake(weights, f"{name}.act1"), Snake(weights, f"{name}.act2")
         self._conv = CausalConv(weights, f"{name}.conv1", state, dilation)
-        mix, self._bias = weights.linear(f"{name}.conv2.conv")
-        self._mix = mix[:, :, 0]
+        mix, bias = weights.with_bias(f"{name}.conv2.conv")
+        self._mix = Linear(mix[:, :, 0], bias)
 
     def __call__(self, x: Tensor, slots: Tensor) -> Tensor:
         y = self._second(self._conv(self._first(x, slots), slots), slots)
-        return F.linear(y, self._mix, self._bias).add_(x)
+        return self._mix(y).add_(x)
 
 
 class ConvNeXt:
     def __init__(self, weights: Weights, name: str, state: SlotState) -> None:
         self._conv = CausalConv(weights, f"{name}.dwconv", state, depthwise=True)
-        self._norm = weights.linear(f"{name}.norm")
-        self._up, self._down = weights.linear(f"{name}.pwconv1"), weights.linear(f"{name}.pwconv2")
+        self._norm = weights.with_bias(f"{name}.norm")
+        self._up = Linear(*weights.with_bias(f"{name}.pwconv1"))
+        self._down = Linear(*weights.with_bias(f"{name}.pwconv2"))
         self._gamma = weights.take(f"{name}.gamma")
 
     def __call__(self, x: Tensor, slots: Tensor) -> Tensor:
         y = F.layer_norm(self._conv(x, slots), x.shape[-1:], *self._norm, eps=1e-6)
-        return torch.addcmul(x, F.linear(F.gelu(F.linear(y, *self._up)), *self._down), self._gamma)
+        return torch.addcmul(x, self._down(F.gelu(self._up(y))), self._gamma)

@@ -56,9 +56,8 @@ class BucketedStep:
         self._step, self._padding = step, padding
         self._graphs: dict[int, tuple[list[Tensor], Callable[[], Tensor]]] = {}
         if capture:
-            for size in reversed(
-                batch_buckets(max_batch)
-            ):  # Small graphs reuse the large's memory.
+            # The largest first, so that the others reuse its memory.
+            for size in reversed(batch_buckets(max_batch)):
                 inputs = [row.expand(size, *row.shape).clone() for row in padding]
                 self._graphs[size] = inputs, capture(step, inputs)
 

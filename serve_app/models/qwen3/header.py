@@ -1,4 +1,4 @@
-"""Reads a safetensors file's table of contents without torch, so damage is found before start-up."""
+"""Reads a safetensors file's header without torch, so that damage is found before start-up."""
 
 import json
 from pathlib import Path

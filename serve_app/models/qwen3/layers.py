@@ -7,9 +7,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from serve_app.models.qwen3.config import TransformerConfig
+from serve_app.models.qwen3.products import Linear
 from serve_app.models.qwen3.weights import Weights
 
-# Queries, new keys and new values, each [B, heads, T, D], to the attended values. It owns the cache.
+# Queries, new keys and values, each [B, heads, T, D], to the attended values. It owns the cache.
 Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
 Rotation = tuple[Tensor, Tensor]
 
@@ -46,11 +47,11 @@ class TransformerLayer:
             return take(part) * weights.take(f"{name}.{scale}.scale")[:, None]
 
         self._attention_norm = take("input_layernorm")
-        self._qkv = take("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj")
-        self._out = scaled("self_attn.o_proj", "self_attn_layer_scale")
+        self._qkv = Linear(take("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"))
+        self._out = Linear(scaled("self_attn.o_proj", "self_attn_layer_scale"))
         self._mlp_norm = take("post_attention_layernorm")
-        self._gate_up = take("mlp.gate_proj", "mlp.up_proj")
-        self._down = scaled("mlp.down_proj", "mlp_layer_scale")
+        self._gate_up = Linear(take("mlp.gate_proj", "mlp.up_proj"))
+        self._down = Linear(scaled("mlp.down_proj", "mlp_layer_scale"))
         self._head_norm = None
         if f"{name}.self_attn.q_norm.weight" in weights:
             query = take("self_attn.q_norm").expand(config.num_attention_heads, -1)
@@ -61,12 +62,12 @@ class TransformerLayer:
         """x is [B, T, H]."""
         config, eps = self._config, self._config.rms_norm_eps
         num_q, num_kv = config.num_attention_heads, config.num_key_value_heads
-        heads = F.linear(rms_norm(x, self._attention_norm, eps), self._qkv)
+        heads = self._qkv(rms_norm(x, self._attention_norm, eps))
         qk, v = heads.unflatten(-1, (-1, config.head_dim)).split([num_q + num_kv, num_kv], 2)
         if self._head_norm is not None:
             qk = rms_norm(qk, None, eps) * self._head_norm
         qk = torch.addcmul(qk * rotation[0], qk.roll(config.head_dim // 2, -1), rotation[1])
         q, k = qk.transpose(1, 2).split([num_q, num_kv], 1)
-        x = x + F.linear(attend(q, k, v.transpose(1, 2)).transpose(1, 2).flatten(2), self._out)
-        gate, up = F.linear(rms_norm(x, self._mlp_norm, eps), self._gate_up).chunk(2, -1)
-        return x + F.linear(F.silu(gate) * up, self._down)
+        x = x + self._out(attend(q, k, v.transpose(1, 2)).transpose(1, 2).flatten(2))
+        gate, up = self._gate_up(rms_norm(x, self._mlp_norm, eps)).chunk(2, -1)
+        return x + self._down(F.silu(gate) * up)

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 from serve_app.models.qwen3.config import Sampling, TalkerConfig
 from serve_app.models.qwen3.graphs import BucketedStep, Capture
 from serve_app.models.qwen3.layers import Rope, TransformerLayer, rms_norm
+from serve_app.models.qwen3.products import Linear
 from serve_app.models.qwen3.sampling import penalize_repeats, sample
 from serve_app.models.qwen3.weights import Weights
 
@@ -26,9 +27,9 @@ class FramePredictor:
         self._num_groups, self._end_code = config.num_code_groups, config.codec_eos_token_id
         rest = range(self._num_groups - 1)
         self.first_embedding = weights.take("talker.model.codec_embedding.weight")
-        self._first_head = weights.take("talker.codec_head.weight")
+        self._first_head = Linear(weights.take("talker.codec_head.weight"))
         self._embeddings = [weights.take(f"{_NAME}.model.codec_embedding.{i}.weight") for i in rest]
-        self._heads = [weights.take(f"{_NAME}.lm_head.{i}.weight") for i in rest]
+        self._heads = [Linear(weights.take(f"{_NAME}.lm_head.{i}.weight")) for i in rest]
         self._layers = [
             TransformerLayer(self._config, weights, f"{_NAME}.model.layers.{i}")
             for i in range(self._config.num_hidden_layers)
@@ -36,7 +37,7 @@ class FramePredictor:
         self._norm = weights.take(f"{_NAME}.model.norm.weight")
         self._projection = None
         if config.hidden_size != self._config.hidden_size:
-            self._projection = weights.linear(f"{_NAME}.small_to_mtp_projection")
+            self._projection = Linear(*weights.with_bias(f"{_NAME}.small_to_mtp_projection"))
 
         device = weights.device
         positions = torch.arange(self._num_groups, device=device)
@@ -48,7 +49,7 @@ class FramePredictor:
             num_slots + 1, config.vocab_size, dtype=torch.bool, device=device
         )
         # The codec track of each stream's next talker input: its last frame's embeddings, summed.
-        self.frame_embedding = self._first_head.new_zeros(num_slots + 1, config.hidden_size)
+        self.frame_embedding = self.first_embedding.new_zeros(num_slots + 1, config.hidden_size)
 
     def reset(self, slot: int) -> None:
         self._is_seen[slot] = False
@@ -69,7 +70,7 @@ class FramePredictor:
     ) -> Tensor:
         """Codes [B, 16]. `temperatures` [B, 2] are for code 0 and for the rest."""
         sampling = self._sampling
-        logits = F.linear(hidden, self._first_head).float()
+        logits = self._first_head(hidden).float()
         checksum = logits.sum(-1)
         is_seen = self._is_seen[slots]
         logits = penalize_repeats(logits, is_seen, sampling.repetition_penalty)
@@ -88,7 +89,7 @@ class FramePredictor:
         cache = hidden.new_empty(len(self._layers), 2, *shape)
         top_k, top_p = sampling.subtalker_top_k, sampling.subtalker_top_p
         for group, (head, table) in enumerate(zip(self._heads, self._embeddings, strict=True), 1):
-            logits = F.linear(self._run_layers(x, cache, stop=group + 1), head).float()
+            logits = head(self._run_layers(x, cache, stop=group + 1)).float()
             checksum = checksum + logits.sum(-1)
             codes.append(sample(logits, temperatures[:, 1], uniforms[:, group], top_k, top_p))
             embeddings.append(F.embedding(codes[-1], table))
@@ -100,7 +101,7 @@ class FramePredictor:
         """x [B, T, H] is at the positions that end at `stop`. Returns the last one's output."""
         start = stop - x.shape[1]
         if self._projection:
-            x = F.linear(x, *self._projection)
+            x = self._projection(x)
         rotation = self._rotation[0][:, start:stop], self._rotation[1][:, start:stop]
         for index, layer in enumerate(self._layers):
             x = layer(x, rotation, partial(_attend, cache[index, :, :, :, :stop], start))

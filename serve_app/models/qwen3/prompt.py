@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from serve_app.models.base import StreamSpec
 from serve_app.models.qwen3.config import Config
+from serve_app.models.qwen3.products import Linear
 from serve_app.models.qwen3.tokenizer import Tokenizer
 from serve_app.models.qwen3.voices import language_id, speaker_id
 from serve_app.models.qwen3.weights import Weights
@@ -19,12 +20,12 @@ class PromptBuilder:
     ) -> None:
         self._config, self._tokenizer, self._codec_embedding = config, tokenizer, codec_embedding
         self._text_embedding = weights.take("talker.model.text_embedding.weight")
-        self._up = weights.linear("talker.text_projection.linear_fc1")
-        self._down = weights.linear("talker.text_projection.linear_fc2")
+        self._up = Linear(*weights.with_bias("talker.text_projection.linear_fc1"))
+        self._down = Linear(*weights.with_bias("talker.text_projection.linear_fc2"))
 
     def embed_text(self, tokens: Sequence[int]) -> Tensor:
         x = _look_up(self._text_embedding, tokens)
-        return F.linear(F.silu(F.linear(x, *self._up)), *self._down)
+        return self._down(F.silu(self._up(x)))
 
     def streaming(self, spec: StreamSpec, first_token: int) -> Tensor:
         """The other tokens then go in one a frame."""

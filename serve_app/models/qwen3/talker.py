@@ -123,7 +123,7 @@ def _count_slots(config: TalkerConfig, weights: Weights, options: EngineOptions)
     fitting = max(0, int(share - weights.num_bytes - _GPU_WORKSPACE_BYTES) // slot_bytes)
     if fitting < (options.max_streams or 1):
         raise SetupError(
-            f"lm.gpu_share gives {share / _GIB:.1f} GiB, which holds the model and {fitting} streams"
+            f"lm.gpu_share gives {share / _GIB:.1f} GiB: room for the model and {fitting} streams"
         )
     return options.max_streams or min(_DEFAULT_SLOTS["cuda"], fitting)
 

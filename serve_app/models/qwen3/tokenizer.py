@@ -1,4 +1,4 @@
-"""Qwen's byte-level BPE, for text that is still arriving. Users' text never makes a special token."""
+"""Qwen's byte-level BPE, for arriving text. Users' text never makes a special token."""
 
 import unicodedata
 from pathlib import Path

@@ -60,7 +60,7 @@ class Weights:
         self._unused.discard(name)
         return self._tensors[name]
 
-    def linear(self, name: str) -> tuple[Tensor, Tensor]:
+    def with_bias(self, name: str) -> tuple[Tensor, Tensor]:
         return self.take(f"{name}.weight"), self.take(f"{name}.bias")
 
     def check_all_used(self, except_under: tuple[str, ...]) -> None:
