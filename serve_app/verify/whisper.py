@@ -6,7 +6,7 @@ from serve_app.audio.pcm import Samples
 from serve_app.errors import SetupError, first_line
 
 _SAMPLE_RATE = 16_000
-_MAX_TOKENS = 60  # Several times any test sentence; on noise Whisper would go on and on.
+_MAX_TOKENS_PER_S = 8  # Twice what fast speech needs; on noise Whisper would go on and on.
 
 
 class Whisper:
@@ -31,7 +31,7 @@ class Whisper:
         is_multilingual = getattr(self._model.generation_config, "is_multilingual", False)
         tokens = self._model.generate(
             features.input_features,
-            max_new_tokens=_MAX_TOKENS,
+            max_new_tokens=round(_MAX_TOKENS_PER_S * min(1 + len(samples) / sample_rate, 30)),
             **({"language": "en", "task": "transcribe"} if is_multilingual else {}),
         )
         return str(self._processor.batch_decode(tokens, skip_special_tokens=True)[0]).strip()

@@ -1,1 +1,6 @@
 """Piper voices on ONNX Runtime."""
+
+import os
+
+# Merely importing ONNX Runtime, as `piper` does, makes it call its makers unless this is set.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

@@ -1,7 +1,6 @@
 """Cuts a Piper ONNX file into encoder, flow and vocoder. Names vary, so cuts follow structure."""
 
 import math
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,6 @@ class Part:
     """A runnable piece of the voice. It is given the speaker only if it depends on one."""
 
     def __init__(self, model: onnx.ModelProto, threads: int) -> None:
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
 
         options = onnxruntime.SessionOptions()

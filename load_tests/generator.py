@@ -1,0 +1,132 @@
+"""The load generator: listeners that measure, at the client, what a person would hear.
+
+python -m load_tests.generator --port 50051 --listeners 8 --words-per-s 15
+"""
+
+import argparse
+import json
+import time
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from firstword import Client, FirstwordError
+from serve_app.verify.recording import leading_silence_s, word_by_word
+from serve_app.verify.sentences import SENTENCES
+
+PLAYER_DELAY_S = 0.1
+_CALL_TIMEOUT_S = 300
+
+
+@dataclass
+class Hearing:
+    """One utterance. Times count from when its first text was sent."""
+
+    packets: list[tuple[float, float]] = field(default_factory=list)  # Arrival and duration.
+    leading_silence_s: float = 0.0
+    error: str | None = None
+
+    @property
+    def first_packet_s(self) -> float:
+        return self.packets[0][0]
+
+    @property
+    def first_audio_s(self) -> float:
+        return self.first_packet_s + self.leading_silence_s
+
+    @property
+    def audio_s(self) -> float:
+        return sum(duration for _, duration in self.packets)
+
+    @property
+    def gaps_s(self) -> list[float]:
+        """The silences of a player that starts PLAYER_DELAY_S after the first packet."""
+        gaps, dry_at = [], self.first_packet_s + PLAYER_DELAY_S
+        for arrival, duration in self.packets:
+            if arrival > dry_at:
+                gaps.append(arrival - dry_at)
+            dry_at = max(dry_at, arrival) + duration
+        return gaps
+
+
+def listen(client: Client, text: str | Iterable[str], **options: Any) -> Hearing:
+    hearing, audio = Hearing(), []
+    started = time.perf_counter()
+    try:
+        with client.speak(text, timeout_s=_CALL_TIMEOUT_S, **options) as speech:
+            for event in speech.events():
+                if data := event.audio.data:
+                    arrival = time.perf_counter() - started
+                    hearing.packets.append((arrival, event.audio.duration_ms / 1000))
+                    audio.append(data)
+    except FirstwordError as error:
+        hearing.error = error.code.name
+        return hearing
+    assert speech.started
+    samples = np.frombuffer(b"".join(audio), "<i2") / np.float32(32768)
+    hearing.leading_silence_s = leading_silence_s(samples, speech.started.sample_rate)
+    return hearing
+
+
+def listen_together(
+    client: Client, texts: Sequence[str | Iterable[str]], **options: Any
+) -> list[Hearing]:
+    with ThreadPoolExecutor(len(texts)) as pool:
+        return list(pool.map(lambda text: listen(client, text, **options), texts))
+
+
+def run_load(
+    client: Client, listeners: int, turns: int, words_per_s: float | None
+) -> list[Hearing]:
+    """Each listener hears an utterance out, in real time, before it asks for the next."""
+
+    def converse(listener: int) -> list[Hearing]:
+        time.sleep(np.random.default_rng(listener).uniform(0, 3))
+        hearings = []
+        for turn in range(turns):
+            seed = listener * turns + turn
+            text = SENTENCES[seed % len(SENTENCES)]
+            feed = word_by_word(text, interval_s=1 / words_per_s) if words_per_s else text
+            started = time.perf_counter()
+            hearings.append(listen(client, feed, seed=seed))
+            time.sleep(max(0, started + hearings[-1].audio_s - time.perf_counter()))
+        return hearings
+
+    with ThreadPoolExecutor(listeners) as pool:
+        return [hearing for batch in pool.map(converse, range(listeners)) for hearing in batch]
+
+
+def summarize(hearings: Sequence[Hearing]) -> dict[str, Any]:
+    heard = [hearing for hearing in hearings if hearing.packets and not hearing.error]
+    first_ms = [1000 * hearing.first_audio_s for hearing in heard]
+    gaps = [gap for hearing in heard for gap in hearing.gaps_s]
+    return {
+        "utterances": len(hearings),
+        "errors": [hearing.error for hearing in hearings if hearing.error],
+        "first_audio_ms": {
+            f"p{rank}": round(float(np.percentile(first_ms, rank)), 1)
+            for rank in (50, 90, 99)
+            if first_ms
+        },
+        "with_underrun": sum(bool(hearing.gaps_s) for hearing in heard),
+        "longest_gap_ms": round(1000 * max(gaps, default=0), 1),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Loads the cluster on this machine's loopback.")
+    parser.add_argument("--port", type=int, default=50051)
+    parser.add_argument("--listeners", type=int, default=8)
+    parser.add_argument("--turns", type=int, default=5, help="utterances for each listener")
+    parser.add_argument("--words-per-s", type=float, help="stream the text; default: send it whole")
+    args = parser.parse_args()
+    with Client(f"127.0.0.1:{args.port}") as client:
+        hearings = run_load(client, args.listeners, args.turns, args.words_per_s)
+    print(json.dumps(summarize(hearings), indent=2))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,39 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import settings
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_OFFLINE"] = "1"  # `make setup` has fetched all that the tests use.
+
+from tests.support import reference
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=150, database=None
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def need():
+    """Skips a test whose outside program is missing; in CI that is a failure."""
+
+    def check(program, is_usable=True):
+        if not (shutil.which(program) and is_usable):
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {program}")
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def checkpoints(need, tmp_path_factory):
+    """A folder of small Qwen3-TTS checkpoints with seeded random weights."""
+    need(reference.PYTHON)
+    folder, job = tmp_path_factory.mktemp("qwen3"), reference.checkpoint_job
+    reference.run_reference(
+        job(folder / "custom", "tiny-wide", size="1b7", end_gain=3),
+        job(folder / "design", "tiny", kind="voice_design", size="1b7", end_gain=1.6, seed=1),
+        job(folder / "endless", "tiny", dtype="bfloat16", seed=2),
+    )
+    return folder

@@ -1,0 +1,111 @@
+"""Commands that start their own cluster, or fail before they would."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from firstword import Client
+from serve_app.api.ports import free_ports
+from tests.support import downloads
+from tests.support.cluster import Cluster, firstword, wait_for
+
+VOICE = "en_US-ljspeech-medium"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["say", "", "-o", "x.wav"], "empty"),
+        (["say", "?!", "-o", "x.wav"], "no letter or digit"),
+        (["say", "-o", "x.wav"], "give one of"),
+        (["say", "Hi", "-o", "no/x.wav"], "cannot write no/x.wav"),
+        (["say", "--file", "none.txt", "-o", "x.wav"], "No such file"),
+        (["say", "--file", "latin1.txt", "-o", "x.wav"], "latin1.txt is not UTF-8"),
+        (["serve", "--set", "lm.replicas=2"], "unknown setting lm.replicas"),
+        (["serve", "--config", "none.yaml"], "cannot read none.yaml"),
+        (["serve", "--grpc-port", "70000"], "grpc_port"),
+        (["pull", "none.onnx"], "none.onnx is missing"),
+        (["status", "--url", f"http://127.0.0.1:{free_ports(1)[0]}"], "Connection refused"),
+    ],
+)
+def test_bad_input_gets_one_line_with_the_cause(tmp_path, arguments, cause):
+    (tmp_path / "latin1.txt").write_bytes("Café noir".encode("latin-1"))
+    result = firstword(*arguments, cwd=tmp_path)
+    assert result.returncode != 0
+    assert re.fullmatch(f"firstword: .*{cause}.*\n", result.stderr)
+
+
+def test_pull():
+    assert firstword("pull", VOICE).stdout == f"{VOICE} is at {downloads.piper_voice()}\n"
+
+
+def test_verify_passes_a_real_voice():
+    result = firstword("verify", VOICE, "--sentences", 2, "--whisper", downloads.whisper())
+    assert result.returncode == 0, result.stdout + result.stderr
+    rows = [line.split()[0] for line in result.stdout.splitlines()]
+    assert rows == ["TEXT", "whole", "streamed", "paused", "Verdict:"]
+    assert "Verdict: PASS" in result.stdout
+
+
+def test_verify_fails_random_weights(checkpoints):
+    options = ["--sentences", 1, "--whisper", downloads.whisper()]
+    result = firstword("verify", checkpoints / "custom", *options)
+    assert result.returncode == 1
+    assert "Verdict: FAIL\n  whole: word error rate is over" in result.stdout, result.stderr
+
+
+def test_a_replica_that_cannot_load_its_model_gives_one_line(checkpoints, tmp_path):
+    folder = shutil.copytree(checkpoints / "endless", tmp_path / "model")
+    shutil.copy(folder / "model.safetensors", folder / "speech_tokenizer")
+    result = firstword("say", "Hi", "--model", folder, "-o", tmp_path / "x.wav")
+    assert result.returncode == 1
+    assert re.fullmatch(
+        "firstword: .*model.safetensors is damaged: it has no tensor .*\n", result.stderr
+    )
+
+
+@pytest.mark.parametrize(("num_processes", "number"), [(2, signal.SIGINT), (9, signal.SIGTERM)])
+def test_a_signal_during_start_up_leaves_no_process_behind(num_processes, number):
+    cluster = Cluster()
+    try:
+        wait_for(lambda: len(cluster.processes()) >= num_processes, 90)
+        cluster.process.send_signal(number)
+        cluster.process.wait(90)
+        assert cluster.processes() == []
+        assert "Traceback" not in cluster.log
+    finally:
+        cluster.close()
+
+
+_RAY_HOST = """
+import ray, sys
+from serve_app.deploy import privacy
+privacy.keep_dashboard_off()
+context = ray.init(num_cpus=2, include_dashboard=False, object_store_memory=10**8)
+print(context.address_info["gcs_address"], flush=True)
+sys.stdin.read()
+"""
+
+
+def test_serve_on_a_ray_cluster_that_is_already_running():
+    env = {
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": os.urandom(16).hex(),
+    }
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", _RAY_HOST], env=os.environ | env, **pipes) as ray:
+        address = ray.stdout.readline().strip()
+        with Cluster("--ray-address", address, env=env) as cluster:
+            with Client(cluster.address) as client:
+                assert len(client.speak("Hello there.").read()) > 20_000
+            assert cluster.interrupt() == 0
+        with pytest.raises(OSError, match="refused"):
+            cluster.get("/healthz")
+        assert ray.poll() is None

@@ -1,0 +1,74 @@
+"""What the tests and benchmarks ask of the makers' package."""
+
+import functools
+import time
+
+import torch
+from qwen_tts import Qwen3TTSModel
+
+
+@functools.cache
+def _load(folder, dtype="float32"):
+    return Qwen3TTSModel.from_pretrained(folder, dtype=getattr(torch, dtype))
+
+
+def _generate(tts, text, speaker, **options):
+    if speaker is None:
+        return tts.generate_voice_design(text, **options)[0][0]
+    return tts.generate_custom_voice(text, speaker, **options)[0][0]
+
+
+def tokenize(folder, texts):
+    return [_load(folder).processor(text=text)["input_ids"][0] for text in texts]
+
+
+def speak(folder, text, speaker, language, instruct, whole, max_frames):
+    """Greedy codes [T, 16] and samples."""
+    tts = _load(folder)
+    talker, codec = tts.model.talker, tts.model.speech_tokenizer
+    generate, decode, codes = talker.generate, codec.decode, []
+
+    def generate_to_end_of_text(**kwargs):
+        # Our one deliberate difference: the end code is masked until all the text has been fed.
+        kwargs["min_new_tokens"] = max(2, kwargs["trailing_text_hidden"].shape[1])
+        return generate(**kwargs)
+
+    def keep_codes(batch):
+        codes.append(batch[0]["audio_codes"].numpy())
+        return decode(batch)
+
+    talker.generate, codec.decode = generate_to_end_of_text, keep_codes
+    try:
+        samples = _generate(
+            tts,
+            text,
+            speaker,
+            language=language,
+            instruct=instruct,
+            non_streaming_mode=whole,
+            do_sample=False,
+            subtalker_dosample=False,
+            max_new_tokens=max_frames + 1,
+        )
+    finally:
+        talker.generate, codec.decode = generate, decode
+    return codes[0], samples
+
+
+@torch.inference_mode()
+def decode(folder, codes):
+    """One pass. The package's own `decode` works in chunks, and differs from it beyond 24 s."""
+    decoder = _load(folder).model.speech_tokenizer.model.decoder
+    return decoder(torch.tensor(codes).T[None])[0, 0].numpy()
+
+
+def time_speech(folder, texts, num_frames):
+    """Seconds and frames for each text in turn, with the package's default sampling."""
+    tts = _load(folder)
+    _generate(tts, texts[0], "ryan", language="English", max_new_tokens=4)
+    timings = []
+    for text, count in zip(texts, num_frames, strict=True):
+        started = time.perf_counter()
+        samples = _generate(tts, text, "ryan", language="English", max_new_tokens=count + 1)
+        timings.append((time.perf_counter() - started, len(samples) // 1920))
+    return timings

@@ -1,0 +1,115 @@
+import pytest
+
+from firstword.v1 import stages_pb2 as pb
+from serve_app.stages.runner import StageRunner
+from serve_app.stages.scheduler import Scheduler
+from serve_app.stages.wire import MESSAGE_BYTES, Outbox
+from tests.support.fakes import POISON, EchoLm
+
+
+class Bench:
+    """The real runner on a virtual clock. Frames last 1/8 s."""
+
+    def __init__(self, **limits):
+        self.now, self.engine = 0.0, EchoLm(**limits)
+        self.runner = StageRunner(self.engine, Scheduler(0.25, 1.0), 0.125, lambda: self.now)
+
+    def send(self, stream, link="link", **command):
+        self.runner.apply(link, pb.Command(stream=stream, **command), self.now)
+
+    def open(self, stream, text="x" * 100, end=False, link="link", **options):
+        self.send(stream, link, open=pb.OpenStream(**options))
+        self.send(stream, link, input=pb.StreamInput(chunks=[{"text": text}], end=end))
+
+    def step(self):
+        self.runner.step()
+        outputs, self.runner.outputs = self.runner.outputs, []
+        return [(output.stream, output.failure.status or len(output.data)) for _, output in outputs]
+
+
+def test_packets_start_small_and_grow():
+    bench = Bench()
+    bench.open(1)
+    assert [bench.step()[0][1] for _ in range(5)] == [2, 2, 4, 8, 8]
+
+
+def test_a_new_stream_goes_ahead_of_one_that_has_audio_in_hand():
+    bench = Bench(max_batch=1)
+    bench.open(1)
+    for _ in range(4):
+        bench.step()
+    bench.open(2)
+    assert [bench.step()[0][0] for _ in range(5)] == [2, 2, 2, 2, 1]
+
+
+def test_streams_join_a_running_batch_in_deadline_order():
+    bench = Bench()
+    bench.open(1)
+    bench.step()
+    bench.open(2, heard_s=-5)
+    bench.open(3)
+    assert [stream for stream, _ in bench.step()] == [3, 1, 2]
+    bench.send(2, heard_s=1)  # Its listener has run dry.
+    assert [stream for stream, _ in bench.step()] == [2, 3, 1]
+
+
+def test_a_stream_stops_at_its_credit_and_goes_on_with_more():
+    bench = Bench()
+    bench.open(1, frame_limit=3)
+    assert [bench.step() for _ in range(3)] == [[(1, 2)], [(1, 1)], []]
+    bench.send(1, frame_limit=4)
+    assert bench.step() == [(1, 1)]
+
+
+def test_a_cancel_or_a_lost_link_frees_state_before_the_next_step():
+    bench = Bench()
+    bench.open(1)
+    bench.open(2)
+    bench.open(1, link="other")
+    bench.send(1, cancel=True)
+    bench.runner.drop_link("other")
+    assert len(bench.engine.live) == bench.runner.load.streams == 1
+    assert bench.step() == [(2, 2)]
+
+
+def test_when_full_a_new_utterance_is_refused_but_a_later_segment_waits():
+    bench = Bench(max_streams=1)
+    bench.open(1, "ab", end=True)
+    bench.open(2)
+    bench.open(3, segment=1)
+    assert bench.step() == [(2, "RESOURCE_EXHAUSTED"), (1, 2)]
+    assert bench.step() == [(3, 2)]
+
+
+def test_a_bad_stream_fails_alone_and_its_text_is_not_logged(caplog):
+    bench = Bench()
+    bench.open(1, POISON + " swordfish")
+    bench.open(2)
+    assert bench.step() == [(1, "INTERNAL"), (2, 2)]
+    assert "ValueError" in caplog.text
+    assert "swordfish" not in caplog.text
+
+
+def test_timing_and_rtf_come_from_the_clock():
+    bench = Bench()
+    step = bench.engine.step
+
+    def slow_step(batch):
+        bench.now += 0.05
+        return step(batch)
+
+    bench.engine.step = slow_step
+    bench.open(1)
+    bench.open(2)
+    bench.now += 0.01
+    bench.runner.step()
+    timing = bench.runner.outputs[0][1].timing
+    assert (timing.queue_ms, timing.compute_ms) == pytest.approx((10, 50))
+    assert bench.runner.load.rtf == pytest.approx(0.05 / 0.25)
+
+
+async def test_an_outbox_cuts_messages_at_the_size_limit_and_keeps_order():
+    outbox = Outbox()
+    for stream, size in enumerate([0.4, 0.4, 0.4, 2]):
+        outbox.put(pb.StreamOutput(stream=stream, data=bytes(int(size * MESSAGE_BYTES))))
+    assert [[item.stream for item in await outbox.take()] for _ in range(3)] == [[0, 1], [2], [3]]

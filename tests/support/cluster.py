@@ -1,0 +1,107 @@
+"""Runs `firstword serve` as a user would, in its own process group."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+import uuid
+from pathlib import Path
+
+import psutil
+
+from serve_app.api.ports import free_ports
+
+FIRSTWORD = str(Path(sys.executable).with_name("firstword"))
+_MARKER = "TEST_CLUSTER_ID"
+
+
+def firstword(*arguments, **options):
+    return subprocess.run(
+        [FIRSTWORD, *map(str, arguments)], capture_output=True, text=True, **options
+    )
+
+
+def wait_for(condition, timeout_s=20, interval_s=0.02):
+    deadline = time.monotonic() + timeout_s
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"still not true after {timeout_s} s: {condition}")
+        time.sleep(interval_s)
+    return result
+
+
+class Cluster:
+    def __init__(self, *arguments, env=None):
+        grpc_port, http_port = free_ports(2)
+        self.address, self.url = f"127.0.0.1:{grpc_port}", f"http://127.0.0.1:{http_port}"
+        self._id = uuid.uuid4().hex
+        self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115  Lives as long as we do.
+        ports = ["--grpc-port", str(grpc_port), "--http-port", str(http_port)]
+        self.process = subprocess.Popen(
+            [FIRSTWORD, "serve", *ports, *map(str, arguments)],
+            stdin=subprocess.DEVNULL,
+            stdout=self._log,
+            stderr=subprocess.STDOUT,
+            # Ray's process titles would otherwise overwrite the environment that holds the marker.
+            env=os.environ | {_MARKER: self._id, "SPT_NOENV": "1"} | (env or {}),
+            start_new_session=True,
+        )
+
+    @property
+    def log(self):
+        return Path(self._log.name).read_text()
+
+    def wait_until_ready(self):
+        wait_for(lambda: "is ready" in self.log or self.process.poll() is not None, 300, 0.1)
+        if self.process.poll() is not None:
+            raise RuntimeError(f"the cluster did not start:\n{self.log[-6000:]}")
+
+    def get(self, path):
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with opener.open(self.url + path, timeout=10) as response:
+            return response.read()
+
+    def replicas(self, stage=None, model=None):
+        rows = json.loads(self.get("/v1/status"))["replicas"]
+        return [r for r in rows if stage in (None, r["stage"]) and model in (None, r["model"])]
+
+    def wait_until_idle(self):
+        wait_for(lambda: not any(replica["streams"] for replica in self.replicas()))
+
+    def processes(self):
+        """All that it started, even those that have lost their parent."""
+        found = []
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error):
+                if process.environ().get(_MARKER) == self._id:
+                    found.append(process)
+        return found
+
+    def interrupt(self):
+        """As Ctrl-C does."""
+        os.killpg(self.process.pid, signal.SIGINT)
+        return self.process.wait(60)
+
+    def __enter__(self):
+        try:
+            self.wait_until_ready()
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def __exit__(self, *exc_info):
+        self.close()
+
+    def close(self):
+        if self.process.poll() is None:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.interrupt()
+        for process in self.processes():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
