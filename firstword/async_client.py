@@ -5,12 +5,14 @@ the server's status when a write races with a refusal, which would hide the caus
 """
 
 import asyncio
+import os
 from collections.abc import AsyncIterable, AsyncIterator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self, Unpack
 
-from firstword.client import DEFAULT_ADDRESS, Client, Speech
+from firstword.client import DEFAULT_ADDRESS, DEFAULT_MAX_RETRIES, Client
 from firstword.options import Options
+from firstword.speech import Speech
 from firstword.v1 import speech_pb2 as pb
 
 
@@ -87,8 +89,18 @@ class AsyncSpeech:
 class AsyncClient:
     """As `Client`. `speak` also takes an async iterable, such as an LLM's tokens."""
 
-    def __init__(self, address: str = DEFAULT_ADDRESS) -> None:
-        self._client = Client(address)
+    def __init__(
+        self,
+        address: str = DEFAULT_ADDRESS,
+        *,
+        api_key: str | None = None,
+        tls: bool = False,
+        ca_file: str | os.PathLike[str] | None = None,
+        max_retries: int = DEFAULT_MAX_RETRIES,
+    ) -> None:
+        self._client = Client(
+            address, api_key=api_key, tls=tls, ca_file=ca_file, max_retries=max_retries
+        )
 
     def speak(
         self,

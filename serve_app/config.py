@@ -1,19 +1,16 @@
-"""Typed settings. Later sources win: defaults, YAML file, FIRSTWORD_* variables, command line."""
+"""Typed settings. docs/configuration.md explains each."""
 
-import os
-from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
-
-from serve_app.errors import SetupError, nearest
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 DEFAULT_MODEL = "en_US-ljspeech-medium"
-ENV_PREFIX = "FIRSTWORD_"
+DEFAULT_MAX_RTF = 0.8
 Stage = Literal["lm", "decoder"]
 STAGES: tuple[Stage, ...] = ("lm", "decoder")
+# Absolute, because the replicas that read it may start in another folder.
+File = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
 
 class Section(BaseModel):
@@ -32,6 +29,10 @@ class StageSettings(Section):
     max_streams: int | None = Field(default=None, ge=1, le=4096)
     dtype: Literal["auto", "float32", "bfloat16"] = "auto"
 
+    @property
+    def most_replicas(self) -> int:
+        return self.max_replicas or self.min_replicas
+
     @model_validator(mode="after")
     def _check_range(self) -> Self:
         if self.max_replicas is not None and self.max_replicas < self.min_replicas:
@@ -48,6 +49,72 @@ class TextSettings(Section):
 class StreamSettings(Section):
     window_s: float = Field(default=4, ge=1)
     timeout_s: float = Field(default=120, gt=0)
+    drain_s: float = Field(default=60, ge=0)
+
+
+class AdmissionSettings(Section):
+    max_rtf: float | None = Field(default=DEFAULT_MAX_RTF, gt=0)
+    hysteresis: float = Field(default=0.1, ge=0, lt=1)
+    headroom_replicas: int = Field(default=0, ge=0)
+    batch_share: float = Field(default=0.75, gt=0, le=1)
+    max_loop_lag_ms: float = Field(default=200, gt=0)
+
+
+class BreakerSettings(Section):
+    error_rate: float = Field(default=0.01, gt=0, le=1)
+    window_s: float = Field(default=30, gt=0)
+    min_requests: int = Field(default=10, ge=1)
+    min_errors: int = Field(default=3, ge=1)
+    failure_run: int = Field(default=5, ge=1)
+    outage_rate: float = Field(default=0.5, gt=0, le=1)
+    open_s: float = Field(default=5, gt=0)
+    probes: int = Field(default=10, ge=1)
+    degrade_rate: float = Field(default=0.001, gt=0, le=1)
+    degrade_min_errors: int = Field(default=2, ge=1)
+    safe_step_ms: float = Field(default=640, gt=0, le=1000)
+
+
+class FailoverSettings(Section):
+    ping_timeout_ms: float = Field(default=1000, ge=400)
+    stall_s: float = Field(default=4.5, gt=0)
+    wait_s: float = Field(default=30, ge=0)
+    max_per_utterance: int = Field(default=10, ge=0)
+    max_strikes: int = Field(default=2, ge=1)
+
+
+class FallbackSettings(Section):
+    model: str | None = None
+    phrases: File | None = None
+
+
+class AutoscalingSettings(Section):
+    target_load: float = Field(default=0.7, gt=0, le=1)
+    up_delay_s: float = Field(default=1, ge=0)
+    down_delay_s: float = Field(default=30, ge=0)
+    surge_percent: int = Field(default=100, ge=0, le=100)
+
+
+class AuthSettings(Section):
+    keys_file: File | None = None
+
+
+class TlsSettings(Section):
+    cert_file: File | None = None
+    key_file: File | None = None
+
+    @model_validator(mode="after")
+    def _check_pair(self) -> Self:
+        if (self.cert_file is None) != (self.key_file is None):
+            raise ValueError("cert_file and key_file go together")
+        return self
+
+
+class LimitSettings(Section):
+    max_connections: int = Field(default=1000, ge=1, lt=2**31)
+    # Above any text.max_chars, so that the clearer error wins.
+    max_message_bytes: int = Field(default=16 * 2**20, ge=1024, lt=2**31)
+    handshake_s: float = Field(default=30, gt=0, le=3600)
+    idle_connection_s: float = Field(default=900, ge=1, le=86_400)
 
 
 class ModelSettings(Section):
@@ -72,6 +139,14 @@ class Settings(Section):
     decoder: StageSettings = StageSettings()
     text: TextSettings = TextSettings()
     stream: StreamSettings = StreamSettings()
+    admission: AdmissionSettings = AdmissionSettings()
+    breaker: BreakerSettings = BreakerSettings()
+    failover: FailoverSettings = FailoverSettings()
+    fallback: FallbackSettings = FallbackSettings()
+    autoscaling: AutoscalingSettings = AutoscalingSettings()
+    auth: AuthSettings = AuthSettings()
+    tls: TlsSettings = TlsSettings()
+    limits: LimitSettings = LimitSettings()
 
     def stage(self, model: ModelSettings, stage: Stage) -> StageSettings:
         """The cluster's settings for a stage, under the model's own."""
@@ -86,83 +161,3 @@ class Settings(Section):
             for stage in STAGES:
                 self.stage(model, stage)
         return self
-
-
-def setting_keys(section: type[Section] = Settings) -> Iterator[str]:
-    for name, field in section.model_fields.items():
-        if isinstance(field.default, Section):
-            yield from (f"{name}.{key}" for key in setting_keys(type(field.default)))
-        else:
-            yield name
-
-
-def load_settings(
-    file: Path | None = None,
-    assignments: Iterable[str] = (),
-    flags: Mapping[str, Any] | None = None,
-    environ: Mapping[str, str] = os.environ,
-) -> Settings:
-    tree: dict[str, Any] = {}
-    for key, value in _read_file(file).items():
-        _assign(tree, str(key), value)
-    # Unknown variables are passed over: Kubernetes sets some for a Service named firstword.
-    for key in setting_keys():
-        variable = ENV_PREFIX + key.replace(".", "_").upper()
-        if variable in environ:
-            _assign(tree, key, _parse(environ[variable], variable))
-    for assignment in assignments:
-        key, equals, text = assignment.partition("=")
-        if not equals:
-            raise SetupError(f"--set takes KEY=VALUE, not {assignment!r}")
-        _assign(tree, key.strip(), _parse(text, f"--set {key}"))
-    tree |= {key: value for key, value in (flags or {}).items() if value is not None}
-    try:
-        return Settings(**tree)
-    except ValidationError as error:
-        raise SetupError(_explain(error)) from None
-
-
-def _read_file(file: Path | None) -> dict[Any, Any]:
-    if file is None:
-        return {}
-    try:
-        tree = _parse(file.read_bytes(), str(file))
-    except OSError as error:
-        raise SetupError(f"cannot read {file}: {error.strerror}") from None
-    if not isinstance(tree, dict | None):
-        raise SetupError(f"{file} must hold a mapping of settings")
-    return tree or {}
-
-
-def _parse(text: str | bytes, origin: str) -> Any:
-    try:
-        return yaml.safe_load(text)
-    except (yaml.YAMLError, ValueError) as error:
-        raise SetupError(f"{origin} is not valid YAML: {' '.join(str(error).split())}") from None
-
-
-def _assign(tree: dict[str, Any], dotted_key: str, value: Any) -> None:
-    if isinstance(value, dict):
-        for key, child in value.items():
-            _assign(tree, f"{dotted_key}.{key}", child)
-        return
-    *parents, leaf = dotted_key.split(".")
-    for parent in parents:
-        tree = tree.setdefault(parent, {})
-        if not isinstance(tree, dict):
-            raise SetupError(f"setting {dotted_key}: {parent} is not a section")
-    if value is None and dotted_key in Settings.model_fields:
-        tree.pop(leaf, None)  # A section whose lines are all commented out.
-    else:
-        tree[leaf] = value
-
-
-def _explain(error: ValidationError) -> str:
-    problem = error.errors()[0]
-    key = ".".join(map(str, problem["loc"]))
-    if problem["type"] == "extra_forbidden":
-        if isinstance(problem["input"], dict) and problem["input"]:
-            key += f".{next(iter(problem['input']))}"
-        return f"unknown setting {key}; nearest: {nearest(key, setting_keys())}"
-    message = problem["msg"].removeprefix("Value error, ")
-    return f"setting {key}: {message}" if key else f"settings: {message}"

@@ -16,14 +16,17 @@ class Status(StrEnum):
     UNAVAILABLE = "UNAVAILABLE"
     DEADLINE_EXCEEDED = "DEADLINE_EXCEEDED"
     UNIMPLEMENTED = "UNIMPLEMENTED"
+    UNAUTHENTICATED = "UNAUTHENTICATED"
     INTERNAL = "INTERNAL"
+    ABORTED = "ABORTED"  # From a stage only: the stream's batch failed, perhaps not by its fault.
 
 
 class RequestError(Exception):
-    """Ends one utterance, and no other."""
+    """Ends one utterance, and no other. Only a refusal has `retry_after_s`."""
 
-    def __init__(self, status: Status, message: str) -> None:
+    def __init__(self, status: Status, message: str, retry_after_s: float | None = None) -> None:
         super().__init__(message)
+        self.retry_after_s = retry_after_s
         self.status = status
         self.message = message
 
@@ -34,6 +37,14 @@ class SetupError(Exception):
 
 def invalid(message: str) -> RequestError:
     return RequestError(Status.INVALID_ARGUMENT, message)
+
+
+def overloaded(message: str, retry_after_s: float = 1) -> RequestError:
+    return RequestError(Status.RESOURCE_EXHAUSTED, message, retry_after_s)
+
+
+def unavailable(message: str) -> RequestError:
+    return RequestError(Status.UNAVAILABLE, message, retry_after_s=1)
 
 
 def quote(name: str) -> str:

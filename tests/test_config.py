@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from serve_app.cli.common import read_settings
-from serve_app.config import load_settings, setting_keys
+from serve_app.config_loader import load_settings, setting_keys
 from serve_app.errors import SetupError
 
 CONFIG = """\

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x66irstword/v1/stages.proto\x12\x0c\x66irstword.v1\"6\n\x0bLinkRequest\x12\'\n\x08\x63ommands\x18\x01 \x03(\x0b\x32\x15.firstword.v1.Command\"\xb3\x01\n\x07\x43ommand\x12\x0e\n\x06stream\x18\x01 \x01(\x04\x12(\n\x04open\x18\x02 \x01(\x0b\x32\x18.firstword.v1.OpenStreamH\x00\x12*\n\x05input\x18\x03 \x01(\x0b\x32\x19.firstword.v1.StreamInputH\x00\x12\x15\n\x0b\x66rame_limit\x18\x04 \x01(\rH\x00\x12\x11\n\x07heard_s\x18\x05 \x01(\x02H\x00\x12\x10\n\x06\x63\x61ncel\x18\x06 \x01(\x08H\x00\x42\x06\n\x04kind\"\xc6\x01\n\nOpenStream\x12\r\n\x05voice\x18\x01 \x01(\t\x12\x10\n\x08language\x18\x02 \x01(\t\x12\x13\n\x0binstruction\x18\x03 \x01(\t\x12\x0c\n\x04seed\x18\x04 \x01(\x04\x12\x0f\n\x07segment\x18\x05 \x01(\r\x12\x18\n\x0btemperature\x18\x06 \x01(\x02H\x00\x88\x01\x01\x12\x18\n\x0b\x66rame_limit\x18\x07 \x01(\rH\x01\x88\x01\x01\x12\x0f\n\x07heard_s\x18\x08 \x01(\x02\x42\x0e\n\x0c_temperatureB\x0e\n\x0c_frame_limit\"S\n\x0bStreamInput\x12\'\n\x06\x63hunks\x18\x01 \x03(\x0b\x32\x17.firstword.v1.TextChunk\x12\x0e\n\x06\x66rames\x18\x02 \x01(\x0c\x12\x0b\n\x03\x65nd\x18\x03 \x01(\x08\"C\n\tTextChunk\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x11\n\tlookahead\x18\x02 \x01(\t\x12\x15\n\rends_sentence\x18\x03 \x01(\x08\"d\n\x0cLinkResponse\x12+\n\x07outputs\x18\x01 \x03(\x0b\x32\x1a.firstword.v1.StreamOutput\x12\'\n\x04load\x18\x02 \x01(\x0b\x32\x19.firstword.v1.ReplicaLoad\"\xaa\x01\n\x0cStreamOutput\x12\x0e\n\x06stream\x18\x01 \x01(\x04\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\x10\n\x08\x66inished\x18\x03 \x01(\x08\x12\x11\n\ttruncated\x18\x04 \x01(\x08\x12)\n\x06timing\x18\x05 \x01(\x0b\x32\x19.firstword.v1.StageTiming\x12,\n\x07\x66\x61ilure\x18\x06 \x01(\x0b\x32\x1b.firstword.v1.StreamFailure\"J\n\x0bStageTiming\x12\x15\n\rinput_wait_ms\x18\x01 \x01(\x02\x12\x10\n\x08queue_ms\x18\x02 \x01(\x02\x12\x12\n\ncompute_ms\x18\x03 \x01(\x02\"0\n\rStreamFailure\x12\x0e\n\x06status\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\"+\n\x0bReplicaLoad\x12\x0f\n\x07streams\x18\x01 \x01(\r\x12\x0b\n\x03rtf\x18\x02 \x01(\x02\x32Q\n\x0cStageService\x12\x41\n\x04Link\x12\x19.firstword.v1.LinkRequest\x1a\x1a.firstword.v1.LinkResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x66irstword/v1/stages.proto\x12\x0c\x66irstword.v1\"6\n\x0bLinkRequest\x12\'\n\x08\x63ommands\x18\x01 \x03(\x0b\x32\x15.firstword.v1.Command\"\x86\x02\n\x07\x43ommand\x12\x0e\n\x06stream\x18\x01 \x01(\x04\x12(\n\x04open\x18\x02 \x01(\x0b\x32\x18.firstword.v1.OpenStreamH\x00\x12*\n\x05input\x18\x03 \x01(\x0b\x32\x19.firstword.v1.StreamInputH\x00\x12\x15\n\x0b\x66rame_limit\x18\x04 \x01(\rH\x00\x12\x11\n\x07heard_s\x18\x05 \x01(\x02H\x00\x12\x10\n\x06\x63\x61ncel\x18\x06 \x01(\x08H\x00\x12(\n\x07reserve\x18\x07 \x01(\x0b\x32\x15.firstword.v1.ReserveH\x00\x12\x12\n\x08speaking\x18\x08 \x01(\x08H\x00\x12\x13\n\trelease_s\x18\t \x01(\x02H\x00\x42\x06\n\x04kind\"e\n\x07Reserve\x12\x14\n\x07max_rtf\x18\x01 \x01(\x02H\x00\x88\x01\x01\x12\x17\n\nsizing_rtf\x18\x02 \x01(\x02H\x01\x88\x01\x01\x12\x10\n\x08is_batch\x18\x03 \x01(\x08\x42\n\n\x08_max_rtfB\r\n\x0b_sizing_rtf\"\xa7\x02\n\nOpenStream\x12\r\n\x05voice\x18\x01 \x01(\t\x12\x10\n\x08language\x18\x02 \x01(\t\x12\x13\n\x0binstruction\x18\x03 \x01(\t\x12\x0c\n\x04seed\x18\x04 \x01(\x04\x12\x0f\n\x07segment\x18\x05 \x01(\r\x12\x18\n\x0btemperature\x18\x06 \x01(\x02H\x00\x88\x01\x01\x12\x18\n\x0b\x66rame_limit\x18\x07 \x01(\rH\x01\x88\x01\x01\x12\x0f\n\x07heard_s\x18\x08 \x01(\x02\x12$\n\x06resume\x18\t \x01(\x0b\x32\x14.firstword.v1.Resume\x12\r\n\x05\x61lone\x18\n \x01(\x08\x12\x19\n\x0c\x66ixed_step_s\x18\x0b \x01(\x02H\x02\x88\x01\x01\x42\x0e\n\x0c_temperatureB\x0e\n\x0c_frame_limitB\x0f\n\r_fixed_step_s\"E\n\x06Resume\x12\x13\n\x0b\x64one_frames\x18\x01 \x01(\r\x12\x0e\n\x06\x66rames\x18\x02 \x01(\x0c\x12\x16\n\x0e\x63ontext_frames\x18\x03 \x01(\r\"S\n\x0bStreamInput\x12\'\n\x06\x63hunks\x18\x01 \x03(\x0b\x32\x17.firstword.v1.TextChunk\x12\x0e\n\x06\x66rames\x18\x02 \x01(\x0c\x12\x0b\n\x03\x65nd\x18\x03 \x01(\x08\"C\n\tTextChunk\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x11\n\tlookahead\x18\x02 \x01(\t\x12\x15\n\rends_sentence\x18\x03 \x01(\x08\"d\n\x0cLinkResponse\x12+\n\x07outputs\x18\x01 \x03(\x0b\x32\x1a.firstword.v1.StreamOutput\x12\'\n\x04load\x18\x02 \x01(\x0b\x32\x19.firstword.v1.ReplicaLoad\"\xaa\x01\n\x0cStreamOutput\x12\x0e\n\x06stream\x18\x01 \x01(\x04\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\x10\n\x08\x66inished\x18\x03 \x01(\x08\x12\x11\n\ttruncated\x18\x04 \x01(\x08\x12)\n\x06timing\x18\x05 \x01(\x0b\x32\x19.firstword.v1.StageTiming\x12,\n\x07\x66\x61ilure\x18\x06 \x01(\x0b\x32\x1b.firstword.v1.StreamFailure\"J\n\x0bStageTiming\x12\x15\n\rinput_wait_ms\x18\x01 \x01(\x02\x12\x10\n\x08queue_ms\x18\x02 \x01(\x02\x12\x12\n\ncompute_ms\x18\x03 \x01(\x02\"0\n\rStreamFailure\x12\x0e\n\x06status\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\"\x8d\x01\n\x0bReplicaLoad\x12\x0f\n\x07streams\x18\x01 \x01(\r\x12\r\n\x05seats\x18\x02 \x01(\r\x12\x0e\n\x06\x64\x65mand\x18\x03 \x01(\x02\x12\x10\n\x08\x62\x61se_rtf\x18\x04 \x01(\x02\x12\x16\n\x0ertf_per_stream\x18\x05 \x01(\x02\x12\x12\n\nstep_age_s\x18\x06 \x01(\x02\x12\x10\n\x08\x64raining\x18\x07 \x01(\x08\x32Q\n\x0cStageService\x12\x41\n\x04Link\x12\x19.firstword.v1.LinkRequest\x1a\x1a.firstword.v1.LinkResponse(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,23 +34,27 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LINKREQUEST']._serialized_start=43
   _globals['_LINKREQUEST']._serialized_end=97
   _globals['_COMMAND']._serialized_start=100
-  _globals['_COMMAND']._serialized_end=279
-  _globals['_OPENSTREAM']._serialized_start=282
-  _globals['_OPENSTREAM']._serialized_end=480
-  _globals['_STREAMINPUT']._serialized_start=482
-  _globals['_STREAMINPUT']._serialized_end=565
-  _globals['_TEXTCHUNK']._serialized_start=567
-  _globals['_TEXTCHUNK']._serialized_end=634
-  _globals['_LINKRESPONSE']._serialized_start=636
-  _globals['_LINKRESPONSE']._serialized_end=736
-  _globals['_STREAMOUTPUT']._serialized_start=739
-  _globals['_STREAMOUTPUT']._serialized_end=909
-  _globals['_STAGETIMING']._serialized_start=911
-  _globals['_STAGETIMING']._serialized_end=985
-  _globals['_STREAMFAILURE']._serialized_start=987
-  _globals['_STREAMFAILURE']._serialized_end=1035
-  _globals['_REPLICALOAD']._serialized_start=1037
-  _globals['_REPLICALOAD']._serialized_end=1080
-  _globals['_STAGESERVICE']._serialized_start=1082
-  _globals['_STAGESERVICE']._serialized_end=1163
+  _globals['_COMMAND']._serialized_end=362
+  _globals['_RESERVE']._serialized_start=364
+  _globals['_RESERVE']._serialized_end=465
+  _globals['_OPENSTREAM']._serialized_start=468
+  _globals['_OPENSTREAM']._serialized_end=763
+  _globals['_RESUME']._serialized_start=765
+  _globals['_RESUME']._serialized_end=834
+  _globals['_STREAMINPUT']._serialized_start=836
+  _globals['_STREAMINPUT']._serialized_end=919
+  _globals['_TEXTCHUNK']._serialized_start=921
+  _globals['_TEXTCHUNK']._serialized_end=988
+  _globals['_LINKRESPONSE']._serialized_start=990
+  _globals['_LINKRESPONSE']._serialized_end=1090
+  _globals['_STREAMOUTPUT']._serialized_start=1093
+  _globals['_STREAMOUTPUT']._serialized_end=1263
+  _globals['_STAGETIMING']._serialized_start=1265
+  _globals['_STAGETIMING']._serialized_end=1339
+  _globals['_STREAMFAILURE']._serialized_start=1341
+  _globals['_STREAMFAILURE']._serialized_end=1389
+  _globals['_REPLICALOAD']._serialized_start=1392
+  _globals['_REPLICALOAD']._serialized_end=1533
+  _globals['_STAGESERVICE']._serialized_start=1535
+  _globals['_STAGESERVICE']._serialized_end=1616
 # @@protoc_insertion_point(module_scope)

@@ -48,17 +48,28 @@ class Command(_message.Message):
     FRAME_LIMIT_FIELD_NUMBER: _builtins.int
     HEARD_S_FIELD_NUMBER: _builtins.int
     CANCEL_FIELD_NUMBER: _builtins.int
+    RESERVE_FIELD_NUMBER: _builtins.int
+    SPEAKING_FIELD_NUMBER: _builtins.int
+    RELEASE_S_FIELD_NUMBER: _builtins.int
     stream: _builtins.int
-    """Chosen by the router; unique on its link."""
+    """A stream's or a seat's number, chosen by the router; unique on its link."""
     frame_limit: _builtins.int
     """Credit: the most frames that the stream may have made in all."""
     heard_s: _builtins.float
     """See OpenStream.heard_s."""
     cancel: _builtins.bool
+    speaking: _builtins.bool
+    """Whether the seat's utterance has text to speak. It does at first."""
+    release_s: _builtins.float
+    """Gives the seat up. Its listener has this much left to hear."""
     @_builtins.property
     def open(self) -> Global___OpenStream: ...
     @_builtins.property
     def input(self) -> Global___StreamInput: ...
+    @_builtins.property
+    def reserve(self) -> Global___Reserve:
+        """Answered by an output: `finished` if the seat is granted."""
+
     def __init__(
         self,
         *,
@@ -68,16 +79,53 @@ class Command(_message.Message):
         frame_limit: _builtins.int = ...,
         heard_s: _builtins.float = ...,
         cancel: _builtins.bool = ...,
+        reserve: Global___Reserve | None = ...,
+        speaking: _builtins.bool = ...,
+        release_s: _builtins.float = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["cancel", b"cancel", "frame_limit", b"frame_limit", "heard_s", b"heard_s", "input", b"input", "kind", b"kind", "open", b"open"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cancel", b"cancel", "frame_limit", b"frame_limit", "heard_s", b"heard_s", "input", b"input", "kind", b"kind", "open", b"open", "release_s", b"release_s", "reserve", b"reserve", "speaking", b"speaking"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cancel", b"cancel", "frame_limit", b"frame_limit", "heard_s", b"heard_s", "input", b"input", "kind", b"kind", "open", b"open", "stream", b"stream"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cancel", b"cancel", "frame_limit", b"frame_limit", "heard_s", b"heard_s", "input", b"input", "kind", b"kind", "open", b"open", "release_s", b"release_s", "reserve", b"reserve", "speaking", b"speaking", "stream", b"stream"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["open", "input", "frame_limit", "heard_s", "cancel"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["open", "input", "frame_limit", "heard_s", "cancel", "reserve", "speaking", "release_s"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
 Global___Command: _TypeAlias = Command  # noqa: Y015
+
+@_typing.final
+class Reserve(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MAX_RTF_FIELD_NUMBER: _builtins.int
+    SIZING_RTF_FIELD_NUMBER: _builtins.int
+    IS_BATCH_FIELD_NUMBER: _builtins.int
+    max_rtf: _builtins.float
+    """Unset for an utterance that is already admitted."""
+    sizing_rtf: _builtins.float
+    """The limit that more replicas would relieve."""
+    is_batch: _builtins.bool
+    def __init__(
+        self,
+        *,
+        max_rtf: _builtins.float | None = ...,
+        sizing_rtf: _builtins.float | None = ...,
+        is_batch: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_rtf", b"_max_rtf", "_sizing_rtf", b"_sizing_rtf", "max_rtf", b"max_rtf", "sizing_rtf", b"sizing_rtf"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_rtf", b"_max_rtf", "_sizing_rtf", b"_sizing_rtf", "is_batch", b"is_batch", "max_rtf", b"max_rtf", "sizing_rtf", b"sizing_rtf"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__max_rtf: _TypeAlias = _typing.Literal["max_rtf"]  # noqa: Y015
+    _WhichOneofArgType__max_rtf: _TypeAlias = _typing.Literal["_max_rtf", b"_max_rtf"]  # noqa: Y015
+    _WhichOneofReturnType__sizing_rtf: _TypeAlias = _typing.Literal["sizing_rtf"]  # noqa: Y015
+    _WhichOneofArgType__sizing_rtf: _TypeAlias = _typing.Literal["_sizing_rtf", b"_sizing_rtf"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_rtf) -> _WhichOneofReturnType__max_rtf | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__sizing_rtf) -> _WhichOneofReturnType__sizing_rtf | None: ...
+
+Global___Reserve: _TypeAlias = Reserve  # noqa: Y015
 
 @_typing.final
 class OpenStream(_message.Message):
@@ -91,17 +139,26 @@ class OpenStream(_message.Message):
     TEMPERATURE_FIELD_NUMBER: _builtins.int
     FRAME_LIMIT_FIELD_NUMBER: _builtins.int
     HEARD_S_FIELD_NUMBER: _builtins.int
+    RESUME_FIELD_NUMBER: _builtins.int
+    ALONE_FIELD_NUMBER: _builtins.int
+    FIXED_STEP_S_FIELD_NUMBER: _builtins.int
     voice: _builtins.str
     language: _builtins.str
     instruction: _builtins.str
     seed: _builtins.int
     segment: _builtins.int
-    """From 0. Later segments wait for room; only the first can be refused."""
+    """From 0."""
     temperature: _builtins.float
     frame_limit: _builtins.int
     """Unset: the input bounds the output."""
     heard_s: _builtins.float
     """The listener's position in this segment; negative while an earlier one plays."""
+    alone: _builtins.bool
+    """Its first steps share no batch, so that a failure is its own."""
+    fixed_step_s: _builtins.float
+    """In place of steps that grow."""
+    @_builtins.property
+    def resume(self) -> Global___Resume: ...
     def __init__(
         self,
         *,
@@ -113,21 +170,57 @@ class OpenStream(_message.Message):
         temperature: _builtins.float | None = ...,
         frame_limit: _builtins.int | None = ...,
         heard_s: _builtins.float = ...,
+        resume: Global___Resume | None = ...,
+        alone: _builtins.bool = ...,
+        fixed_step_s: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_frame_limit", b"_frame_limit", "_temperature", b"_temperature", "frame_limit", b"frame_limit", "temperature", b"temperature"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_fixed_step_s", b"_fixed_step_s", "_frame_limit", b"_frame_limit", "_temperature", b"_temperature", "fixed_step_s", b"fixed_step_s", "frame_limit", b"frame_limit", "resume", b"resume", "temperature", b"temperature"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_frame_limit", b"_frame_limit", "_temperature", b"_temperature", "frame_limit", b"frame_limit", "heard_s", b"heard_s", "instruction", b"instruction", "language", b"language", "seed", b"seed", "segment", b"segment", "temperature", b"temperature", "voice", b"voice"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fixed_step_s", b"_fixed_step_s", "_frame_limit", b"_frame_limit", "_temperature", b"_temperature", "alone", b"alone", "fixed_step_s", b"fixed_step_s", "frame_limit", b"frame_limit", "heard_s", b"heard_s", "instruction", b"instruction", "language", b"language", "resume", b"resume", "seed", b"seed", "segment", b"segment", "temperature", b"temperature", "voice", b"voice"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__fixed_step_s: _TypeAlias = _typing.Literal["fixed_step_s"]  # noqa: Y015
+    _WhichOneofArgType__fixed_step_s: _TypeAlias = _typing.Literal["_fixed_step_s", b"_fixed_step_s"]  # noqa: Y015
     _WhichOneofReturnType__frame_limit: _TypeAlias = _typing.Literal["frame_limit"]  # noqa: Y015
     _WhichOneofArgType__frame_limit: _TypeAlias = _typing.Literal["_frame_limit", b"_frame_limit"]  # noqa: Y015
     _WhichOneofReturnType__temperature: _TypeAlias = _typing.Literal["temperature"]  # noqa: Y015
     _WhichOneofArgType__temperature: _TypeAlias = _typing.Literal["_temperature", b"_temperature"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__fixed_step_s) -> _WhichOneofReturnType__fixed_step_s | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__frame_limit) -> _WhichOneofReturnType__frame_limit | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__temperature) -> _WhichOneofReturnType__temperature | None: ...
 
 Global___OpenStream: _TypeAlias = OpenStream  # noqa: Y015
+
+@_typing.final
+class Resume(_message.Message):
+    """What another replica has done. The stream's input then comes again."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DONE_FRAMES_FIELD_NUMBER: _builtins.int
+    FRAMES_FIELD_NUMBER: _builtins.int
+    CONTEXT_FRAMES_FIELD_NUMBER: _builtins.int
+    done_frames: _builtins.int
+    frames: _builtins.bytes
+    """For an LM that reads its own output: those frames."""
+    context_frames: _builtins.int
+    """For a decoder: this many of them come first, and are not output."""
+    def __init__(
+        self,
+        *,
+        done_frames: _builtins.int = ...,
+        frames: _builtins.bytes = ...,
+        context_frames: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["context_frames", b"context_frames", "done_frames", b"done_frames", "frames", b"frames"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Resume: _TypeAlias = Resume  # noqa: Y015
 
 @_typing.final
 class StreamInput(_message.Message):
@@ -185,6 +278,8 @@ Global___TextChunk: _TypeAlias = TextChunk  # noqa: Y015
 
 @_typing.final
 class LinkResponse(_message.Message):
+    """Sent at least every 200 ms, which shows that the replica is alive."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     OUTPUTS_FIELD_NUMBER: _builtins.int
@@ -304,18 +399,36 @@ class ReplicaLoad(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     STREAMS_FIELD_NUMBER: _builtins.int
-    RTF_FIELD_NUMBER: _builtins.int
+    SEATS_FIELD_NUMBER: _builtins.int
+    DEMAND_FIELD_NUMBER: _builtins.int
+    BASE_RTF_FIELD_NUMBER: _builtins.int
+    RTF_PER_STREAM_FIELD_NUMBER: _builtins.int
+    STEP_AGE_S_FIELD_NUMBER: _builtins.int
+    DRAINING_FIELD_NUMBER: _builtins.int
     streams: _builtins.int
-    rtf: _builtins.float
+    seats: _builtins.int
+    demand: _builtins.float
+    """Seats, with those that wait for text as a fraction."""
+    base_rtf: _builtins.float
+    """The RTF with n streams is base_rtf + n * rtf_per_stream."""
+    rtf_per_stream: _builtins.float
+    step_age_s: _builtins.float
+    """How long the engine has been in its present step."""
+    draining: _builtins.bool
     def __init__(
         self,
         *,
         streams: _builtins.int = ...,
-        rtf: _builtins.float = ...,
+        seats: _builtins.int = ...,
+        demand: _builtins.float = ...,
+        base_rtf: _builtins.float = ...,
+        rtf_per_stream: _builtins.float = ...,
+        step_age_s: _builtins.float = ...,
+        draining: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["rtf", b"rtf", "streams", b"streams"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_rtf", b"base_rtf", "demand", b"demand", "draining", b"draining", "rtf_per_stream", b"rtf_per_stream", "seats", b"seats", "step_age_s", b"step_age_s", "streams", b"streams"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -45,7 +45,8 @@ class StageServiceServicer:
     """Missing associated documentation comment in .proto file."""
 
     def Link(self, request_iterator, context):
-        """One call per pair of replicas carries all their streams. A stream is one segment at one stage.
+        """One call per pair of replicas carries all their seats and streams. A seat is an utterance's
+        share of the replica; a stream is one of its segments. The call must carry the replica's token.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -32,13 +32,17 @@ class StageServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> StageServiceAsyncStub: ...
     Link: _grpc.StreamStreamMultiCallable[_stages_pb2.LinkRequest, _stages_pb2.LinkResponse]
-    """One call per pair of replicas carries all their streams. A stream is one segment at one stage."""
+    """One call per pair of replicas carries all their seats and streams. A seat is an utterance's
+    share of the replica; a stream is one of its segments. The call must carry the replica's token.
+    """
 
 @_typing.type_check_only
 class StageServiceAsyncStub(StageServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     Link: _aio.StreamStreamMultiCallable[_stages_pb2.LinkRequest, _stages_pb2.LinkResponse]  # type: ignore[assignment]
-    """One call per pair of replicas carries all their streams. A stream is one segment at one stage."""
+    """One call per pair of replicas carries all their seats and streams. A seat is an utterance's
+    share of the replica; a stream is one of its segments. The call must carry the replica's token.
+    """
 
 class StageServiceServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -47,6 +51,8 @@ class StageServiceServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _MaybeAsyncIterator[_stages_pb2.LinkRequest],
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_stages_pb2.LinkResponse], _abc.AsyncIterator[_stages_pb2.LinkResponse]]:
-        """One call per pair of replicas carries all their streams. A stream is one segment at one stage."""
+        """One call per pair of replicas carries all their seats and streams. A seat is an utterance's
+        share of the replica; a stream is one of its segments. The call must carry the replica's token.
+        """
 
 def add_StageServiceServicer_to_server(servicer: StageServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -1,24 +1,22 @@
-"""speech.proto's service, with health and reflection."""
+"""speech.proto's service."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
+from functools import partial
 from typing import Any, TypeVar
 
 import grpc
 from google.protobuf.message import DecodeError, Message
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
 
 from firstword.v1 import speech_pb2 as pb
 from serve_app.errors import RequestError, Status, invalid, report_bug
+from serve_app.router.keys import Key
 from serve_app.router.router import Router
 from serve_app.router.utterance import Utterance
-from serve_app.stages.wire import join_address
 
 SERVICE_NAME = pb.DESCRIPTOR.services_by_name["SpeechService"].full_name
-_RETRY_AFTER_MS = "1000"
-_MAX_MESSAGE_BYTES = 16 * 1024 * 1024  # Above any text.max_chars, so that the clearer error wins.
 
 Request = TypeVar("Request", bound=Message)
 
@@ -30,7 +28,7 @@ class SpeechService:
         self._router = router
 
     def handler(self) -> grpc.GenericRpcHandler:
-        methods = {
+        methods: dict[str, grpc.RpcMethodHandler[Any, Any]] = {
             "Synthesize": grpc.unary_stream_rpc_method_handler(
                 self._synthesize, None, pb.SynthesizeResponse.SerializeToString
             ),
@@ -45,29 +43,60 @@ class SpeechService:
 
     async def _synthesize(self, data: bytes, context: Any) -> None:
         async with _errors_as_status(context):
+            key = self._authenticate(context)
             request = _parse(pb.SynthesizeRequest, data)
-            with closing(self._router.open(request.options)) as utterance:
-                utterance.push_text(request.text)
-                utterance.finalize()
-                async for event in utterance.events():
+
+            async def whole_text() -> str:
+                return request.text
+
+            with closing(await self._router.open(request.options, key, whole_text)) as speech:
+                if isinstance(speech, Utterance):
+                    speech.push_text(request.text)
+                    speech.finalize()
+                async for event in speech.events():
                     await context.write(pb.SynthesizeResponse(event=event))
 
     async def _stream(self, request_iterator: Any, context: Any) -> None:
         async with _errors_as_status(context):
-            with closing(self._router.open(await self._read_start(context))) as utterance:
-                reader = asyncio.create_task(_read_requests(context, utterance))
+            key = self._authenticate(context)
+            options = await self._read_start(context)
+            whole_text = partial(self._read_whole_text, context)
+            with closing(await self._router.open(options, key, whole_text)) as speech:
+                reader = None
+                if isinstance(speech, Utterance):
+                    reader = asyncio.create_task(_read_requests(context, speech))
                 try:
-                    async for event in utterance.events():
+                    async for event in speech.events():
                         await context.write(pb.StreamResponse(event=event))
                 finally:
-                    reader.cancel()
+                    if reader:
+                        reader.cancel()
 
     async def _list_voices(self, data: bytes, context: Any) -> pb.ListVoicesResponse:
+        async with _errors_as_status(context):
+            self._authenticate(context)
         return pb.ListVoicesResponse(voices=self._router.voices())
+
+    def _authenticate(self, context: Any) -> Key | None:
+        headers = dict(context.invocation_metadata())
+        return self._router.authenticate(headers.get("authorization", ""))
+
+    async def _read_whole_text(self, context: Any) -> str | None:
+        """None unless it is finalized soon: the refusal is waiting."""
+        limits, text = self._router.settings.text, ""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(limits.idle_ms / 1000):
+                while (request := await _read(context)) and not request.HasField("finalize"):
+                    text += request.text
+                    is_plain = request.WhichOneof("kind") in ("text", "playback")
+                    if not is_plain or len(text) > limits.max_chars:
+                        return None
+                return text
+        return None
 
     async def _read_start(self, context: Any) -> pb.Options:
         try:
-            async with asyncio.timeout(self._router.settings.stream.timeout_s):
+            async with asyncio.timeout(self._router.settings.limits.handshake_s):
                 request = await _read(context)
         except TimeoutError:
             raise RequestError(Status.DEADLINE_EXCEEDED, "no start message came") from None
@@ -123,44 +152,6 @@ async def _errors_as_status(context: Any) -> AsyncIterator[None]:
     except Exception as error:
         # gRPC would send and log the exception's own message, which may hold a user's text.
         failure = error if isinstance(error, RequestError) else report_bug(error, "the router")
-        is_refusal = failure.status is Status.RESOURCE_EXHAUSTED
-        trailers = (("grpc-retry-pushback-ms", _RETRY_AFTER_MS),) if is_refusal else ()
+        wait_ms = math.ceil(1000 * (failure.retry_after_s or 0))
+        trailers = (("grpc-retry-pushback-ms", str(wait_ms)),) if wait_ms else ()
         await context.abort(grpc.StatusCode[failure.status], failure.message, trailers)
-
-
-class GrpcDoor:
-    def __init__(self, router: Router) -> None:
-        self._router = router
-        self._health = health.aio.HealthServicer()
-        self._is_serving: bool | None = None
-        self._server = grpc.aio.server(
-            options=[
-                ("grpc.so_reuseport", int(router.settings.router.replicas > 1)),
-                ("grpc.max_receive_message_length", _MAX_MESSAGE_BYTES),
-                # Finds a client that vanished without closing its connection.
-                ("grpc.keepalive_time_ms", 30_000),
-            ]
-        )
-
-    async def start(self, host: str, port: int) -> None:
-        self._server.add_generic_rpc_handlers([SpeechService(self._router).handler()])
-        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
-        names = (SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME)
-        reflection.enable_server_reflection(names, self._server)
-        await self.refresh_health()
-        self._server.add_insecure_port(join_address(host, port))
-        await self._server.start()
-
-    async def refresh_health(self) -> None:
-        if self._is_serving == self._router.is_ready:
-            return
-        self._is_serving = self._router.is_ready
-        response = health_pb2.HealthCheckResponse
-        for name in ("", SERVICE_NAME):
-            await self._health.set(
-                name, response.SERVING if self._is_serving else response.NOT_SERVING
-            )
-
-    async def stop(self, grace_s: float) -> None:
-        await self.refresh_health()
-        await self._server.stop(grace_s)

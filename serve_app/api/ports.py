@@ -10,7 +10,7 @@ def listen(host: str, port: int, shared: bool = False) -> socket.socket:
     """`shared` lets the routers of one machine hold the same port."""
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        return socket.create_server(address, family=family, reuse_port=shared)
+        return socket.create_server(address, family=family, backlog=2048, reuse_port=shared)
     except OSError as error:
         is_lookup = isinstance(error, socket.gaierror)
         cause = error.strerror if is_lookup else os.strerror(error.errno or 0)

@@ -1,14 +1,17 @@
 """Options and helpers that several commands share. Heavy imports wait until they are needed."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
 from firstword import Client
-from serve_app.config import Settings, load_settings
+from serve_app.config import AuthSettings, Settings, TlsSettings
+from serve_app.config_loader import load_settings
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -21,6 +24,54 @@ def settings_options(command: Command) -> Command:
         "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="One setting; repeatable."
     )
     return with_config(with_set(command))
+
+
+def cluster_options(command: Command) -> Command:
+    options = [
+        click.option("--model", "models", multiple=True, metavar="NAME_OR_DIR", help="Repeatable."),
+        settings_options,
+        click.option("--host", help="Address of the public ports.  [default: 127.0.0.1]"),
+        click.option("--grpc-port", type=int, help="[default: 50051]"),
+        click.option("--http-port", type=int, help="[default: 8000]"),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+@dataclass(frozen=True)
+class Server:
+    address: str | None
+    api_key: str | None
+    tls: bool
+    ca_file: str | None
+
+    def client(self, address: str) -> Client:
+        try:
+            return Client(address, api_key=self.api_key, tls=self.tls, ca_file=self.ca_file)
+        except ValueError as error:
+            raise click.ClickException(str(error)) from None
+
+
+ca_file_option = click.option(
+    "--ca-file", type=click.Path(exists=True, dir_okay=False), help="Use TLS, and trust this CA."
+)
+
+
+def server_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives the command a `server: Server`."""
+
+    @click.option("--server", metavar="HOST:PORT", help="Use this running cluster.")
+    @click.option("--api-key", envvar="FIRSTWORD_API_KEY", show_envvar=True, metavar="KEY")
+    @click.option("--tls", is_flag=True, help="Use TLS.")
+    @ca_file_option
+    @functools.wraps(command)
+    def run(
+        server: str | None, api_key: str | None, tls: bool, ca_file: str | None, **rest: Any
+    ) -> None:
+        command(server=Server(server, api_key, tls, ca_file), **rest)
+
+    return run
 
 
 def read_settings(
@@ -42,10 +93,35 @@ def private_cluster(settings: Settings) -> Iterator[Client]:
     from serve_app.deploy.cluster import run_cluster
 
     grpc_port, http_port = free_ports(2)
-    own = {"host": "127.0.0.1", "grpc_port": grpc_port, "http_port": http_port}
+    own: dict[str, Any] = {"host": "127.0.0.1", "grpc_port": grpc_port, "http_port": http_port}
+    own |= {"auth": AuthSettings(), "tls": TlsSettings()}
     with run_cluster(settings.model_copy(update=own)), Client(f"127.0.0.1:{grpc_port}") as client:
         client.voices()  # Connects, so that the first utterance is not charged for it.
         yield client
+
+
+@contextmanager
+def connect(
+    server: Server, model: str | None, config: Path | None, assignments: Sequence[str]
+) -> Iterator[tuple[Client, str | None]]:
+    """A client of `server`, or else of a private cluster, and the model to ask it for."""
+    if not server.address:
+        with private_cluster(read_settings(config, assignments, [model] if model else [])) as own:
+            yield own, None
+    elif config or assignments:
+        raise click.UsageError("--config and --set cannot change a running --server")
+    else:
+        with server.client(server.address) as client:
+            yield client, model
+
+
+def announce(settings: Settings) -> None:
+    from serve_app.stages.wire import join_address
+
+    grpc_address = join_address(settings.host, settings.grpc_port)
+    scheme = "https" if settings.tls.cert_file else "http"
+    url = f"{scheme}://{join_address(settings.host, settings.http_port)}"
+    click.echo(f"Firstword is ready: gRPC on {grpc_address}, HTTP on {url}")
 
 
 def print_table(rows: Sequence[Sequence[object]]) -> None:

@@ -9,6 +9,9 @@ os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 import click
 
 from firstword import FirstwordError
+from serve_app.cli.deploy import deploy
+from serve_app.cli.keys import keys
+from serve_app.cli.phrases import phrases
 from serve_app.cli.pull import pull
 from serve_app.cli.say import say
 from serve_app.cli.serve import serve
@@ -19,7 +22,7 @@ from serve_app.errors import SetupError, first_line
 
 
 @click.group(
-    commands=[serve, say, status, voices, pull, verify],
+    commands=[serve, deploy, say, status, voices, pull, verify, keys, phrases],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="firstword")

@@ -10,9 +10,9 @@ from typing import Any, BinaryIO
 
 import click
 
-from firstword import Client, Speech
+from firstword import Speech
 from firstword.v1 import speech_pb2 as pb
-from serve_app.cli.common import private_cluster, read_settings, settings_options
+from serve_app.cli.common import Server, connect, server_options, settings_options
 from serve_app.cli.text_source import read_pieces
 from serve_app.text.words import NOTHING_TO_SAY, is_speakable
 
@@ -21,7 +21,7 @@ from serve_app.text.words import NOTHING_TO_SAY, is_speakable
 @click.argument("text", required=False)
 @click.option("--file", type=click.File("rb"), help="Speak this file.")
 @click.option("-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path))
-@click.option("--server", metavar="HOST:PORT", help="Use this cluster instead of starting one.")
+@server_options
 @click.option("--model", metavar="NAME_OR_DIR")
 @click.option("--voice")
 @click.option("--language", help="BCP 47.")
@@ -33,7 +33,7 @@ def say(
     text: str | None,
     file: BinaryIO | None,
     output: Path,
-    server: str | None,
+    server: Server,
     model: str | None,
     config: Path | None,
     assignments: tuple[str, ...],
@@ -43,14 +43,10 @@ def say(
     source = _text_source(text, file)
     if not os.access(output if output.exists() else output.parent, os.W_OK):
         raise click.ClickException(f"cannot write {output}: no such folder, or no permission")
-    if server:
-        if config or assignments:
-            raise click.UsageError("--config and --set cannot change a running --server")
-        connection: Any = Client(server)
-        options["model"] = model
-    else:
-        connection = private_cluster(read_settings(config, assignments, [model] if model else []))
-    with connection as client, client.speak(source, **options) as speech:
+    with (
+        connect(server, model, config, assignments) as (client, served_model),
+        client.speak(source, model=served_model, **options) as speech,
+    ):
         _write_wav(speech, output)
         assert speech.done is not None
         _report(speech.done, output)

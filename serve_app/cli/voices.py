@@ -4,37 +4,43 @@ from pathlib import Path
 
 import click
 
-from firstword import Client, FirstwordError
+from firstword import FirstwordError
 from firstword.v1 import speech_pb2 as pb
-from serve_app.cli.common import print_table, read_settings, settings_options
+from serve_app.cli.common import (
+    Server,
+    print_table,
+    read_settings,
+    server_options,
+    settings_options,
+)
 from serve_app.config import Settings
 
 
 @click.command()
-@click.option("--server", metavar="HOST:PORT", help="Ask this cluster.")
+@server_options
 @click.option("--model", "models", multiple=True, metavar="NAME_OR_DIR", help="Read this model.")
 @settings_options
 def voices(
-    server: str | None, models: tuple[str, ...], config: Path | None, assignments: tuple[str, ...]
+    server: Server, models: tuple[str, ...], config: Path | None, assignments: tuple[str, ...]
 ) -> None:
     """List voices: those of the cluster on this machine, or else of the configured models."""
-    if server:
-        found = _ask(server)
+    if server.address:
+        found = _ask(server, server.address)
     else:
         settings = read_settings(config, assignments, models)
-        found = ([] if models or config else _ask_local(settings)) or _read(settings)
+        found = ([] if models or config else _ask_local(server, settings)) or _read(settings)
     rows = [(voice.name, voice.model, ", ".join(voice.languages)) for voice in found]
     print_table([("VOICE", "MODEL", "LANGUAGES"), *rows])
 
 
-def _ask(address: str) -> list[pb.Voice]:
-    with Client(address) as client:
+def _ask(server: Server, address: str) -> list[pb.Voice]:
+    with server.client(address) as client:
         return client.voices(timeout_s=5)
 
 
-def _ask_local(settings: Settings) -> list[pb.Voice]:
+def _ask_local(server: Server, settings: Settings) -> list[pb.Voice]:
     try:
-        return _ask(f"127.0.0.1:{settings.grpc_port}")
+        return _ask(server, f"127.0.0.1:{settings.grpc_port}")
     except FirstwordError:
         return []
 

@@ -1,16 +1,20 @@
 """The Serve application: a router, and an LM and a decoder deployment for each model."""
 
 import re
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 from ray import serve
+from ray.serve.config import AutoscalingConfig, AutoscalingPolicy
 
 from serve_app.config import Settings
-from serve_app.deploy.replicas import STOP_GRACE_S, RouterReplica, StageReplica
+from serve_app.deploy import scaling
+from serve_app.deploy.replicas import RouterReplica, StageReplica
 from serve_app.deploy.resources import StagePlan
 
 APP_NAME = "firstword"
+STOP_MARGIN_S = 3  # Beyond stream.drain_s.
 
 _REPLICA_ENV = {
     # One event loop per replica: a hop between threads costs more than a packet does.
@@ -27,20 +31,52 @@ def build_app(settings: Settings, plans: Sequence[StagePlan]) -> Any:
         _deployment(
             StageReplica,
             re.sub(r"[^\w.-]", "_", f"{plan.stage}-{plan.model.card.name}"),
-            plan.replicas,
+            settings,
             cpus=plan.cpus,
             gpus=plan.options.gpu_share,
             threads=plan.options.threads,
-        ).bind(plan.model.source, plan.model.card, plan.stage, plan.options)
+            **_replica_count(plan, settings),
+        ).bind(settings, plan.model.source, plan.model.card, plan.stage, plan.options)
         for plan in plans
     ]
     cards = [plan.model.card for plan in plans if plan.stage == "lm"]
-    router = _deployment(RouterReplica, "router", settings.router.replicas)
-    return router.bind(settings, cards, *stages)
+    sources = {plan.model.card.name: plan.model.source for plan in plans}
+    router = _deployment(RouterReplica, "router", settings, num_replicas=settings.router.replicas)
+    return router.bind(settings, cards, sources, *stages)
+
+
+def _replica_count(plan: StagePlan, settings: Settings) -> dict[str, Any]:
+    if plan.max_replicas == plan.replicas:
+        return {"num_replicas": plan.replicas}
+    policy = AutoscalingPolicy(
+        policy_function=scaling.Policy,
+        policy_kwargs={
+            "target_load": settings.autoscaling.target_load,
+            "headroom": settings.admission.headroom_replicas,
+        },
+    )
+    # Deprecated, but the variable that is to replace it does not set the interval yet.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        config = AutoscalingConfig(
+            min_replicas=plan.replicas,
+            max_replicas=plan.max_replicas,
+            metrics_interval_s=0.5,
+            look_back_period_s=3,
+            upscale_delay_s=settings.autoscaling.up_delay_s,
+            downscale_delay_s=settings.autoscaling.down_delay_s,
+            policy=policy,
+        )
+    return {"autoscaling_config": config}
 
 
 def _deployment(
-    replica: type, name: str, count: int, cpus: float = 0, gpus: float = 0, threads: int = 1
+    replica: type,
+    name: str,
+    settings: Settings,
+    cpus: float = 0,
+    gpus: float = 0,
+    threads: int = 1,
+    **count: Any,
 ) -> Any:
     # Set before the process starts: these libraries size their pools on import.
     pools = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(threads))
@@ -48,11 +84,13 @@ def _deployment(
     return serve.deployment(
         replica,
         name=name,
-        num_replicas=count,
         ray_actor_options={"num_cpus": cpus, "num_gpus": gpus, "runtime_env": {"env_vars": env}},
         health_check_period_s=2,
+        health_check_timeout_s=5,
         graceful_shutdown_wait_loop_s=0.1,
-        graceful_shutdown_timeout_s=STOP_GRACE_S + 2,
+        graceful_shutdown_timeout_s=settings.stream.drain_s + STOP_MARGIN_S,
+        max_surge_percent=settings.autoscaling.surge_percent,
         max_constructor_retry_count=2,
         logging_config={"enable_access_log": False, "log_level": "WARNING"},
+        **count,
     )

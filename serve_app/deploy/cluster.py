@@ -3,26 +3,29 @@
 import contextlib
 import logging
 import math
-import os
 import re
 import shutil
-import signal
 import tempfile
+import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 import psutil
 
 from serve_app.api.ports import listen
+from serve_app.api.tls import watch_certificate
 from serve_app.config import Settings
 from serve_app.deploy import privacy
-from serve_app.deploy.resources import StagePlan, check_gpus, plan_stages
+from serve_app.deploy.resources import StagePlan, check_gpus, num_allowed_cores, plan_stages
+from serve_app.deploy.signals import Terminated, interrupt_on_signals, signals_deferred
 from serve_app.errors import SetupError, first_line
 from serve_app.models.catalog import Model, open_models
+from serve_app.router.router import Router
 
 _OBJECT_STORE_BYTES = 80 * 1024 * 1024  # Ray's minimum; nothing of ours goes through it.
 _LINK_TIMEOUT_S = 60
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_POLL_S = 0.1
 
 
 @contextmanager
@@ -30,18 +33,44 @@ def run_cluster(
     settings: Settings, ray_address: str | None = None, show_logs: bool = False
 ) -> Iterator[None]:
     """Enters once it can speak. On the main thread only: stop signals raise KeyboardInterrupt."""
-    _interrupt_on_signals()
+    interrupt_on_signals()
     if ray_address is None:
         for port in (settings.grpc_port, settings.http_port):
             listen(settings.host, port).close()
-    models = open_models(settings.models)
+    models = _open_and_check(settings)
     with ExitStack() as stack:
         if ray_address is None:
             plans = _start_ray(stack, settings, models, show_logs)
         else:
             plans = _join_ray(stack, settings, models, ray_address, show_logs)
+            if _is_deployed():
+                raise SetupError(
+                    f"the Ray cluster at {ray_address} already runs Firstword; "
+                    "`firstword deploy` updates it"
+                )
+            stack.callback(_drain, settings)
         _deploy(settings, plans)
-        yield
+        try:
+            yield
+        except Terminated:
+            if ray_address is None:
+                _drain(settings)
+            raise
+
+
+def deploy_on(ray_address: str, settings: Settings) -> None:
+    """Returns once it can speak, and leaves it running."""
+    models = _open_and_check(settings)
+    with ExitStack() as stack:
+        _deploy(settings, _join_ray(stack, settings, models, ray_address, show_logs=False))
+
+
+def _open_and_check(settings: Settings) -> list[Model]:
+    """Reads all that the replicas will read, so that a bad file is reported at once."""
+    watch_certificate(settings.tls)
+    models = open_models(settings.models)
+    Router(settings, [model.card for model in models])
+    return models
 
 
 def _start_ray(
@@ -52,23 +81,21 @@ def _start_ray(
     privacy.confine_ray()
     import ray
     from ray._private.accelerators import NvidiaGPUAcceleratorManager as Gpus
-    from ray._private.utils import get_num_cpus
 
-    cores = min(get_num_cpus(), _num_allowed_cores())  # The first knows a container's quota.
     visible = Gpus.get_current_process_visible_accelerator_ids()
     num_gpus = Gpus.get_current_node_num_accelerators()
     num_gpus = num_gpus if visible is None else min(num_gpus, len(visible))
-    plans = plan_stages(settings, models, cores, has_gpu=num_gpus > 0)
+    plans = plan_stages(settings, models, num_allowed_cores(), has_gpu=num_gpus > 0)
     check_gpus(plans, num_gpus)
 
     # Not under TMPDIR: Ray puts sockets here, and their paths must be short.
     scratch = tempfile.mkdtemp(prefix="firstword-", dir="/tmp")
     stack.callback(_stop_ray, scratch, set(psutil.Process().children(recursive=True)))
-    with _signals_deferred():
+    with signals_deferred():
         ray.init(
             address="local",
             # Ray's CPUs only count places, so a small machine still runs every replica.
-            num_cpus=math.ceil(sum(plan.cpus * plan.replicas for plan in plans)),
+            num_cpus=math.ceil(sum(plan.cpus * plan.max_replicas for plan in plans)),
             num_gpus=num_gpus,
             include_dashboard=False,
             object_store_memory=_OBJECT_STORE_BYTES,
@@ -84,20 +111,45 @@ def _join_ray(
     stack: ExitStack, settings: Settings, models: Sequence[Model], address: str, show_logs: bool
 ) -> list[StagePlan]:
     import ray
-    from ray import serve
-
-    from serve_app.deploy.app import APP_NAME
 
     try:
         ray.init(address=address, logging_level=logging.ERROR, log_to_driver=show_logs)
     except (OSError, ValueError, RuntimeError) as error:
         raise SetupError(f"cannot join Ray at {address}: {first_line(error)}") from None
-    _interrupt_on_signals()
+    interrupt_on_signals()
     stack.callback(ray.shutdown)
-    if APP_NAME in serve.status().applications:
-        raise SetupError(f"the Ray cluster at {address} already runs an application {APP_NAME}")
-    stack.callback(serve.delete, APP_NAME)
     return plan_stages(settings, models, None, has_gpu="GPU" in ray.cluster_resources())
+
+
+def _is_deployed() -> bool:
+    from ray import serve
+
+    from serve_app.deploy.app import APP_NAME
+
+    return APP_NAME in serve.status().applications
+
+
+def _drain(settings: Settings) -> None:
+    """Deletes the application, whose replicas let their open utterances finish."""
+    from ray import serve
+    from ray._private import worker
+
+    from serve_app.deploy.app import APP_NAME, STOP_MARGIN_S
+
+    def delete() -> None:
+        with contextlib.suppress(Exception):  # With Ray gone there is nothing left to wait for.
+            serve.delete(APP_NAME, _blocking=False)
+            while _is_deployed():
+                time.sleep(_POLL_S)
+
+    # On a thread: if the signal reached Ray's own processes too, these calls would hang.
+    deleting = threading.Thread(target=delete, daemon=True)
+    deleting.start()
+    deadline = time.monotonic() + settings.stream.drain_s + 2 * STOP_MARGIN_S
+    while deleting.is_alive() and time.monotonic() < deadline:
+        if not worker._global_node.remaining_processes_alive():
+            return
+        deleting.join(_POLL_S)
 
 
 def _deploy(settings: Settings, plans: Sequence[StagePlan]) -> None:
@@ -130,7 +182,7 @@ def _root_cause(message: str) -> str:
 def _stop_ray(scratch: str, not_ours: set[psutil.Process]) -> None:
     import ray
 
-    with _signals_deferred():
+    with signals_deferred():
         # Listed first: once their parents are gone, Ray's workers are no longer our descendants.
         processes = list(set(psutil.Process().children(recursive=True)) - not_ours)
         ray.shutdown()
@@ -139,30 +191,3 @@ def _stop_ray(scratch: str, not_ours: set[psutil.Process]) -> None:
                 process.kill()
         psutil.wait_procs(processes, timeout=2)
         shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _num_allowed_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
-def _interrupt_on_signals() -> None:
-    for number in _STOP_SIGNALS:
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-            signal.signal(number, signal.default_int_handler)
-
-
-@contextmanager
-def _signals_deferred() -> Iterator[None]:
-    """Interrupted while it starts or stops, Ray leaves processes behind."""
-    received: list[int] = []
-    for number in _STOP_SIGNALS:
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, lambda number, frame: received.append(number))
-    try:
-        yield
-    finally:
-        _interrupt_on_signals()  # Also takes SIGTERM back from ray.init.
-    if received:
-        raise KeyboardInterrupt

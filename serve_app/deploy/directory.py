@@ -12,7 +12,7 @@ import ray
 from ray import serve
 from ray.experimental import internal_kv
 
-from serve_app.router.pool import Replica
+from serve_app.router.placement import Replica
 
 _NAMESPACE = b"firstword"
 

@@ -1,5 +1,6 @@
 """How many cores and how much of a GPU each stage replica gets."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,9 +17,17 @@ _MAX_DEFAULT_CPUS = 8  # More threads only add to a small step's latency.
 class StagePlan:
     model: Model
     stage: Stage
-    replicas: int
+    replicas: int  # At the least.
+    max_replicas: int
     cpus: float
     options: EngineOptions
+
+
+def num_allowed_cores() -> int:
+    from ray._private.utils import get_num_cpus  # It knows a container's quota, but not affinity.
+
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, min(int(get_num_cpus()), allowed or 1))
 
 
 def plan_stages(
@@ -26,8 +35,8 @@ def plan_stages(
 ) -> list[StagePlan]:
     """Replicas with no `cpus` setting share `cores` evenly; with None each gets one."""
     stages = [(m, stage, settings.stage(m.settings, stage)) for m in models for stage in STAGES]
-    taken = sum(own.cpus * own.min_replicas for *_, own in stages if own.cpus)
-    num_sharing = sum(own.min_replicas for *_, own in stages if not own.cpus)
+    taken = sum(own.cpus * own.most_replicas for *_, own in stages if own.cpus)
+    num_sharing = sum(own.most_replicas for *_, own in stages if not own.cpus)
     even_share = ((cores or 0) - taken) // max(num_sharing, 1)
     plans = []
     for model, stage, own in stages:
@@ -39,7 +48,7 @@ def plan_stages(
             max_streams=own.max_streams,
             dtype=own.dtype,
         )
-        plans.append(StagePlan(model, stage, own.min_replicas, cpus, options))
+        plans.append(StagePlan(model, stage, own.min_replicas, own.most_replicas, cpus, options))
     return plans
 
 

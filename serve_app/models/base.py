@@ -30,6 +30,8 @@ class ModelCard:
     takes_instruction: bool = False
     prefers_whole_text: bool = False  # It speaks better when a segment's text is all there.
     can_use_gpu: bool = False
+    lm_reads_frames: bool = False  # To resume, the LM needs its frames and not just their count.
+    decoder_context_frames: int | None = None  # How far back a sample depends; None for no limit.
 
     @property
     def frame_s(self) -> float:
@@ -52,6 +54,9 @@ class StreamSpec:
     seed: int = 0
     segment: int = 0
     temperature: float | None = None
+    # An LM that takes over is given all the text again, and goes on after this many frames.
+    num_done_frames: int = 0
+    done_frames: bytes = b""  # See ModelCard.lm_reads_frames.
 
     def rng(self, *position: int) -> np.random.Generator:
         """Randomness depends on the seed and the position alone, never on batch or timing."""

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from firstword.v1 import speech_pb2 as pb
 from serve_app.errors import RequestError, Status, invalid, nearest, quote
@@ -19,6 +19,7 @@ class Request:
     spec: StreamSpec
     encoding: pb.Encoding.ValueType
     sample_rate: int
+    is_fallback: bool = False
 
 
 def resolve(options: pb.Options, cards: Mapping[str, ModelCard]) -> Request:
@@ -47,6 +48,20 @@ def resolve(options: pb.Options, cards: Mapping[str, ModelCard]) -> Request:
         temperature=options.temperature if options.HasField("temperature") else None,
     )
     return Request(card, spec, encoding, options.sample_rate or card.sample_rate)
+
+
+def resolve_fallback(options: pb.Options, request: Request, card: ModelCard) -> Request | None:
+    """The same request in another model's default voice; None if it cannot speak the language."""
+    if card is request.card:
+        return None
+    plain = pb.Options()
+    plain.CopyFrom(options)
+    plain.model = plain.voice = plain.style = ""
+    plain.language = "" if request.spec.language == "auto" else request.spec.language
+    try:
+        return replace(resolve(plain, {card.name: card}), is_fallback=True)
+    except RequestError:
+        return None
 
 
 def _choose(kind: str, name: str, known: Mapping[str, object]) -> str:

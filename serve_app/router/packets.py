@@ -6,9 +6,9 @@ from serve_app.router.options import Request
 
 
 class Packetizer:
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, source_rate: int) -> None:
         as_float = request.encoding == pb.ENCODING_PCM_F32LE
-        self._encoder = PcmEncoder(request.card.sample_rate, request.sample_rate, as_float)
+        self._encoder = PcmEncoder(source_rate, request.sample_rate, as_float)
         self._num_packets = 0
         self._runs_dry_at = 0.0
         self.audio_ms = 0.0

@@ -2,17 +2,15 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import asdict
-from typing import Any
 
 import numpy as np
 
 from firstword.v1 import stages_pb2 as pb
 from serve_app.audio.fade import fade_out
 from serve_app.audio.pcm import Samples
-from serve_app.errors import RequestError, Status
 from serve_app.models.base import ModelCard, StreamSpec
-from serve_app.router.link import Link
+from serve_app.router.journal import Journal
+from serve_app.router.leg import Journey, Leg, Replay
 from serve_app.text.chunker import Chunk
 
 
@@ -23,29 +21,25 @@ class Segment:
         self,
         card: ModelCard,
         spec: StreamSpec,
-        lm: Link,
-        decoder: Link,
+        journey: Journey,
         *,
         window_s: float,
-        heard_s: float,
+        fixed_step_s: float | None,
         on_progress: Callable[[], None],
-        on_failure: Callable[[RequestError], None],
     ) -> None:
-        self._card = card
-        self._on_progress, self._on_failure = on_progress, on_failure
+        self._card, self._spec, self._fixed_step_s = card, spec, fixed_step_s
+        self._lead_s, self._on_progress = journey.lead_s, on_progress
         self._window = self._frame_limit = round(window_s / card.frame_s)
+        self._journal = Journal(card)
         self._packets: deque[bytes] = deque()
-        self._num_frames = 0
         self._num_samples_taken = 0
         self._is_decoded = False
         self.is_truncated = False
         self.lm_timing = self.decoder_timing = pb.StageTiming()
-
-        request: dict[str, Any] = asdict(spec) | {"heard_s": heard_s}
-        lm_request = pb.OpenStream(**request, frame_limit=self._frame_limit)
-        self._lm, self._lm_stream = lm, lm.open(lm_request, self._on_frames)
-        self._decoder = decoder
-        self._decoder_stream = decoder.open(pb.OpenStream(**request), self._on_samples)
+        self._lm = Leg("lm", journey, self._replay_lm, self._on_frames)
+        self._decoder = Leg("decoder", journey, self._replay_decoder, self._on_samples)
+        self._lm.start()
+        self._decoder.start()
 
     @property
     def is_finished(self) -> bool:
@@ -57,7 +51,8 @@ class Segment:
             message.chunks.add(
                 text=chunk.text, lookahead=chunk.lookahead, ends_sentence=chunk.ends_sentence
             )
-        self._lm.send(pb.Command(stream=self._lm_stream, input=message))
+        self._journal.texts.append(message)
+        self._lm.send(pb.Command(input=message))
 
     def take_samples(self) -> Samples | None:
         if not self._packets:
@@ -65,47 +60,67 @@ class Segment:
         samples = np.frombuffer(self._packets.popleft(), np.float32)
         hop = self._card.samples_per_frame
         if self.is_truncated:
-            samples = fade_out(samples, self._num_samples_taken, self._num_frames * hop, hop)
+            end = self._journal.num_frames * hop
+            samples = fade_out(samples, self._num_samples_taken, end, hop)
         self._num_samples_taken += len(samples)
         frame_limit = self._num_samples_taken // hop + self._window
         if frame_limit - self._frame_limit >= self._window / 4:
             self._frame_limit = frame_limit
-            self._lm.send(pb.Command(stream=self._lm_stream, frame_limit=frame_limit))
+            self._lm.send(pb.Command(frame_limit=frame_limit))
         return samples
 
-    def report_buffered(self, buffered_s: float) -> None:
-        heard_s = self._num_samples_taken / self._card.sample_rate - buffered_s
-        self._lm.send(pb.Command(stream=self._lm_stream, heard_s=heard_s))
-        self._decoder.send(pb.Command(stream=self._decoder_stream, heard_s=heard_s))
+    def report_playback(self) -> None:
+        for leg in (self._lm, self._decoder):
+            leg.send(pb.Command(heard_s=self._heard_s()))
 
-    def cancel(self) -> None:
-        self._lm.cancel(self._lm_stream)
-        self._decoder.cancel(self._decoder_stream)
+    def close(self) -> None:
+        for leg in (self._lm, self._decoder):
+            leg.cancel()
         self._packets.clear()
+        self._journal = Journal(self._card)  # The legs refer back to us, so it would outlive this.
+
+    def _heard_s(self) -> float:
+        return self._num_samples_taken / self._card.sample_rate - self._lead_s()
+
+    def _request(self, resume: pb.Resume) -> pb.OpenStream:
+        spec = self._spec
+        return pb.OpenStream(
+            voice=spec.voice,
+            language=spec.language,
+            instruction=spec.instruction,
+            seed=spec.seed,
+            segment=spec.segment,
+            temperature=spec.temperature,
+            heard_s=self._heard_s(),
+            resume=resume,
+            fixed_step_s=self._fixed_step_s,
+        )
+
+    def _replay_lm(self) -> Replay:
+        resume, inputs = self._journal.for_lm()
+        request = self._request(resume)
+        request.frame_limit = self._frame_limit
+        return request, inputs
+
+    def _replay_decoder(self) -> Replay:
+        resume, inputs = self._journal.for_decoder()
+        return self._request(resume), inputs
 
     def _on_frames(self, output: pb.StreamOutput) -> None:
-        if self._has_failed(output):
-            return
         if output.HasField("timing"):
-            self.lm_timing = output.timing
+            self.lm_timing = pb.StageTiming()
+            self.lm_timing.CopyFrom(output.timing)  # A reference would keep the whole message.
         frames = output.data
-        self._num_frames += len(frames) // self._card.frame_bytes
+        self._journal.add_frames(frames, output.finished)
         self.is_truncated = output.truncated
-        message = pb.StreamInput(frames=frames, end=output.finished)
-        self._decoder.send(pb.Command(stream=self._decoder_stream, input=message))
+        self._decoder.send(pb.Command(input=pb.StreamInput(frames=frames, end=output.finished)))
 
     def _on_samples(self, output: pb.StreamOutput) -> None:
-        if self._has_failed(output):
-            return
         if output.HasField("timing"):
-            self.decoder_timing = output.timing
+            self.decoder_timing = pb.StageTiming()
+            self.decoder_timing.CopyFrom(output.timing)
         if samples := output.data:
             self._packets.append(samples)
+            self._journal.num_samples += len(samples) // np.float32().itemsize
         self._is_decoded = output.finished
         self._on_progress()
-
-    def _has_failed(self, output: pb.StreamOutput) -> bool:
-        if not output.HasField("failure"):
-            return False
-        self._on_failure(RequestError(Status(output.failure.status), output.failure.message))
-        return True

@@ -1,11 +1,14 @@
-"""A timer that can be put off many times a second at no cost."""
+"""Time on the router's event loop."""
 
 import asyncio
 from collections.abc import Callable
 
+_LAG_PROBE_S = 0.05
+_LAG_WEIGHT = 0.2
+
 
 class QuietTimer:
-    """Calls back once `delay_s` has passed since the last `touch`."""
+    """Calls back once `delay_s` has passed since the last `touch`, which costs almost nothing."""
 
     def __init__(self, delay_s: float, callback: Callable[[], None]) -> None:
         self._loop = asyncio.get_running_loop()
@@ -33,3 +36,17 @@ class QuietTimer:
         else:
             self._handle = None
             self._callback()
+
+
+class LagMeter:
+    """How late the event loop runs its callbacks, smoothed so that one hiccup does not count."""
+
+    def __init__(self) -> None:
+        self.lag_s = 0.0
+
+    async def run(self) -> None:
+        loop = asyncio.get_running_loop()
+        while True:
+            due = loop.time() + _LAG_PROBE_S
+            await asyncio.sleep(_LAG_PROBE_S)
+            self.lag_s += _LAG_WEIGHT * (loop.time() - due - self.lag_s)

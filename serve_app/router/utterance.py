@@ -9,10 +9,12 @@ from dataclasses import replace
 from firstword.v1 import speech_pb2 as pb
 from serve_app.config import Settings
 from serve_app.errors import RequestError, Status, invalid
+from serve_app.router.breaker import ModelHealth
+from serve_app.router.leg import OUR_FAULTS, Journey
 from serve_app.router.options import Request
 from serve_app.router.packets import Packetizer
-from serve_app.router.pool import ReplicaPool
 from serve_app.router.script import Flushes, Script, SegmentText
+from serve_app.router.seating import Seating
 from serve_app.router.segment import Segment
 from serve_app.router.timers import QuietTimer
 from serve_app.text.words import NOTHING_TO_SAY
@@ -29,19 +31,23 @@ class Utterance:
     def __init__(
         self,
         request: Request,
-        pool: ReplicaPool,
+        seating: Seating,
+        health: ModelHealth,
         settings: Settings,
+        charge: Callable[[int], None],
         on_close: Callable[["Utterance"], None],
     ) -> None:
-        self._request, self._pool, self._settings = request, pool, settings
-        self._on_close = on_close
+        self._request, self._health, self._settings = request, health, settings
+        self._charge, self._on_close = charge, on_close
+        self._journey = Journey(seating, settings.failover, self._lead_s, self._on_stage_failure)
         self._script = Script(request.card, settings.text)
-        self._packets = Packetizer(request)
+        self._packets = Packetizer(request, request.card.sample_rate)
         self._wakeup = asyncio.Event()
         self._idle = QuietTimer(settings.text.idle_ms / 1000, self._on_idle)
         self._whole_text_wait = QuietTimer(WHOLE_TEXT_WAIT_S, self._advance)
         self._timeout = QuietTimer(settings.stream.timeout_s, self._on_timeout)
         self._timeout.touch()
+        self._idle.touch()  # The seats count in full until then: text usually follows at once.
 
         self._segment: Segment | None = None
         self._num_segments = 0
@@ -57,6 +63,7 @@ class Utterance:
             return
         self._first_text_at = self._first_text_at or time.monotonic()
         self._script.add_text(text)
+        self._charge(len(text))
         self._idle.touch()
         self._timeout.touch()
         may_be_whole = self._request.card.prefers_whole_text and _is_more_than_a_token(text)
@@ -87,7 +94,7 @@ class Utterance:
         buffered_s = min(buffered_ms, self._packets.audio_ms) / 1000
         self._packets.report_buffered(buffered_s, time.monotonic())
         if self._segment:
-            self._segment.report_buffered(buffered_s)
+            self._segment.report_playback()
 
     def close(self) -> None:
         """Frees the stages' state at once, whether or not anyone is still reading."""
@@ -97,7 +104,11 @@ class Utterance:
         for timer in (self._idle, self._whole_text_wait, self._timeout):
             timer.cancel()
         if self._segment:
-            self._segment.cancel()
+            self._segment.close()
+        is_cut = self._error or self._is_cancelled or self._segment
+        self._journey.seating.release(0 if is_cut else self._lead_s())
+        if self._journey.num_faults or not is_cut:
+            self._health.faults.record(not self._journey.num_faults)
         self._wakeup.set()
         self._on_close(self)
 
@@ -111,6 +122,7 @@ class Utterance:
                 voice=request.spec.voice,
                 encoding=request.encoding,
                 sample_rate=request.sample_rate,
+                fallback=request.is_fallback,
             )
         )
         while not self._is_closed:
@@ -135,6 +147,7 @@ class Utterance:
             if not segment.is_finished:
                 return None
             self._is_truncated |= segment.is_truncated
+            segment.close()
             self._segment = None
             self._script.pop()
             self._advance()
@@ -151,7 +164,9 @@ class Utterance:
                 self._advance()
             return pb.Event(flushed=pb.Flushed())
         if self._is_finalized:
-            if not self._num_segments:
+            if self._num_segments:
+                self._health.breaker.record(True)
+            else:
                 self.fail(invalid(NOTHING_TO_SAY))
             self.close()
         return None
@@ -160,36 +175,32 @@ class Utterance:
         """Sends the LM what has been released of the segment whose turn it is."""
         self._wakeup.set()
         text = self._script.head()
+        # Words that the chunker still holds are text to speak, and the idle timer runs for them.
+        self._journey.seating.set_speaking(isinstance(text, SegmentText) or self._idle.is_running)
         if self._is_closed or not isinstance(text, SegmentText):
             return
         if self._segment is None:
             if self._whole_text_wait.is_running and not text.is_closed:
                 return
-            try:
-                self._segment = self._open_segment()
-            except RequestError as error:
-                self.fail(error)
-                return
+            self._segment = self._open_segment()
         if not self._is_segment_text_sent and (text.chunks or text.is_closed):
             self._segment.send_text(text.chunks, end=text.is_closed)
             self._is_segment_text_sent = text.is_closed
             text.chunks.clear()
 
     def _open_segment(self) -> Segment:
-        card, now = self._request.card, time.monotonic()
+        safe_step_s = self._settings.breaker.safe_step_ms / 1000
         segment = Segment(
-            card,
+            self._request.card,
             replace(self._request.spec, segment=self._num_segments),
-            self._pool.pick(card.name, "lm"),
-            self._pool.pick(card.name, "decoder"),
+            self._journey,
             window_s=self._settings.stream.window_s,
-            heard_s=-self._packets.buffered_s(now),
+            fixed_step_s=safe_step_s if self._health.is_degraded else None,
             on_progress=self._wakeup.set,
-            on_failure=self.fail,
         )
         self._num_segments += 1
         self._is_segment_text_sent = False
-        self._first_chunk_at = self._first_chunk_at or now
+        self._first_chunk_at = self._first_chunk_at or time.monotonic()
         return segment
 
     def _close_segment(self, num_flushes: int) -> None:
@@ -200,6 +211,14 @@ class Utterance:
     def _require_open(self, what: str) -> None:
         if self._is_finalized:
             raise invalid(f"{what} came after finalize")
+
+    def _lead_s(self) -> float:
+        return self._packets.buffered_s(time.monotonic())
+
+    def _on_stage_failure(self, error: RequestError) -> None:
+        if error.status in OUR_FAULTS:
+            self._health.breaker.record(False)
+        self.fail(error)
 
     def _on_idle(self) -> None:
         try:
@@ -228,6 +247,7 @@ class Utterance:
             reason=pb.Done.REASON_CANCELLED if self._is_cancelled else reason,
             audio_ms=self._packets.audio_ms,
             first_packet=self._first_packet,
+            failovers=self._journey.num_failovers,
         )
 
 

@@ -1,17 +1,22 @@
 """Loads one stage of one model, ready to serve."""
 
 import time
+from functools import partial
 
 from serve_app.config import Stage
 from serve_app.models.base import EngineOptions, ModelCard
 from serve_app.models.registry import locate
+from serve_app.stages.load import CostModel
 from serve_app.stages.runner import StageRunner
 from serve_app.stages.scheduler import SCHEDULERS
-from serve_app.stages.warm_up import warm_up
+from serve_app.stages.warm_up import calibrate, warm_up
 
 
 def build_runner(source: str, card: ModelCard, stage: Stage, options: EngineOptions) -> StageRunner:
     family, path = locate(source)
     engine = (family.load_lm if stage == "lm" else family.load_decoder)(path, options)
-    warm_up(engine, card)
-    return StageRunner(engine, SCHEDULERS[stage], card.frame_s, time.monotonic)
+    scheduler = SCHEDULERS[stage]
+    self_test = partial(warm_up, engine, card, scheduler)
+    self_test()
+    costs = CostModel(calibrate(engine, card, scheduler))
+    return StageRunner(engine, scheduler, card.frame_s, time.monotonic, costs, self_test)

@@ -1,17 +1,79 @@
-"""A replica's real-time factor, from its own recent steps."""
+"""Predicts a replica's real-time factor from its own steps.
 
-_DECAY = 0.95
+A step takes `fixed + slope * audio`, where `audio` is the seconds that it makes in all its streams.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import linear_regression
+
+_MEMORY_STEPS = 100
+_MAX_SURPRISE = 4  # A step that a pause of the whole process spans must not count in full.
+
+Step = tuple[float, float, int]  # Seconds taken, seconds of audio made, streams.
 
 
-class LoadMeter:
-    def __init__(self) -> None:
-        self._busy_s = 0.0
-        self._audio_s = 0.0
+@dataclass(frozen=True, slots=True)
+class Cost:
+    base_rtf: float = 0.0
+    rtf_per_stream: float = 0.0
 
-    def record(self, busy_s: float, audio_s: float) -> None:
-        self._busy_s = _DECAY * self._busy_s + busy_s
-        self._audio_s = _DECAY * self._audio_s + audio_s
+    def rtf(self, num_streams: float) -> float:
+        """Seconds of compute that each stream waits per second of its audio, flat out."""
+        return self.base_rtf * min(num_streams, 1) + self.rtf_per_stream * num_streams
 
-    def rtf(self, num_streams: int) -> float:
-        """Seconds of compute per second of one stream's audio, were all to run flat out."""
-        return num_streams * self._busy_s / self._audio_s if self._audio_s else 0.0
+    def capacity(self, max_rtf: float) -> float:
+        return (max_rtf - self.base_rtf) / self.rtf_per_stream if self.rtf_per_stream else math.inf
+
+
+class CostModel:
+    """Recent steps set the level. They set the slope as far as their sizes vary."""
+
+    def __init__(self, calibration: Sequence[Step] = ()) -> None:
+        """`calibration` spans the engine's batch sizes, and gives the first slope."""
+        self._shape = _fit_shape(calibration)
+        self._num_steps = 0
+        self._busy_s = self._audio_s = self._streams = 0.0  # Means, as are the next two.
+        self._variance = self._covariance = 0.0
+        for step in calibration:
+            self.record(*step)
+
+    @property
+    def cost(self) -> Cost:
+        if not self._audio_s:
+            return Cost()
+        slope = self._slope()
+        fixed_s = self._busy_s - slope * self._audio_s
+        return Cost(fixed_s * self._streams / self._audio_s, slope)
+
+    def record(self, busy_s: float, audio_s: float, num_streams: int) -> None:
+        if self._audio_s:
+            in_proportion_s = self._busy_s * max(1, audio_s / self._audio_s)
+            busy_s = min(busy_s, _MAX_SURPRISE * in_proportion_s) if self._busy_s else busy_s
+        self._num_steps = min(self._num_steps + 1, _MEMORY_STEPS)
+        weight = 1 / self._num_steps
+        more_audio, more_busy = audio_s - self._audio_s, busy_s - self._busy_s
+        self._audio_s += weight * more_audio
+        self._busy_s += weight * more_busy
+        self._streams += weight * (num_streams - self._streams)
+        self._variance = (1 - weight) * (self._variance + weight * more_audio**2)
+        self._covariance = (1 - weight) * (self._covariance + weight * more_audio * more_busy)
+
+    def _slope(self) -> float:
+        steepest = self._busy_s / self._audio_s
+        if self._shape is None:
+            return steepest
+        fixed_s, slope = self._shape
+        prior = self._busy_s * slope / (fixed_s + slope * self._audio_s)
+        trust = self._audio_s**2
+        fitted = (self._covariance + trust * prior) / (self._variance + trust)
+        return min(max(fitted, prior / _MAX_SURPRISE), steepest)
+
+
+def _fit_shape(steps: Sequence[Step]) -> tuple[float, float] | None:
+    """Fixed seconds and slope. None if streams took turns, so that each one costs in full."""
+    if len({streams for *_, streams in steps}) < 2 or len({audio for _, audio, _ in steps}) < 2:
+        return None
+    slope, fixed_s = linear_regression([step[1] for step in steps], [step[0] for step in steps])
+    return (fixed_s, max(slope, 0)) if fixed_s > 0 else None

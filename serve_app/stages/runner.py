@@ -1,17 +1,19 @@
 """Continuous batching: applies the routers' commands to streams, and steps the engine."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from firstword.v1 import stages_pb2 as pb
 from serve_app.errors import RequestError, Status, report_bug
 from serve_app.models.base import Engine, EngineStream, Input, Output, StreamSpec
-from serve_app.stages.load import LoadMeter
+from serve_app.stages.load import Cost, CostModel
 from serve_app.stages.scheduler import Pace, Scheduler
 from serve_app.text.chunker import Chunk
 
 StreamKey = tuple[Hashable, int]  # The link, and the stream's number on it.
+_STEPS_ALONE = 3
+_FAILURES_BEFORE_SELF_TEST = 5
 
 
 @dataclass(eq=False, slots=True)
@@ -19,6 +21,8 @@ class _Stream:
     key: StreamKey
     spec: StreamSpec
     pace: Pace
+    num_context_frames: int
+    num_steps_alone: int
     state: EngineStream | None = None  # None while it waits for room in the engine.
     backlog: list[Input] = field(default_factory=list)
     first_input_at: float | None = None
@@ -30,20 +34,34 @@ class StageRunner:
     """Has no threads and no transport. Results collect in `outputs`, in deadline order."""
 
     def __init__(
-        self, engine: Engine[Any], scheduler: Scheduler, frame_s: float, clock: Callable[[], float]
+        self,
+        engine: Engine[Any],
+        scheduler: Scheduler,
+        frame_s: float,
+        clock: Callable[[], float],
+        costs: CostModel,
+        self_test: Callable[[], None],
     ) -> None:
+        """`self_test` raises if the engine is broken, and `step` lets that through."""
         self._engine = engine
         self._scheduler = scheduler
         self._frame_s = frame_s
         self._clock = clock
         self._streams: dict[StreamKey, _Stream] = {}
         self._waiting: set[_Stream] = set()
-        self._meter = LoadMeter()
+        self._costs = costs
+        self._self_test = self_test
+        self._num_failed_steps = 0
+        self.max_streams = engine.max_streams
         self.outputs: list[tuple[Hashable, pb.StreamOutput]] = []
 
     @property
-    def load(self) -> pb.ReplicaLoad:
-        return pb.ReplicaLoad(streams=len(self._streams), rtf=self._meter.rtf(len(self._streams)))
+    def num_streams(self) -> int:
+        return len(self._streams)
+
+    @property
+    def cost(self) -> Cost:
+        return self._costs.cost
 
     def apply(self, link: Hashable, command: pb.Command, received_at: float) -> None:
         key, kind = (link, command.stream), command.WhichOneof("kind")
@@ -68,27 +86,47 @@ class StageRunner:
         """False if there was nothing to do."""
         self._admit_waiting()
         started = self._clock()
-        ready = ((s, s.pace) for s in self._streams.values() if s.state and s.state.is_ready)
-        plan = self._scheduler.plan(ready, self._engine.max_batch, started)
-        if not plan:
+        if not (plan := self._plan(started)):
             return False
         try:
             results = self._engine.step({stream.state: most for stream, most in plan.items()})
         except Exception as error:
-            results = dict.fromkeys((stream.state for stream in plan), report_bug(error, "a step"))
-        now, num_frames = self._clock(), 0
+            self._fail_step(list(plan), error)
+            return True
+        now, counts = self._clock(), []
         for stream in plan:
             result = results.get(stream.state)
             if isinstance(result, RequestError):
                 self._fail(stream, result)
             elif result is not None:
                 stream.compute_s += now - started
-                num_frames += result.num_frames
+                counts.append(result.num_frames)
                 self._emit(stream, result, now)
-        self._meter.record(now - started, num_frames * self._frame_s)
+        if counts:
+            self._num_failed_steps = 0
+            self._costs.record(now - started, sum(counts) * self._frame_s, len(counts))
         return True
 
+    def _plan(self, now: float) -> dict[_Stream, int]:
+        ready = ((s, s.pace) for s in self._streams.values() if s.state and s.state.is_ready)
+        plan = self._scheduler.plan(ready, self._engine.max_batch, now)
+        if (first := next(iter(plan), None)) and first.num_steps_alone:
+            return {first: plan[first]}
+        return {stream: most for stream, most in plan.items() if not stream.num_steps_alone}
+
+    def _fail_step(self, streams: list[_Stream], error: Exception) -> None:
+        # Their state may be half updated, so the routers replay them, each in a batch of its own.
+        failure = report_bug(error, "a step")
+        if len(streams) > 1:
+            failure = RequestError(Status.ABORTED, failure.message)
+        for stream in streams:
+            self._fail(stream, failure)
+        self._num_failed_steps += 1
+        if self._num_failed_steps % _FAILURES_BEFORE_SELF_TEST == 0:
+            self._self_test()  # A device can fail for good; the slot just freed is room for this.
+
     def _open(self, key: StreamKey, request: pb.OpenStream, now: float) -> None:
+        resume = request.resume
         spec = StreamSpec(
             request.voice,
             request.language,
@@ -96,20 +134,21 @@ class StageRunner:
             request.seed,
             request.segment,
             request.temperature if request.HasField("temperature") else None,
+            resume.done_frames,
+            resume.frames,
         )
-        pace = Pace(self._frame_s, deadline=now - request.heard_s)
+        pace = Pace(self._frame_s, now, num_frames=resume.done_frames)
+        pace.report(request.heard_s, now)
+        pace.fixed_step_s = request.fixed_step_s or None
         if request.HasField("frame_limit"):
             pace.frame_limit = request.frame_limit
-        stream = self._streams[key] = _Stream(key, spec, pace)
+        stream = _Stream(key, spec, pace, resume.context_frames, _STEPS_ALONE * request.alone)
+        self._streams[key] = stream
         self._waiting.add(stream)
-        # A listener who has heard one segment is not turned away from the next.
-        if len(self._streams) > self._engine.max_streams and spec.segment == 0:
-            message = f"the model is serving its limit of {self._engine.max_streams} streams"
-            self._fail(stream, RequestError(Status.RESOURCE_EXHAUSTED, message))
         self._admit_waiting()
 
     def _admit_waiting(self) -> None:
-        while self._waiting and len(self._streams) - len(self._waiting) < self._engine.max_streams:
+        while self._waiting and len(self._streams) - len(self._waiting) < self.max_streams:
             stream = min(self._waiting, key=lambda waiting: waiting.pace.deadline)
             self._waiting.remove(stream)
             self._feed(stream, self._clock())
@@ -127,14 +166,21 @@ class StageRunner:
             state = stream.state = stream.state or self._engine.open(stream.spec)
             for item in stream.backlog:
                 state.push(item)
+            is_ready = state.is_ready
         except Exception as error:
             self._fail(stream, error)
             return
         stream.backlog.clear()
-        if stream.ready_at is None and state.is_ready:
+        if stream.ready_at is None and is_ready:
             stream.ready_at = now
 
     def _emit(self, stream: _Stream, result: Output, now: float) -> None:
+        if num_dropped := min(stream.num_context_frames, result.num_frames):
+            stream.num_context_frames -= num_dropped
+            data = result.data[num_dropped * len(result.data) // result.num_frames :]
+            result = replace(result, data=data, num_frames=result.num_frames - num_dropped)
+        if result.num_frames and stream.num_steps_alone:
+            stream.num_steps_alone -= 1
         output = pb.StreamOutput(
             stream=stream.key[1],
             data=result.data.tobytes(),
@@ -162,5 +208,8 @@ class StageRunner:
     def _remove(self, stream: _Stream) -> None:
         del self._streams[stream.key]
         self._waiting.discard(stream)
-        if stream.state is not None:
-            self._engine.close(stream.state)
+        try:
+            if stream.state is not None:
+                self._engine.close(stream.state)
+        except Exception as error:
+            report_bug(error, "closing a stream")

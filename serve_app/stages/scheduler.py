@@ -15,6 +15,7 @@ class Pace:
     deadline: float  # When the listener will have heard all that was made.
     frame_limit: float = math.inf
     num_frames: int = 0
+    fixed_step_s: float | None = None
 
     @property
     def credit(self) -> float:
@@ -42,12 +43,12 @@ class Scheduler:
         """The streams to step, most urgent first, with the most frames each may advance."""
         allowed = (entry for entry in ready if entry[1].credit > 0)
         urgent = heapq.nsmallest(max_batch, allowed, key=lambda entry: entry[1].deadline)
-        return {key: self._step_frames(pace, now) for key, pace in urgent}
+        return {key: self.step_frames(pace, now) for key, pace in urgent}
 
-    def _step_frames(self, pace: Pace, now: float) -> int:
+    def step_frames(self, pace: Pace, now: float) -> int:
         # A stream that is behind also gets long steps: short ones would put it further behind.
         wanted_s = max(pace.deadline - now, pace.num_frames * pace.frame_s)
-        step_s = min(max(wanted_s, self.min_step_s), self.max_step_s)
+        step_s = pace.fixed_step_s or min(max(wanted_s, self.min_step_s), self.max_step_s)
         return int(min(max(1, step_s // pace.frame_s), pace.credit))
 
 

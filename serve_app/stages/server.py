@@ -1,7 +1,8 @@
-"""A stage replica's gRPC server. Links live on the event loop, the engine on its own thread."""
+"""A stage replica's gRPC server. Links and seats live on the event loop, the engine on a thread."""
 
 import asyncio
 import queue
+import secrets
 import threading
 import time
 from collections.abc import AsyncIterator, Callable, Hashable
@@ -12,47 +13,76 @@ import grpc
 
 from firstword.v1 import stages_pb2 as pb
 from firstword.v1 import stages_pb2_grpc
-from serve_app.errors import report_bug
+from serve_app.config import AdmissionSettings
+from serve_app.errors import RequestError, report_bug
+from serve_app.stages.admission import Admission
+from serve_app.stages.load import Cost
 from serve_app.stages.runner import StageRunner
-from serve_app.stages.wire import SERVER_OPTIONS, Outbox, join_address
+from serve_app.stages.wire import HEARTBEAT_S, SERVER_OPTIONS, TOKEN_HEADER, Outbox, join_address
 
 _Link = Outbox[pb.StreamOutput]
-_Mail = tuple[_Link, pb.LinkRequest | None, float]  # No request: the link has closed.
+_Mail = tuple[_Link, list[pb.Command] | None, float]  # No commands: the link has closed.
 
 
 class StageServer(stages_pb2_grpc.StageServiceServicer):
-    def __init__(self, build_runner: Callable[[], StageRunner]) -> None:
+    def __init__(
+        self, build_runner: Callable[[], StageRunner], settings: AdmissionSettings
+    ) -> None:
+        self._settings = settings
         self._loop = asyncio.get_running_loop()
         self._inbox: queue.SimpleQueue[_Mail | None] = queue.SimpleQueue()
         self._links: set[_Link] = set()
-        self._built: Future[None] = Future()
+        self._built: Future[StageRunner] = Future()
         self._thread = threading.Thread(
             target=self._run_engine, args=(build_runner,), name="engine", daemon=True
         )
         self._server = grpc.aio.server(options=SERVER_OPTIONS)
-        self.load = pb.ReplicaLoad()
+        self._num_streams = 0
+        self._step_started_at: float | None = None
+        self.token = secrets.token_hex(16)  # Only those who can read the directory learn it.
 
     @property
     def is_alive(self) -> bool:
         return self._thread.is_alive()
 
+    @property
+    def step_age_s(self) -> float:
+        started_at = self._step_started_at
+        return 0.0 if started_at is None else time.monotonic() - started_at
+
     async def start(self, host: str) -> str:
         """Builds the engine, then listens. Returns the address."""
         self._thread.start()
-        await asyncio.wrap_future(self._built)
+        runner = await asyncio.wrap_future(self._built)
+        self.admission = Admission(self._settings, runner.max_streams, time.monotonic)
+        self.admission.cost = runner.cost
         stages_pb2_grpc.add_StageServiceServicer_to_server(self, self._server)
         port = self._server.add_insecure_port(join_address(host, 0))
         await self._server.start()
+        self._heartbeat = asyncio.create_task(self._beat())
         return join_address(host, port)
 
+    async def drain(self, timeout_s: float) -> None:
+        """Takes no new utterance, and waits for the seated ones to finish or move."""
+        self.admission.is_draining = True
+        self._wake_links()
+        deadline = time.monotonic() + timeout_s
+        while True:
+            await asyncio.sleep(HEARTBEAT_S)
+            if not (self.admission.num_seats and self.is_alive) or time.monotonic() > deadline:
+                return
+
     async def stop(self) -> None:
+        self._heartbeat.cancel()
         await self._server.stop(None)
         self._inbox.put(None)
-        await asyncio.to_thread(self._thread.join)
 
     async def Link(
         self, request_iterator: AsyncIterator[pb.LinkRequest], context: Any
     ) -> AsyncIterator[pb.LinkResponse]:
+        offered = dict(context.invocation_metadata()).get(TOKEN_HEADER, "")
+        if not secrets.compare_digest(offered.encode(), self.token.encode()):
+            await context.abort(grpc.StatusCode.UNAUTHENTICATED, "this port serves only routers")
         link = _Link()
         link.wake()  # The first message tells the router that the link is up.
         self._links.add(link)
@@ -60,26 +90,58 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
         try:
             while not reader.done() and self.is_alive:
                 outputs = await link.take()
-                yield pb.LinkResponse(outputs=outputs, load=self.load)
+                load = self.admission.report()
+                load.streams, load.step_age_s = self._num_streams, self.step_age_s
+                yield pb.LinkResponse(outputs=outputs, load=load)
         finally:
             reader.cancel()
             self._links.remove(link)
 
+    async def _beat(self) -> None:
+        while True:
+            await asyncio.sleep(HEARTBEAT_S)
+            self._wake_links()
+
+    def _wake_links(self) -> None:
+        for link in self._links:
+            link.wake()
+
     async def _read(self, link: _Link, requests: AsyncIterator[pb.LinkRequest]) -> None:
         try:
             async for request in requests:
-                self._inbox.put((link, request, time.monotonic()))
+                if commands := [c for c in request.commands if not self._apply_to_seat(link, c)]:
+                    self._inbox.put((link, commands, time.monotonic()))
         finally:
+            self.admission.drop_link(link)
             self._inbox.put((link, None, time.monotonic()))
             link.wake()
 
-    def _deliver(self, outputs: list[tuple[Any, pb.StreamOutput]], load: pb.ReplicaLoad) -> None:
+    def _apply_to_seat(self, link: _Link, command: pb.Command) -> bool:
+        """False if it is for a stream. Here, so that a refusal never waits for a step."""
+        key = (link, command.stream)
+        match command.WhichOneof("kind"):
+            case "reserve":
+                try:
+                    self.admission.reserve(key, command.reserve)
+                    link.put(pb.StreamOutput(stream=command.stream, finished=True))
+                except RequestError as error:
+                    failure = pb.StreamFailure(status=error.status, message=error.message)
+                    link.put(pb.StreamOutput(stream=command.stream, failure=failure))
+            case "speaking":
+                self.admission.set_speaking(key, command.speaking)
+            case "release_s":
+                self.admission.release(key, command.release_s)
+                link.wake()
+            case _:
+                return False
+        return True
+
+    def _deliver(
+        self, outputs: list[tuple[Any, pb.StreamOutput]], num_streams: int, cost: Cost
+    ) -> None:
         for link, output in outputs:
             link.put(output)
-        if load.streams != self.load.streams:
-            for link in self._links:
-                link.wake()
-        self.load = load
+        self._num_streams, self.admission.cost = num_streams, cost
 
     def _run_engine(self, build_runner: Callable[[], StageRunner]) -> None:
         try:
@@ -87,17 +149,22 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
         except BaseException as error:
             self._built.set_exception(error)
             return
-        self._built.set_result(None)
+        self._built.set_result(runner)
         try:
             is_busy = False
             while self._read_inbox(runner, wait=not is_busy):
+                self._step_started_at = time.monotonic()
                 is_busy = runner.step()
+                self._step_started_at = None
                 outputs: list[tuple[Hashable, pb.StreamOutput]]
                 outputs, runner.outputs = runner.outputs, []
-                self._loop.call_soon_threadsafe(self._deliver, outputs, runner.load)
+                report = (outputs, runner.num_streams, runner.cost)
+                self._loop.call_soon_threadsafe(self._deliver, *report)
         except Exception as error:
+            if self._loop.is_closed():
+                return
             report_bug(error, "the engine")
-            # Closing the links fails their streams at once; Serve then replaces the replica.
+            # Closing the links moves their streams at once; Serve then replaces the replica.
             asyncio.run_coroutine_threadsafe(self._server.stop(None), self._loop)
 
     def _read_inbox(self, runner: StageRunner, wait: bool) -> bool:
@@ -106,10 +173,10 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
         for _ in range(max(self._inbox.qsize(), wait)):
             if (mail := self._inbox.get()) is None:
                 return False
-            link, request, received_at = mail
-            if request is None:
+            link, commands, received_at = mail
+            self._step_started_at = time.monotonic()  # Taking input can hang too.
+            if commands is None:
                 runner.drop_link(link)
-                continue
-            for command in request.commands:
+            for command in commands or ():
                 runner.apply(link, command, received_at)
         return True

@@ -7,20 +7,15 @@ from typing import Generic, TypeVar
 from google.protobuf.message import Message
 
 MESSAGE_BYTES = 64 * 1024  # So that an urgent packet never waits behind a large message.
+HEARTBEAT_S = 0.2
+TOKEN_HEADER = "firstword-link-token"
 
-CLIENT_OPTIONS = (
-    ("grpc.enable_http_proxy", 0),
-    ("grpc.use_local_subchannel_pool", 1),
-    ("grpc.keepalive_time_ms", 1000),
-    ("grpc.http2.ping_timeout_ms", 4000),  # keepalive_timeout_ms has no effect.
-    ("grpc.http2.max_pings_without_data", 0),
-)
+CLIENT_OPTIONS = (("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1))
 SERVER_OPTIONS = (
     ("grpc.so_reuseport", 0),
-    ("grpc.http2.min_ping_interval_without_data_ms", 500),
-    ("grpc.http2.max_ping_strikes", 0),
+    # Frees the seats of a router that has vanished.
     ("grpc.keepalive_time_ms", 5000),
-    ("grpc.http2.ping_timeout_ms", 10_000),
+    ("grpc.http2.ping_timeout_ms", 10_000),  # keepalive_timeout_ms has no effect.
     ("grpc.http2.max_pings_without_data", 0),
 )
 

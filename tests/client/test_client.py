@@ -5,9 +5,10 @@ import threading
 
 import pytest
 
-from firstword import AsyncClient, Client, FirstwordError
+from firstword import AsyncClient, Client, FirstwordError, retry
 from serve_app.api.ports import free_ports
-from tests.support.fakes import echo_cluster, heard, until
+from tests.support.fakes import heard, until
+from tests.support.rig import NEVER_IDLE, echo_cluster
 
 
 def test_the_client_imports_nothing_heavy():
@@ -66,6 +67,59 @@ async def test_cancelled_utterances_end_quietly_and_leave_no_threads():
 
 
 def test_no_server_is_unavailable():
-    with Client(f"127.0.0.1:{free_ports(1)[0]}") as client:  # noqa: SIM117
+    with Client(f"127.0.0.1:{free_ports(1)[0]}") as client:
         with pytest.raises(FirstwordError, match="UNAVAILABLE"):
             client.speak("Hello").read()
+
+
+def test_backoff_is_1_2_and_4_seconds_with_jitter_five_times():
+    runs = [retry.Backoff(5, None) for _ in range(20)]
+    for step_s in (1, 2, 4, 4, 4):
+        delays = [backoff.next_delay_s(1) for backoff in runs]
+        assert all(step_s <= delay <= 1.25 * step_s for delay in delays)
+        assert len(set(delays)) > 1
+    assert runs[0].next_delay_s(1) is None
+
+
+def test_backoff_follows_the_hint_and_the_deadline():
+    assert retry.Backoff(5, None).next_delay_s(10) >= 10
+    assert retry.Backoff(5, None).next_delay_s(600) is None
+    assert retry.Backoff(5, None).next_delay_s(None) is None
+    assert retry.Backoff(5, timeout_s=0.5).next_delay_s(1) is None
+
+
+@pytest.mark.parametrize("text", ["Said once.", ["Said ", "on", "ce."]])
+async def test_a_refused_call_is_retried_with_all_its_text(text):
+    async with echo_cluster(1, text=NEVER_IDLE) as rig, AsyncClient(rig.address) as client:
+        holder = client.stream()
+        await anext(holder.events())
+        reading = asyncio.create_task(client.speak(text).read())
+        await until(lambda: any(stage.server.admission._refusals for stage in rig.stages))
+        holder.cancel()
+        assert heard(await reading) == "Said once."
+
+
+async def test_a_cancel_ends_the_wait_for_a_retry(monkeypatch):
+    monkeypatch.setattr(retry, "_BACKOFF_S", (3600,))
+    async with echo_cluster(1, text=NEVER_IDLE) as rig, AsyncClient(rig.address) as client:
+        holder = client.stream()
+        await anext(holder.events())
+        speech = client.speak("Never.")
+        reading = asyncio.create_task(speech.read())
+        await until(lambda: any(stage.server.admission._refusals for stage in rig.stages))
+        speech.cancel()
+        assert await reading == b""
+
+
+async def test_a_call_that_fails_after_its_first_audio_is_not_retried():
+    settings = {"text": NEVER_IDLE, "failover": {"wait_s": 0}}
+    async with echo_cluster(**settings) as rig, AsyncClient(rig.address) as client:
+        speech = client.stream()
+        speech.send("Once ")
+        await anext(aiter(speech))
+        await rig.kill(rig.busy("lm"))
+        await until(lambda: not rig.router.utterances)
+        fresh = await rig.add_stage("lm")
+        with pytest.raises(FirstwordError, match="UNAVAILABLE"):
+            await speech.read()
+        assert not fresh.engine.opened

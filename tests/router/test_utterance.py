@@ -7,14 +7,14 @@ import grpc
 import numpy as np
 import pytest
 
-from firstword import AsyncClient, FirstwordError
+from firstword import AsyncClient
 from firstword.v1 import speech_pb2 as pb
 from firstword.v1.speech_pb2_grpc import SpeechServiceStub
 from serve_app.router import utterance
-from tests.support.fakes import HOP, POISON, echo_cluster, heard, until
+from tests.support.fakes import HOP, POISON, heard, until
+from tests.support.rig import NEVER_IDLE, echo_cluster
 
 Code = grpc.StatusCode
-NEVER_IDLE = {"idle_ms": 60_000}
 DOCUMENT = "This is one of many sentences. " * 3000
 START, FINALIZE = {"start": {}}, {"finalize": {}}
 
@@ -151,7 +151,7 @@ async def test_a_client_that_stops_reading_slows_only_itself():
 
 async def test_the_stages_stay_within_the_window_of_what_was_read():
     async with echo_cluster(stream={"window_s": 2}) as rig:
-        unread = rig.router.open(pb.Options())
+        unread = await rig.router.open(pb.Options())
         unread.push_text(DOCUMENT)
         await until(lambda: rig.decoder.num_frames >= 20)
         await asyncio.sleep(0.1)
@@ -161,7 +161,7 @@ async def test_the_stages_stay_within_the_window_of_what_was_read():
 
 @pytest.mark.parametrize("requests", [[], [START]])
 async def test_a_silent_client_times_out(requests):
-    async with echo_cluster(stream={"timeout_s": 0.1}) as rig:
+    async with echo_cluster(stream={"timeout_s": 0.1}, limits={"handshake_s": 1}) as rig:
         async with grpc.aio.insecure_channel(rig.address) as channel:
             stream = SpeechServiceStub(channel).Stream()
             for request in requests:
@@ -226,27 +226,3 @@ async def test_options_reach_the_engine():
     assert (first.voice, first.language, first.instruction) == ("other", "de", "Slow")
     assert (first.seed, first.temperature) == (2**64 - 1, 0)
     assert (second.language, second.temperature) == ("en-US", None)
-
-
-async def test_a_full_model_refuses_with_a_retry_hint():
-    async with echo_cluster(1, text=NEVER_IDLE) as rig, AsyncClient(rig.address) as client:
-        holder = client.stream()
-        holder.send("Holding ")
-        await until(lambda: rig.lm.live)
-        for _ in range(50):  # Writes race with the refusal, and must not hide it.
-            with pytest.raises(FirstwordError) as caught:
-                await client.speak(["word "] * 50).read()
-            assert (caught.value.code, caught.value.retry_after_s) == (Code.RESOURCE_EXHAUSTED, 1)
-
-
-async def test_a_lost_replica_fails_its_streams_and_frees_the_other_stage():
-    async with echo_cluster(text=NEVER_IDLE) as rig, AsyncClient(rig.address) as client:
-        speech = client.stream()
-        speech.send("Going ")
-        await until(lambda: rig.lm.live and rig.decoder.live)
-        await rig.servers["decoder"].stop()
-        for doomed in (lambda: speech, lambda: client.speak("Next")):
-            with pytest.raises(FirstwordError, match=r"UNAVAILABLE.*decoder"):
-                await doomed().read()
-        await until(lambda: not rig.lm.live)
-        assert not rig.router.is_ready

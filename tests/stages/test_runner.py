@@ -1,6 +1,9 @@
+from unittest.mock import Mock
+
 import pytest
 
 from firstword.v1 import stages_pb2 as pb
+from serve_app.stages.load import CostModel
 from serve_app.stages.runner import StageRunner
 from serve_app.stages.scheduler import Scheduler
 from serve_app.stages.wire import MESSAGE_BYTES, Outbox
@@ -12,7 +15,10 @@ class Bench:
 
     def __init__(self, **limits):
         self.now, self.engine = 0.0, EchoLm(**limits)
-        self.runner = StageRunner(self.engine, Scheduler(0.25, 1.0), 0.125, lambda: self.now)
+        self.self_test = Mock()
+        self.runner = StageRunner(
+            self.engine, Scheduler(0.25, 1.0), 0.125, lambda: self.now, CostModel(), self.self_test
+        )
 
     def send(self, stream, link="link", **command):
         self.runner.apply(link, pb.Command(stream=stream, **command), self.now)
@@ -68,17 +74,45 @@ def test_a_cancel_or_a_lost_link_frees_state_before_the_next_step():
     bench.open(1, link="other")
     bench.send(1, cancel=True)
     bench.runner.drop_link("other")
-    assert len(bench.engine.live) == bench.runner.load.streams == 1
+    assert len(bench.engine.live) == bench.runner.num_streams == 1
     assert bench.step() == [(2, 2)]
 
 
-def test_when_full_a_new_utterance_is_refused_but_a_later_segment_waits():
+def test_when_full_streams_wait_and_the_most_urgent_goes_first():
     bench = Bench(max_streams=1)
     bench.open(1, "ab", end=True)
+    bench.open(2, heard_s=-5)
+    bench.open(3)
+    assert [bench.step(), bench.step()] == [[(1, 2)], [(3, 2)]]
+
+
+def test_a_failed_batch_blames_no_stream_and_a_stream_alone_is_blamed():
+    bench = Bench()
+    bench.engine.before_step = Mock(side_effect=[KeyError, KeyError, None])
+    bench.open(1)
     bench.open(2)
-    bench.open(3, segment=1)
-    assert bench.step() == [(2, "RESOURCE_EXHAUSTED"), (1, 2)]
-    assert bench.step() == [(3, 2)]
+    assert bench.step() == [(1, "ABORTED"), (2, "ABORTED")]
+    bench.open(1, alone=True)
+    bench.open(2, alone=True)
+    assert [bench.step(), bench.step()] == [[(1, "INTERNAL")], [(2, 2)]]
+
+
+def test_an_engine_that_fails_even_its_own_test_stops():
+    bench = Bench()
+    bench.engine.before_step = Mock(side_effect=KeyError)
+    bench.self_test.side_effect = [None, OSError]
+    for stream in range(9):
+        bench.open(stream)
+        assert bench.step() == [(stream, "INTERNAL")]
+    bench.open(9)
+    with pytest.raises(OSError):
+        bench.step()
+
+
+def test_safe_steps_have_a_fixed_size():
+    bench = Bench()
+    bench.open(1, fixed_step_s=0.5)
+    assert [bench.step()[0][1] for _ in range(4)] == [4, 4, 4, 4]
 
 
 def test_a_bad_stream_fails_alone_and_its_text_is_not_logged(caplog):
@@ -105,7 +139,7 @@ def test_timing_and_rtf_come_from_the_clock():
     bench.runner.step()
     timing = bench.runner.outputs[0][1].timing
     assert (timing.queue_ms, timing.compute_ms) == pytest.approx((10, 50))
-    assert bench.runner.load.rtf == pytest.approx(0.05 / 0.25)
+    assert bench.runner.cost.rtf(2) == pytest.approx(0.05 / 0.25)
 
 
 async def test_an_outbox_cuts_messages_at_the_size_limit_and_keeps_order():

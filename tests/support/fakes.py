@@ -1,21 +1,10 @@
-"""A fake model family, and the real router and stage servers around it in one process."""
+"""A fake model family whose audio spells its text."""
 
 import asyncio
-import contextlib
-import time
-from dataclasses import dataclass, replace
 
 import numpy as np
 
-from serve_app.api.grpc_door import GrpcDoor
-from serve_app.api.ports import free_ports
-from serve_app.config import Settings
 from serve_app.models.base import Engine, ModelCard, Output
-from serve_app.router.pool import Replica
-from serve_app.router.router import Router
-from serve_app.stages.runner import StageRunner
-from serve_app.stages.scheduler import SCHEDULERS
-from serve_app.stages.server import StageServer
 from serve_app.text.chunker import ChunkPolicy
 
 HOP = 800
@@ -29,6 +18,7 @@ CARD = ModelCard(
     chunking=ChunkPolicy(),
     scripts=("Latin",),
     prefers_whole_text=True,
+    decoder_context_frames=3,
 )
 POISON = "poison"
 
@@ -36,6 +26,7 @@ POISON = "poison"
 class EchoStream:
     def __init__(self, spec):
         self.spec, self.inputs, self.unread, self.has_ended = spec, [], b"", False
+        self.num_to_skip = 0
 
     def push(self, item):
         self.inputs.append(item)
@@ -44,6 +35,8 @@ class EchoStream:
             raise ValueError(f"cannot say {text}")
         self.unread += text.encode() + item.frames
         self.has_ended |= item.end
+        skipped = min(self.num_to_skip, len(self.unread))
+        self.unread, self.num_to_skip = self.unread[skipped:], self.num_to_skip - skipped
 
     @property
     def is_ready(self):
@@ -56,9 +49,11 @@ class EchoLm(Engine):
     def __init__(self, max_streams=16, max_batch=16):
         self.max_streams, self.max_batch = max_streams, max_batch
         self.opened, self.live, self.batches, self.num_frames = [], set(), [], 0
+        self.before_step = lambda batch: None  # Where a test puts a delay or a fault.
 
     def open(self, spec):
         self.opened.append(EchoStream(spec))
+        self.opened[-1].num_to_skip = self.num_to_skip(spec)
         self.live.add(self.opened[-1])
         return self.opened[-1]
 
@@ -67,6 +62,7 @@ class EchoLm(Engine):
 
     def step(self, batch):
         self.batches.append(list(batch))
+        self.before_step(batch)
         results = {}
         for stream, most in batch.items():
             frames, stream.unread = stream.unread[:most], stream.unread[most:]
@@ -79,10 +75,16 @@ class EchoLm(Engine):
     def render(self, frames):
         return frames
 
+    def num_to_skip(self, spec):
+        return spec.num_done_frames
+
 
 class EchoDecoder(EchoLm):
     def render(self, frames):
         return np.repeat(frames / np.float32(256), HOP)
+
+    def num_to_skip(self, spec):
+        return 0  # The runner drops the context's samples.
 
 
 def heard(audio):
@@ -95,38 +97,3 @@ async def until(condition, timeout_s=10):
     async with asyncio.timeout(timeout_s):
         while not condition():
             await asyncio.sleep(0.005)
-
-
-@dataclass
-class Rig:
-    address: str
-    router: Router
-    lm: EchoLm
-    decoder: EchoDecoder
-    servers: dict
-
-    async def until_idle(self):
-        await until(lambda: not (self.lm.live or self.decoder.live or self.router.utterances))
-
-
-@contextlib.asynccontextmanager
-async def echo_cluster(max_streams=16, card=None, **settings):
-    engines = {"lm": EchoLm(max_streams), "decoder": EchoDecoder(max_streams)}
-    router = Router(Settings(**settings), [replace(CARD, **card or {})])
-    servers, replicas = {}, []
-    for stage, engine in engines.items():
-        runner = StageRunner(engine, SCHEDULERS[stage], CARD.frame_s, time.monotonic)
-        servers[stage] = StageServer(lambda runner=runner: runner)
-        address = await servers[stage].start("127.0.0.1")
-        replicas.append(Replica(stage, stage, CARD.name, "127.0.0.1", 0, address))
-    await router.pool.update(replicas)
-    await until(lambda: router.is_ready)
-    door, (port,) = GrpcDoor(router), free_ports(1)
-    await door.start("127.0.0.1", port)
-    try:
-        yield Rig(f"127.0.0.1:{port}", router, engines["lm"], engines["decoder"], servers)
-    finally:
-        await door.stop(0)
-        await router.pool.update([])
-        for server in servers.values():
-            await server.stop()

@@ -22,6 +22,7 @@ class AcousticStream:
         self.lookahead_priors: Floats | None = None
         self.chunks: deque[Chunk] = deque()
         self.num_chunks_done = 0
+        self.num_to_skip = spec.num_done_frames
         self.is_sentence_whole = False
         self.has_ended = False
 
@@ -63,6 +64,10 @@ class AcousticEngine(Engine[AcousticStream]):
     def _advance(self, stream: AcousticStream, max_frames: int) -> Output:
         if not stream.priors.num_waiting and stream.chunks:
             self._read_chunk(stream)
+        # Encoding again gives the same priors, since the noise follows the seed and the chunk.
+        if skipped := min(stream.priors.num_waiting, stream.num_to_skip):
+            stream.priors.take(skipped)
+            stream.num_to_skip -= skipped
         count = min(stream.priors.num_waiting, max_frames)
         frames = np.zeros((0, self._width), np.float32)
         if count:

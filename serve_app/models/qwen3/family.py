@@ -46,6 +46,7 @@ def read_card(path: Path) -> ModelCard:
         takes_instruction=config.takes_instruction,
         prefers_whole_text=True,
         can_use_gpu=True,
+        lm_reads_frames=True,
     )
 
 

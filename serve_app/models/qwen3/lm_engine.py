@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from serve_app.errors import RequestError, Status, invalid
 from serve_app.models.base import Engine, EngineOptions, Output, StreamSpec
@@ -68,21 +69,32 @@ class LmEngine(Engine[LmStream]):
 
     def _start(self, stream: LmStream) -> None:
         # In the streaming layout speech speeds up as it goes, so complete text avoids it.
-        if stream.has_ended:
+        if stream.is_whole:
             prompt = self._prompts.whole(stream.spec, list(stream.tokens))
             stream.tokens.clear()
         else:
             prompt = self._prompts.streaming(stream.spec, stream.tokens.popleft())
         if len(prompt) > _MAX_PROMPT_POSITIONS:
             raise invalid(f"style and text take over {_MAX_PROMPT_POSITIONS} tokens in one segment")
+        if stream.spec.done_frames:
+            prompt = torch.cat([prompt, self._replay(stream)])
         self.talker.start(stream.slot, prompt)
         stream.num_positions = len(prompt)
+
+    def _replay(self, stream: LmStream) -> Tensor:
+        """The inputs that followed each frame which another replica made."""
+        frames = np.frombuffer(stream.spec.done_frames, FRAME_DTYPE).reshape(stream.num_frames, -1)
+        codes = torch.from_numpy(frames.astype(np.int64)).to(self._device)
+        return self._predictor.resume(stream.slot, codes) + self._next_text([stream] * len(codes))
+
+    def _next_text(self, streams: list[LmStream]) -> Tensor:
+        pad = self._config.tts_pad_token_id
+        return self._prompts.embed_text([s.tokens.popleft() if s.tokens else pad for s in streams])
 
     def _feed(self, streams: list[LmStream]) -> None:
         if not streams:
             return
-        pad = self._config.tts_pad_token_id
-        text = self._prompts.embed_text([s.tokens.popleft() if s.tokens else pad for s in streams])
+        text = self._next_text(streams)
         places = [(stream.slot, stream.num_positions) for stream in streams]
         slots, positions = torch.tensor(places, device=self._device).unbind(1)
         self.talker.feed(slots, positions, self._predictor.frame_embedding[slots] + text)

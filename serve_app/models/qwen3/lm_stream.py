@@ -23,7 +23,8 @@ class LmStream:
         self.tokens: deque[int] = deque()  # Not yet fed to the talker.
         self.has_ended = False
         self.num_positions = 0  # Given to the talker so far; 0 until the prompt is.
-        self.num_frames = 0
+        self.num_frames = spec.num_done_frames
+        self.is_whole = False  # Decided by the inputs and not by timing, so a replay decides alike.
 
     def push(self, item: Input) -> None:
         text = "".join(chunk.text for chunk in item.chunks)
@@ -31,14 +32,15 @@ class LmStream:
         tokens, self._unsettled = self._tokenizer.encode_settled(self._unsettled + text)
         if item.end:
             tokens += [*self._tokenizer.encode(self._unsettled.rstrip()), self._end_token]
-            self.has_ended = True
+            self.has_ended, self.is_whole = True, not self._num_tokens
         self.tokens.extend(tokens)
         self._num_tokens += len(tokens)
 
     @property
     def is_ready(self) -> bool:
         # The model has no input that means "more text is coming", so a late stream pauses.
-        return bool(self.tokens) or self.has_ended
+        num_replayed = 0 if self.num_positions else self.spec.num_done_frames
+        return len(self.tokens) > num_replayed or self.has_ended
 
     @property
     def may_end(self) -> bool:

@@ -54,6 +54,12 @@ class FramePredictor:
     def reset(self, slot: int) -> None:
         self._is_seen[slot] = False
 
+    def resume(self, slot: int, codes: Tensor) -> Tensor:
+        """Takes frames [T, 16] as if the slot had made them. Returns their embeddings [T, H]."""
+        self._is_seen[slot, codes[:, 0]] = True
+        tables = [self.first_embedding, *self._embeddings]
+        return torch.stack(list(map(F.embedding, codes.unbind(1), tables)), 1).sum(1)
+
     def bucketed(self, max_batch: int, capture: Capture | None) -> BucketedStep:
         device = self._codes.device
         padding = (

@@ -1,0 +1,102 @@
+"""The HTTP port. uvicorn speaks the protocol; accepting is ours, since it has no limits there."""
+
+import asyncio
+import contextlib
+import socket
+from typing import Any
+
+import h11
+import uvicorn
+from fastapi import FastAPI
+from uvicorn.protocols.http.h11_impl import H11Protocol
+from uvicorn.server import ServerState
+
+from serve_app.api.ports import listen
+from serve_app.api.tls import watch_certificate
+from serve_app.config import Settings
+
+_ACCEPT_RETRY_S = 0.1
+
+
+class _Connection(H11Protocol):
+    """Closes when a request takes longer than `request_s` to arrive."""
+
+    def __init__(self, config: uvicorn.Config, state: ServerState, request_s: float) -> None:
+        super().__init__(config, state, {})
+        self._request_s = request_s
+        self._timer: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self._time_request()
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        self._time_request()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self._time_request()
+
+    def _time_request(self) -> None:
+        if self in self.connections and self.conn.their_state in (h11.IDLE, h11.SEND_BODY):
+            self._timer = self._timer or self.loop.call_later(self._request_s, self.transport.abort)
+        elif self._timer:
+            self._timer.cancel()
+            self._timer = None
+
+
+class HttpServer:
+    def __init__(self, routes: FastAPI, settings: Settings) -> None:
+        self._limits = settings.limits
+        self._certificate = watch_certificate(settings.tls)
+        self._config = uvicorn.Config(
+            routes,
+            log_config=None,
+            access_log=False,
+            timeout_keep_alive=round(settings.limits.idle_connection_s),
+        )
+        self._state = ServerState()
+        self._handshakes: set[asyncio.Task[None]] = set()
+
+    def start(self, host: str, port: int) -> None:
+        self._listener = listen(host, port, shared=True)
+        self._listener.setblocking(False)
+        self._accepting = asyncio.create_task(self._accept())
+
+    async def stop(self, grace_s: float) -> None:
+        self._accepting.cancel()
+        await asyncio.wait([self._accepting])
+        self._listener.close()
+        for handshake in self._handshakes:
+            handshake.cancel()
+        for connection in list(self._state.connections):
+            connection.shutdown()
+        if self._state.tasks:
+            await asyncio.wait(self._state.tasks, timeout=grace_s)
+
+    async def _accept(self) -> None:
+        while True:
+            try:
+                peer, _ = await asyncio.get_running_loop().sock_accept(self._listener)
+            except OSError:  # Out of descriptors, or the peer has left already.
+                await asyncio.sleep(_ACCEPT_RETRY_S)
+                continue
+            if len(self._state.connections) + len(self._handshakes) >= self._limits.max_connections:
+                peer.close()
+            else:
+                handshake = asyncio.create_task(self._greet(peer))
+                self._handshakes.add(handshake)
+                handshake.add_done_callback(self._handshakes.discard)
+            await asyncio.sleep(0)  # A flood of connections must not hold the loop.
+
+    async def _greet(self, peer: socket.socket) -> None:
+        limit_s = self._limits.handshake_s
+        context = self._certificate.get().for_http if self._certificate else None
+        with contextlib.suppress(OSError):  # A failed handshake closes its socket.
+            await asyncio.get_running_loop().connect_accepted_socket(
+                lambda: _Connection(self._config, self._state, limit_s),
+                peer,
+                ssl=context,
+                ssl_handshake_timeout=limit_s if context else None,
+            )

@@ -1,0 +1,147 @@
+"""TLS and the limits of both public ports."""
+
+import asyncio
+import contextlib
+import ssl
+
+import pytest
+import trustme
+
+from firstword import FirstwordError
+from serve_app.api.http_routes import build_routes
+from serve_app.api.http_server import HttpServer
+from serve_app.api.ports import free_ports
+from serve_app.api.tls import watch_certificate
+from serve_app.config import TlsSettings
+from serve_app.errors import SetupError
+from tests.support.fakes import heard
+from tests.support.rig import NEVER_IDLE, echo_cluster
+
+REQUEST = b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n"
+
+
+def issue(folder):
+    """Writes cert.pem, key.pem and ca.pem, from a new authority."""
+    authority = trustme.CA()
+    certificate = authority.issue_cert("127.0.0.1")
+    authority.cert_pem.write_to_path(folder / "ca.pem")
+    certificate.cert_chain_pems[0].write_to_path(folder / "cert.pem")
+    certificate.private_key_pem.write_to_path(folder / "key.pem")
+    return {"cert_file": folder / "cert.pem", "key_file": folder / "key.pem"}
+
+
+@contextlib.asynccontextmanager
+async def both_ports(**settings):
+    async with echo_cluster(**settings) as rig:
+        server = HttpServer(build_routes(rig.router, list), rig.settings)
+        rig.ports = {"grpc": int(rig.address.split(":")[1]), "http": free_ports(1)[0]}
+        server.start("127.0.0.1", rig.ports["http"])
+        try:
+            yield rig
+        finally:
+            await server.stop(0)
+
+
+def dial(rig, port="http", **options):
+    return asyncio.open_connection("127.0.0.1", rig.ports[port], **options)
+
+
+async def is_answered(reader, writer):
+    writer.write(REQUEST)
+    with contextlib.suppress(asyncio.IncompleteReadError, ConnectionError):
+        return (await reader.readuntil(b"\r\n\r\nok\n")).startswith(b"HTTP/1.1 200")
+    return False
+
+
+async def until_closed(reader):
+    with contextlib.suppress(ConnectionError):
+        await asyncio.wait_for(reader.read(), 15)
+
+
+async def test_both_ports_speak_tls_alone_and_take_up_a_renewed_certificate(tmp_path):
+    async with both_ports(tls=issue(tmp_path)) as rig:
+        for _ in range(2):
+            async with rig.client(ca_file=tmp_path / "ca.pem") as client:
+                assert heard(await client.speak("Private.").read()) == "Private."
+            context = ssl.create_default_context(cafile=tmp_path / "ca.pem")
+            assert await is_answered(*await dial(rig, ssl=context))
+            issue(tmp_path)
+            await asyncio.sleep(0.6)
+        assert not await is_answered(*await dial(rig))
+        for options in ({}, {"tls": True}):
+            async with rig.client(**options) as client:
+                with pytest.raises(FirstwordError, match="UNAVAILABLE"):
+                    await client.voices()
+
+
+def test_a_bad_certificate_names_its_cause(tmp_path):
+    files = issue(tmp_path)
+    trustme.CA().private_key_pem.write_to_path(files["key_file"])
+    with pytest.raises(SetupError, match="are not a PEM certificate and its"):
+        watch_certificate(TlsSettings(**files))
+    files["key_file"].unlink()
+    with pytest.raises(SetupError, match=r"key\.pem: No such file"):
+        watch_certificate(TlsSettings(**files))
+
+
+@pytest.mark.parametrize("port", ["grpc", "http"])
+@pytest.mark.parametrize("has_tls", [False, True])
+async def test_a_connection_that_never_finishes_its_handshake_is_closed(tmp_path, port, has_tls):
+    tls = issue(tmp_path) if has_tls else {}
+    async with both_ports(limits={"handshake_s": 0.3}, tls=tls) as rig:
+        reader, _writer = await dial(rig, port)
+        await until_closed(reader)
+        assert reader.at_eof() or reader.exception()
+
+
+async def test_an_idle_connection_outlasts_the_handshake_limit_but_a_slow_request_does_not():
+    async with both_ports(limits={"handshake_s": 0.3}) as rig:
+        reader, writer = await dial(rig)
+        assert await is_answered(reader, writer)
+        await asyncio.sleep(0.6)
+        assert await is_answered(reader, writer)
+        writer.write(REQUEST[:10])
+        await until_closed(reader)
+
+
+async def test_an_idle_connection_is_closed_but_not_one_with_an_idle_utterance():
+    async with both_ports(limits={"idle_connection_s": 1}, text=NEVER_IDLE) as rig:
+        async with rig.client() as client:
+            speech = client.stream()
+            reader, writer = await dial(rig)
+            assert await is_answered(reader, writer)
+            grpc_reader, grpc_writer = await dial(rig, "grpc")
+            grpc_writer.write(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0")
+            await until_closed(reader)
+            goaway = b"\7\0\0\0\0\0"
+            await asyncio.wait_for(grpc_reader.readuntil(goaway), 15)
+            grpc_writer.close()
+            speech.send("Still here.")
+            speech.finalize()
+            assert heard(await speech.read()) == "Still here."
+
+
+async def test_connections_past_the_limit_are_turned_away_and_the_rest_go_on():
+    async with both_ports(limits={"max_connections": 2}) as rig:
+        clients = [rig.client() for _ in range(3)]
+        assert await clients[0].voices() and await clients[1].voices()
+        with pytest.raises(FirstwordError, match="UNAVAILABLE"):
+            await clients[2].voices()
+        assert await clients[0].voices()
+        await asyncio.gather(*(client.close() for client in clients))
+        held = []
+        for is_let_in in (True, True, False):
+            held.append(await dial(rig))
+            assert await is_answered(*held[-1]) == is_let_in
+        held[0][1].close()
+        await asyncio.sleep(0.1)
+        assert await is_answered(*await dial(rig))
+
+
+async def test_a_message_over_the_limit_is_refused_and_not_retried():
+    async with echo_cluster(limits={"max_message_bytes": 1024}) as rig, rig.client() as client:
+        for text in ("word " * 300, ["word " * 300]):
+            with pytest.raises(FirstwordError, match="RESOURCE_EXHAUSTED.*larger") as caught:
+                await client.speak(text).read()
+            assert caught.value.retry_after_s is None
+        await rig.until_idle()

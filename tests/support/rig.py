@@ -1,0 +1,136 @@
+"""The real router, ports, links and stage servers in one process, around the echo model."""
+
+import asyncio
+import contextlib
+import itertools
+import time
+from dataclasses import dataclass, replace
+
+from firstword import AsyncClient
+from serve_app.api.grpc_server import GrpcServer
+from serve_app.api.ports import free_ports
+from serve_app.config import STAGES, Settings
+from serve_app.router.placement import Replica
+from serve_app.router.router import Router
+from serve_app.stages.load import Cost, CostModel
+from serve_app.stages.runner import StageRunner
+from serve_app.stages.scheduler import SCHEDULERS
+from serve_app.stages.server import StageServer
+from tests.support.fakes import CARD, EchoDecoder, EchoLm, until
+
+NEVER_IDLE = {"idle_ms": 60_000}
+
+
+class FixedCosts(CostModel):
+    """So that a test's limits do not depend on this machine's speed."""
+
+    cost = Cost()
+
+
+@dataclass(eq=False)
+class Stage:
+    replica: Replica
+    engine: EchoLm
+    server: StageServer
+
+    @property
+    def num_seats(self):
+        return self.server.admission.num_seats
+
+    async def kill(self):
+        await self.server.stop()
+        self.engine.live.clear()
+
+    def freeze(self):
+        """Its links stay open and say nothing."""
+        self.server._heartbeat.cancel()
+        self.server._deliver = lambda *args: None
+
+
+class Rig:
+    def __init__(self, settings, cards):
+        self.settings, self.cards = settings, cards
+        self.stages, self.routers, self.addresses = [], [], []
+        self._numbers, self._ports = itertools.count(), []
+
+    router = property(lambda self: self.routers[0])
+    address = property(lambda self: self.addresses[0])
+    lm = property(lambda self: self.of("lm")[0].engine)
+    decoder = property(lambda self: self.of("decoder")[0].engine)
+
+    def of(self, stage, model=CARD.name):
+        return [s for s in self.stages if (s.replica.stage, s.replica.model) == (stage, model)]
+
+    def busy(self, stage):
+        (found,) = [s for s in self.of(stage) if s.engine.live]
+        return found
+
+    def client(self, router=0, **options):
+        return AsyncClient(self.addresses[router], **{"max_retries": 0} | options)
+
+    async def add_stage(self, stage, model=CARD.name, max_streams=16, rtf=0.0, device=None):
+        """`rtf` is what each stream adds."""
+        engine, costs = (EchoLm if stage == "lm" else EchoDecoder)(max_streams), FixedCosts()
+        costs.cost = Cost(0, rtf)
+        runner = StageRunner(
+            engine, SCHEDULERS[stage], CARD.frame_s, time.monotonic, costs, lambda: None
+        )
+        server = StageServer(lambda: runner, self.settings.admission)
+        name, address = f"{stage}-{next(self._numbers)}", await server.start("127.0.0.1")
+        replica = Replica(stage, name, model, "", 0, address, server.token, device=device or name)
+        self.stages.append(Stage(replica, engine, server))
+        for router in self.routers:
+            await self._link(router)
+        return self.stages[-1]
+
+    async def add_router(self):
+        router, (port,) = Router(self.settings, self.cards), free_ports(1)
+        self.routers.append(router)
+        await self._link(router)
+        self._ports.append(GrpcServer(router))
+        await self._ports[-1].start("127.0.0.1", port)
+        self.addresses.append(f"127.0.0.1:{port}")
+
+    async def kill(self, stage):
+        self.stages.remove(stage)
+        await stage.kill()
+
+    async def until_idle(self):
+        await until(lambda: not any(stage.engine.live or stage.num_seats for stage in self.stages))
+        await until(lambda: not any(router.utterances for router in self.routers))
+
+    async def close(self):
+        await asyncio.gather(*(port._server.stop(0) for port in self._ports))
+        await asyncio.gather(*(router.pool.close() for router in self.routers))
+        await asyncio.gather(*(stage.kill() for stage in self.stages))
+
+    async def _link(self, router):
+        await router.pool.update(stage.replica for stage in self.stages)
+        wanted = {stage.replica for stage in self.stages}
+        await until(lambda: wanted <= {link.replica for link in router.pool.live()})
+
+
+@contextlib.asynccontextmanager
+async def echo_cluster(
+    max_streams=16,
+    card=None,
+    *,
+    replicas=1,
+    routers=1,
+    rtf=0.0,
+    device=None,
+    spare=None,
+    **settings,
+):
+    """`spare` changes the card of a second model, named spare."""
+    cards = [replace(CARD, **card or {})]
+    cards += [] if spare is None else [replace(CARD, name="spare", **spare)]
+    rig = Rig(Settings(**settings), cards)
+    try:
+        for model, stage, _ in itertools.product(cards, STAGES, range(replicas)):
+            await rig.add_stage(stage, model.name, max_streams, rtf, device)
+        for _ in range(routers):
+            await rig.add_router()
+        yield rig
+    finally:
+        await rig.close()
