@@ -4,9 +4,11 @@ python -m load_tests.generator --port 50051 --listeners 8 --words-per-s 15
 """
 
 import argparse
+import itertools
 import json
+import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,6 +16,8 @@ from typing import Any
 import numpy as np
 
 from firstword import Client, FirstwordError
+from firstword.v1 import speech_pb2 as pb
+from serve_app.audio.pcm import Samples
 from serve_app.verify.recording import leading_silence_s, word_by_word
 from serve_app.verify.sentences import SENTENCES
 
@@ -23,11 +27,16 @@ _CALL_TIMEOUT_S = 300
 
 @dataclass
 class Hearing:
-    """One utterance. Times count from when its first text was sent."""
+    """One utterance. Times count from `started_at`, when its first text was sent."""
 
+    started_at: float
+    elapsed_s: float = 0.0
     packets: list[tuple[float, float]] = field(default_factory=list)  # Arrival and duration.
     leading_silence_s: float = 0.0
+    was_admitted: bool = False
     error: str | None = None
+    failovers: int = 0
+    samples: Samples = field(default_factory=lambda: np.zeros(0, np.float32))
 
     @property
     def first_packet_s(self) -> float:
@@ -43,31 +52,55 @@ class Hearing:
 
     @property
     def gaps_s(self) -> list[float]:
-        """The silences of a player that starts PLAYER_DELAY_S after the first packet."""
-        gaps, dry_at = [], self.first_packet_s + PLAYER_DELAY_S
+        pairs = itertools.pairwise(self._played())
+        return [start - end for (_, end), (start, _) in pairs if start > end]
+
+    @property
+    def heard_out_at(self) -> float:
+        return self._played()[-1][1]
+
+    def heard_between(self, start: float, end: float) -> float:
+        return sum(max(0, min(end, stop) - max(start, begin)) for begin, stop in self._played())
+
+    def _played(self) -> list[tuple[float, float]]:
+        """When each packet plays, in a player that starts PLAYER_DELAY_S after the first."""
+        spans: list[tuple[float, float]] = []
         for arrival, duration in self.packets:
-            if arrival > dry_at:
-                gaps.append(arrival - dry_at)
-            dry_at = max(dry_at, arrival) + duration
-        return gaps
+            arrived_at = self.started_at + arrival
+            start = max(spans[-1][1], arrived_at) if spans else arrived_at + PLAYER_DELAY_S
+            spans.append((start, start + duration))
+        return spans
 
 
-def listen(client: Client, text: str | Iterable[str], **options: Any) -> Hearing:
-    hearing, audio = Hearing(), []
-    started = time.perf_counter()
+def listen(
+    client: Client,
+    text: str | Iterable[str],
+    on_first_packet: Callable[[], object] | None = None,
+    keeps_samples: bool = False,
+    **options: Any,
+) -> Hearing:
+    hearing, audio = Hearing(time.perf_counter()), []
     try:
         with client.speak(text, timeout_s=_CALL_TIMEOUT_S, **options) as speech:
             for event in speech.events():
+                hearing.was_admitted = True
                 if data := event.audio.data:
-                    arrival = time.perf_counter() - started
+                    arrival = time.perf_counter() - hearing.started_at
                     hearing.packets.append((arrival, event.audio.duration_ms / 1000))
                     audio.append(data)
+                    if on_first_packet and len(audio) == 1:
+                        threading.Thread(target=on_first_packet).start()
     except FirstwordError as error:
         hearing.error = error.code.name
-        return hearing
-    assert speech.started
-    samples = np.frombuffer(b"".join(audio), "<i2") / np.float32(32768)
-    hearing.leading_silence_s = leading_silence_s(samples, speech.started.sample_rate)
+    hearing.elapsed_s = time.perf_counter() - hearing.started_at
+    if speech.started and speech.done:
+        is_float = speech.started.encoding == pb.ENCODING_PCM_F32LE
+        samples = np.frombuffer(b"".join(audio), "<f4" if is_float else "<i2")
+        samples = samples / np.float32(1 if is_float else 32768)
+        hearing.leading_silence_s = leading_silence_s(samples, speech.started.sample_rate)
+        hearing.failovers = speech.done.failovers
+        if keeps_samples:
+            hearing.samples = samples
     return hearing
 
 
@@ -123,7 +156,7 @@ def main() -> None:
     parser.add_argument("--turns", type=int, default=5, help="utterances for each listener")
     parser.add_argument("--words-per-s", type=float, help="stream the text; default: send it whole")
     args = parser.parse_args()
-    with Client(f"127.0.0.1:{args.port}") as client:
+    with Client(f"127.0.0.1:{args.port}", max_retries=0) as client:
         hearings = run_load(client, args.listeners, args.turns, args.words_per_s)
     print(json.dumps(summarize(hearings), indent=2))
 

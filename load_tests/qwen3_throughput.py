@@ -7,7 +7,7 @@ from pathlib import Path
 
 from firstword import Client
 from load_tests.generator import listen, listen_together
-from tests.support.cluster import Cluster
+from tests.support.cluster import NO_LIMIT, Cluster
 from tests.support.reference import checkpoint_job, run_reference
 
 # This checkpoint never stops by itself, so these run to their budget of about 5 seconds.
@@ -20,7 +20,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "mid")
         run_reference(checkpoint_job(folder, "mid"))
-        with Cluster("--model", folder) as cluster, Client(cluster.address) as client:
+        with Cluster("--model", folder, NO_LIMIT) as cluster, Client(cluster.address) as client:
             listen_together(client, TEXTS)
             rates = []
             for _ in range(ROUNDS):

@@ -19,6 +19,7 @@ class Section(BaseModel):
 
 class RouterSettings(Section):
     replicas: int = Field(default=1, ge=1)
+    ray_resource: str | None = Field(default=None, min_length=1)
 
 
 class StageSettings(Section):
@@ -28,6 +29,7 @@ class StageSettings(Section):
     gpu_share: float | None = Field(default=None, ge=0, le=1)
     max_streams: int | None = Field(default=None, ge=1, le=4096)
     dtype: Literal["auto", "float32", "bfloat16"] = "auto"
+    ray_resource: str | None = Field(default=None, min_length=1)
 
     @property
     def most_replicas(self) -> int:
@@ -49,6 +51,7 @@ class TextSettings(Section):
 class StreamSettings(Section):
     window_s: float = Field(default=4, ge=1)
     timeout_s: float = Field(default=120, gt=0)
+    max_head_start_ms: float = Field(default=1000, ge=0, le=1000)
     drain_s: float = Field(default=60, ge=0)
 
 

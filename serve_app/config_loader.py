@@ -61,6 +61,9 @@ def read_yaml(file: Path) -> dict[Any, Any]:
 def _parse(text: str | bytes, origin: str) -> Any:
     try:
         return yaml.safe_load(text)
+    except yaml.MarkedYAMLError as error:  # Its message would quote the line, which may be secret.
+        where = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise SetupError(f"{origin} is not valid YAML{where}: {error.problem}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise SetupError(f"{origin} is not valid YAML: {' '.join(str(error).split())}") from None
 

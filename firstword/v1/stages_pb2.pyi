@@ -142,6 +142,7 @@ class OpenStream(_message.Message):
     RESUME_FIELD_NUMBER: _builtins.int
     ALONE_FIELD_NUMBER: _builtins.int
     FIXED_STEP_S_FIELD_NUMBER: _builtins.int
+    HEAD_START_S_FIELD_NUMBER: _builtins.int
     voice: _builtins.str
     language: _builtins.str
     instruction: _builtins.str
@@ -157,6 +158,8 @@ class OpenStream(_message.Message):
     """Its first steps share no batch, so that a failure is its own."""
     fixed_step_s: _builtins.float
     """In place of steps that grow."""
+    head_start_s: _builtins.float
+    """What a listener who has nothing in hand waits for, before it plays."""
     @_builtins.property
     def resume(self) -> Global___Resume: ...
     def __init__(
@@ -173,10 +176,11 @@ class OpenStream(_message.Message):
         resume: Global___Resume | None = ...,
         alone: _builtins.bool = ...,
         fixed_step_s: _builtins.float | None = ...,
+        head_start_s: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_fixed_step_s", b"_fixed_step_s", "_frame_limit", b"_frame_limit", "_temperature", b"_temperature", "fixed_step_s", b"fixed_step_s", "frame_limit", b"frame_limit", "resume", b"resume", "temperature", b"temperature"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fixed_step_s", b"_fixed_step_s", "_frame_limit", b"_frame_limit", "_temperature", b"_temperature", "alone", b"alone", "fixed_step_s", b"fixed_step_s", "frame_limit", b"frame_limit", "heard_s", b"heard_s", "instruction", b"instruction", "language", b"language", "resume", b"resume", "seed", b"seed", "segment", b"segment", "temperature", b"temperature", "voice", b"voice"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fixed_step_s", b"_fixed_step_s", "_frame_limit", b"_frame_limit", "_temperature", b"_temperature", "alone", b"alone", "fixed_step_s", b"fixed_step_s", "frame_limit", b"frame_limit", "head_start_s", b"head_start_s", "heard_s", b"heard_s", "instruction", b"instruction", "language", b"language", "resume", b"resume", "seed", b"seed", "segment", b"segment", "temperature", b"temperature", "voice", b"voice"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__fixed_step_s: _TypeAlias = _typing.Literal["fixed_step_s"]  # noqa: Y015
     _WhichOneofArgType__fixed_step_s: _TypeAlias = _typing.Literal["_fixed_step_s", b"_fixed_step_s"]  # noqa: Y015
@@ -405,6 +409,10 @@ class ReplicaLoad(_message.Message):
     RTF_PER_STREAM_FIELD_NUMBER: _builtins.int
     STEP_AGE_S_FIELD_NUMBER: _builtins.int
     DRAINING_FIELD_NUMBER: _builtins.int
+    STEP_S_FIELD_NUMBER: _builtins.int
+    OTHERS_FINISHED_FIELD_NUMBER: _builtins.int
+    OTHERS_FAILED_FIELD_NUMBER: _builtins.int
+    CORE_WAIT_SHARE_FIELD_NUMBER: _builtins.int
     streams: _builtins.int
     seats: _builtins.int
     demand: _builtins.float
@@ -415,6 +423,13 @@ class ReplicaLoad(_message.Message):
     step_age_s: _builtins.float
     """How long the engine has been in its present step."""
     draining: _builtins.bool
+    step_s: _builtins.float
+    """The audio that a stream gets from a typical step."""
+    others_finished: _builtins.int
+    """Other routers' streams since the last message, so that every breaker sees all the evidence."""
+    others_failed: _builtins.int
+    core_wait_share: _builtins.float
+    """The part of its steps that is spent waiting for a core."""
     def __init__(
         self,
         *,
@@ -425,10 +440,14 @@ class ReplicaLoad(_message.Message):
         rtf_per_stream: _builtins.float = ...,
         step_age_s: _builtins.float = ...,
         draining: _builtins.bool = ...,
+        step_s: _builtins.float = ...,
+        others_finished: _builtins.int = ...,
+        others_failed: _builtins.int = ...,
+        core_wait_share: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_rtf", b"base_rtf", "demand", b"demand", "draining", b"draining", "rtf_per_stream", b"rtf_per_stream", "seats", b"seats", "step_age_s", b"step_age_s", "streams", b"streams"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_rtf", b"base_rtf", "core_wait_share", b"core_wait_share", "demand", b"demand", "draining", b"draining", "others_failed", b"others_failed", "others_finished", b"others_finished", "rtf_per_stream", b"rtf_per_stream", "seats", b"seats", "step_age_s", b"step_age_s", "step_s", b"step_s", "streams", b"streams"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

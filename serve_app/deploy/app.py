@@ -32,6 +32,7 @@ def build_app(settings: Settings, plans: Sequence[StagePlan]) -> Any:
             StageReplica,
             re.sub(r"[^\w.-]", "_", f"{plan.stage}-{plan.model.card.name}"),
             settings,
+            settings.stage(plan.model.settings, plan.stage).ray_resource,
             cpus=plan.cpus,
             gpus=plan.options.gpu_share,
             threads=plan.options.threads,
@@ -41,7 +42,13 @@ def build_app(settings: Settings, plans: Sequence[StagePlan]) -> Any:
     ]
     cards = [plan.model.card for plan in plans if plan.stage == "lm"]
     sources = {plan.model.card.name: plan.model.source for plan in plans}
-    router = _deployment(RouterReplica, "router", settings, num_replicas=settings.router.replicas)
+    router = _deployment(
+        RouterReplica,
+        "router",
+        settings,
+        settings.router.ray_resource,
+        num_replicas=settings.router.replicas,
+    )
     return router.bind(settings, cards, sources, *stages)
 
 
@@ -73,6 +80,7 @@ def _deployment(
     replica: type,
     name: str,
     settings: Settings,
+    resource: str | None,
     cpus: float = 0,
     gpus: float = 0,
     threads: int = 1,
@@ -84,7 +92,12 @@ def _deployment(
     return serve.deployment(
         replica,
         name=name,
-        ray_actor_options={"num_cpus": cpus, "num_gpus": gpus, "runtime_env": {"env_vars": env}},
+        ray_actor_options={
+            "num_cpus": cpus,
+            "num_gpus": gpus,
+            "resources": {resource: 1} if resource else {},
+            "runtime_env": {"env_vars": env},
+        },
         health_check_period_s=2,
         health_check_timeout_s=5,
         graceful_shutdown_wait_loop_s=0.1,

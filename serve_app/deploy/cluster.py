@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import math
+import os
 import re
 import shutil
 import tempfile
@@ -15,7 +16,7 @@ import psutil
 
 from serve_app.api.ports import listen
 from serve_app.api.tls import watch_certificate
-from serve_app.config import Settings
+from serve_app.config import STAGES, Settings
 from serve_app.deploy import privacy
 from serve_app.deploy.resources import StagePlan, check_gpus, num_allowed_cores, plan_stages
 from serve_app.deploy.signals import Terminated, interrupt_on_signals, signals_deferred
@@ -26,6 +27,7 @@ from serve_app.router.router import Router
 _OBJECT_STORE_BYTES = 80 * 1024 * 1024  # Ray's minimum; nothing of ours goes through it.
 _LINK_TIMEOUT_S = 60
 _POLL_S = 0.1
+_AMPLE = 10_000
 
 
 @contextmanager
@@ -79,6 +81,7 @@ def _start_ray(
     for model in models:
         model.family.check_installed()
     privacy.confine_ray()
+    os.environ["RAY_SERVE_FORCE_STOP_UNHEALTHY_REPLICAS"] = "1"  # A frozen one cannot drain.
     import ray
     from ray._private.accelerators import NvidiaGPUAcceleratorManager as Gpus
 
@@ -95,7 +98,9 @@ def _start_ray(
         ray.init(
             address="local",
             # Ray's CPUs only count places, so a small machine still runs every replica.
-            num_cpus=math.ceil(sum(plan.cpus * plan.max_replicas for plan in plans)),
+            # Twice over, so that a replacement does not wait for a replica that is draining.
+            num_cpus=2 * math.ceil(sum(plan.cpus * plan.max_replicas for plan in plans)),
+            resources=dict.fromkeys(_ray_resources(settings), _AMPLE),
             num_gpus=num_gpus,
             include_dashboard=False,
             object_store_memory=_OBJECT_STORE_BYTES,
@@ -105,6 +110,12 @@ def _start_ray(
             _temp_dir=scratch,
         )
     return plans
+
+
+def _ray_resources(settings: Settings) -> set[str]:
+    stages = [settings.stage(model, stage) for model in settings.models for stage in STAGES]
+    names = [settings.router.ray_resource, *(stage.ray_resource for stage in stages)]
+    return {name for name in names if name}
 
 
 def _join_ray(

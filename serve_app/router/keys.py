@@ -1,6 +1,7 @@
 """The file of API keys. It holds their hashes only."""
 
 import hashlib
+import re
 import secrets
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +14,8 @@ from serve_app.config import Section
 from serve_app.config_loader import read_yaml
 from serve_app.errors import RequestError, SetupError, Status
 from serve_app.router.watched import Watched
+
+_PREFIX = "fw_"
 
 
 class Key(Section):
@@ -37,7 +40,7 @@ class KeyFile(Section):
 
 
 def new_secret() -> str:
-    return "fw_" + secrets.token_urlsafe(32)
+    return _PREFIX + secrets.token_urlsafe(32)
 
 
 def digest(secret: str) -> str:
@@ -52,6 +55,7 @@ def read_keys(path: Path) -> list[Key]:
         # Never the value: someone may have written a key where its hash belongs.
         problem = error.errors()[0]
         where = ".".join(map(str, problem["loc"])) or "keys"
+        where = re.sub(rf"{_PREFIX}\S*", "...", where)
         raise SetupError(f"{path}: {where}: {problem['msg']}") from None
 
 

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +27,13 @@ _LATE_TICKS = 4
 class Listener:
     on_output: Callable[[pb.StreamOutput], None]  # Called on the link's reader: it must not wait.
     lead_s: Callable[[], float] = lambda: math.inf  # The audio that its person has in hand.
+
+
+@contextlib.asynccontextmanager
+async def dial(replica: Replica) -> AsyncIterator[Any]:
+    async with grpc.aio.insecure_channel(replica.address, CLIENT_OPTIONS) as channel:
+        stub = stages_pb2_grpc.StageServiceStub(channel)
+        yield stub.Link(metadata=((TOKEN_HEADER, replica.token),))
 
 
 class Link(ReplicaView):
@@ -92,9 +99,7 @@ class Link(ReplicaView):
 
     async def _keep_up(self) -> None:
         while True:
-            async with grpc.aio.insecure_channel(self.replica.address, CLIENT_OPTIONS) as channel:
-                stub = stages_pb2_grpc.StageServiceStub(channel)
-                call = stub.Link(metadata=((TOKEN_HEADER, self.replica.token),))
+            async with dial(self.replica) as call:
                 helpers = [asyncio.create_task(job(call)) for job in (self._write, self._watch)]
                 status, fate = Status.UNAVAILABLE, "was lost"
                 try:
@@ -131,6 +136,8 @@ class Link(ReplicaView):
             if response.load.step_age_s > self._settings.stall_s:
                 return True
             self.is_up, self.load = True, response.load
+            for is_ok in [False] * self.load.others_failed + [True] * self.load.others_finished:
+                self.breaker.record(is_ok)
             for output in response.outputs:
                 self._dispatch(output)
         return False

@@ -11,6 +11,8 @@ from serve_app.config import DEFAULT_MAX_RTF, AdmissionSettings, BreakerSettings
 from serve_app.router.breaker import Breaker
 from serve_app.stages.load import Cost
 
+_HEAD_START_TURNS = 2
+
 
 @dataclass(frozen=True, slots=True)
 class Replica:
@@ -93,8 +95,16 @@ def share_of_device(
     A ratio, so that it holds while a burst that we cannot see yet raises every load alike.
     """
     total = sum(
-        other.replica.device_share * other.rtf(other in (view, next_stop))
+        other.rtf(other in (view, next_stop))
+        * other.replica.device_share
+        * (1 - other.load.core_wait_share)  # That part is the others' work, counted already.
         for other in everyone
         if other.replica.device == view.replica.device
     )
     return min(1, view.rtf(1) / total) if total else 1
+
+
+def head_start_s(views: Sequence[ReplicaView]) -> float:
+    """The audio that a listener needs in hand, to outlast the others' steps at its replicas."""
+    turns_s = (view.rtf(-1) * view.load.step_s for view in views if view.load.demand > 1)
+    return _HEAD_START_TURNS * sum(turns_s)

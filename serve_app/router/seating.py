@@ -7,7 +7,13 @@ from firstword.v1 import stages_pb2 as pb
 from serve_app.config import STAGES, Settings, Stage
 from serve_app.errors import RequestError, Status, overloaded, unavailable
 from serve_app.router.link import Link
-from serve_app.router.placement import by_load, in_rotation, request_for, share_of_device
+from serve_app.router.placement import (
+    by_load,
+    head_start_s,
+    in_rotation,
+    request_for,
+    share_of_device,
+)
 from serve_app.router.pool import ReplicaPool
 
 _MAX_REFUSALS = 3  # Replicas are asked least loaded first, so the rest are fuller still.
@@ -33,6 +39,11 @@ class Seating:
         except BaseException:
             self.release()
             raise
+
+    @property
+    def head_start_s(self) -> float:
+        wanted_s = head_start_s([link for link, _ in self._seats.values()])
+        return min(wanted_s, self._settings.stream.max_head_start_ms / 1000)
 
     def link(self, stage: Stage) -> Link | None:
         """Where the next segment can start at once. None if the seat should move first."""

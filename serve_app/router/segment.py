@@ -1,5 +1,7 @@
 """One generation of the model: text to an LM replica, its frames to a decoder, samples back."""
 
+import asyncio
+import time
 from collections import deque
 from collections.abc import Callable
 
@@ -12,6 +14,8 @@ from serve_app.models.base import ModelCard, StreamSpec
 from serve_app.router.journal import Journal
 from serve_app.router.leg import Journey, Leg, Replay
 from serve_app.text.chunker import Chunk
+
+_NOT_WORTH_A_WAIT_S = 0.01
 
 
 class Segment:
@@ -29,11 +33,15 @@ class Segment:
     ) -> None:
         self._card, self._spec, self._fixed_step_s = card, spec, fixed_step_s
         self._lead_s, self._on_progress = journey.lead_s, on_progress
+        self._seating = journey.seating
         self._window = self._frame_limit = round(window_s / card.frame_s)
         self._journal = Journal(card)
         self._packets: deque[bytes] = deque()
         self._num_samples_taken = 0
         self._is_decoded = False
+        self._hold: asyncio.TimerHandle | None = None
+        self._held_from = self._head_start_s = 0.0
+        self.held_s = 0.0  # How long its first samples waited for a head start.
         self.is_truncated = False
         self.lm_timing = self.decoder_timing = pb.StageTiming()
         self._lm = Leg("lm", journey, self._replay_lm, self._on_frames)
@@ -55,7 +63,7 @@ class Segment:
         self._lm.send(pb.Command(input=message))
 
     def take_samples(self) -> Samples | None:
-        if not self._packets:
+        if self._hold or not self._packets:
             return None
         samples = np.frombuffer(self._packets.popleft(), np.float32)
         hop = self._card.samples_per_frame
@@ -77,6 +85,8 @@ class Segment:
         for leg in (self._lm, self._decoder):
             leg.cancel()
         self._packets.clear()
+        if self._hold:
+            self._hold.cancel()
         self._journal = Journal(self._card)  # The legs refer back to us, so it would outlive this.
 
     def _heard_s(self) -> float:
@@ -94,6 +104,7 @@ class Segment:
             heard_s=self._heard_s(),
             resume=resume,
             fixed_step_s=self._fixed_step_s,
+            head_start_s=0 if self._lead_s() else self._seating.head_start_s,
         )
 
     def _replay_lm(self) -> Replay:
@@ -119,8 +130,23 @@ class Segment:
         if output.HasField("timing"):
             self.decoder_timing = pb.StageTiming()
             self.decoder_timing.CopyFrom(output.timing)
+        is_first = not self._journal.num_samples
         if samples := output.data:
             self._packets.append(samples)
             self._journal.num_samples += len(samples) // np.float32().itemsize
         self._is_decoded = output.finished
-        self._on_progress()
+        if is_first and not self._lead_s():
+            self._held_from, self._head_start_s = time.monotonic(), self._seating.head_start_s
+        self._release_when_ahead()
+
+    def _release_when_ahead(self) -> None:
+        """On crowded replicas the first audio waits for a head start: in hand, or else in time."""
+        if self._hold:
+            self._hold.cancel()
+            self._hold, self.held_s = None, time.monotonic() - self._held_from
+        in_hand_s = self._journal.num_samples / self._card.sample_rate
+        wait_s = self._head_start_s - in_hand_s - self.held_s
+        if wait_s > _NOT_WORTH_A_WAIT_S and not self._is_decoded:
+            self._hold = asyncio.get_running_loop().call_later(wait_s, self._release_when_ahead)
+        else:
+            self._on_progress()

@@ -234,7 +234,7 @@ class Utterance:
         lm, decoder = segment.lm_timing, segment.decoder_timing
         parts = {
             "text_ms": 1000 * (self._first_chunk_at - self._first_text_at) + lm.input_wait_ms,
-            "queue_ms": lm.queue_ms + decoder.queue_ms,
+            "queue_ms": lm.queue_ms + decoder.queue_ms + 1000 * segment.held_s,
             "lm_ms": lm.compute_ms + decoder.input_wait_ms,
             "decode_ms": decoder.compute_ms,
         }

@@ -49,7 +49,9 @@ class Admission:
     def pressure(self) -> float:
         """Listeners, admitted and refused, over the number that fit under the limit."""
         self._forget_the_past()
-        capacity = min(max(self.cost.capacity(self._sizing_rtf), 1), self._max_streams)
+        # Or a replica that starts on the same cores would make this one ask for more as well.
+        fitting = self.cost.capacity(self._sizing_rtf / self.cost.working_share)
+        capacity = min(max(fitting, 1), self._max_streams)
         # Clients retry, so refusals may at most double the estimate.
         return (self.demand + len(self._tails) + min(len(self._refusals), capacity)) / capacity
 
@@ -59,6 +61,8 @@ class Admission:
             demand=self.demand,
             base_rtf=self.cost.base_rtf,
             rtf_per_stream=self.cost.rtf_per_stream,
+            step_s=self.cost.step_s,
+            core_wait_share=1 - self.cost.working_share,
             draining=self.is_draining,
         )
 

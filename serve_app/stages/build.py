@@ -19,4 +19,5 @@ def build_runner(source: str, card: ModelCard, stage: Stage, options: EngineOpti
     self_test = partial(warm_up, engine, card, scheduler)
     self_test()
     costs = CostModel(calibrate(engine, card, scheduler))
-    return StageRunner(engine, scheduler, card.frame_s, time.monotonic, costs, self_test)
+    cpu_clock = None if options.gpu_share else time.process_time
+    return StageRunner(engine, scheduler, card.frame_s, time.monotonic, costs, self_test, cpu_clock)

@@ -18,6 +18,8 @@ Step = tuple[float, float, int]  # Seconds taken, seconds of audio made, streams
 class Cost:
     base_rtf: float = 0.0
     rtf_per_stream: float = 0.0
+    step_s: float = 0.0  # The audio that a stream gets from a typical step.
+    working_share: float = 1.0  # The part of a step not spent waiting for a core.
 
     def rtf(self, num_streams: float) -> float:
         """Seconds of compute that each stream waits per second of its audio, flat out."""
@@ -34,7 +36,7 @@ class CostModel:
         """`calibration` spans the engine's batch sizes, and gives the first slope."""
         self._shape = _fit_shape(calibration)
         self._num_steps = 0
-        self._busy_s = self._audio_s = self._streams = 0.0  # Means, as are the next two.
+        self._busy_s = self._audio_s = self._streams = self._waited_s = 0.0  # Means, all six.
         self._variance = self._covariance = 0.0
         for step in calibration:
             self.record(*step)
@@ -45,9 +47,17 @@ class CostModel:
             return Cost()
         slope = self._slope()
         fixed_s = self._busy_s - slope * self._audio_s
-        return Cost(fixed_s * self._streams / self._audio_s, slope)
+        working_share = 1 - self._waited_s / self._busy_s if self._waited_s else 1
+        return Cost(
+            fixed_s * self._streams / self._audio_s,
+            slope,
+            self._audio_s / self._streams,
+            working_share,
+        )
 
-    def record(self, busy_s: float, audio_s: float, num_streams: int) -> None:
+    def record(
+        self, busy_s: float, audio_s: float, num_streams: int, working_share: float = 1
+    ) -> None:
         if self._audio_s:
             in_proportion_s = self._busy_s * max(1, audio_s / self._audio_s)
             busy_s = min(busy_s, _MAX_SURPRISE * in_proportion_s) if self._busy_s else busy_s
@@ -56,6 +66,7 @@ class CostModel:
         more_audio, more_busy = audio_s - self._audio_s, busy_s - self._busy_s
         self._audio_s += weight * more_audio
         self._busy_s += weight * more_busy
+        self._waited_s += weight * (busy_s * (1 - working_share) - self._waited_s)
         self._streams += weight * (num_streams - self._streams)
         self._variance = (1 - weight) * (self._variance + weight * more_audio**2)
         self._covariance = (1 - weight) * (self._covariance + weight * more_audio * more_busy)

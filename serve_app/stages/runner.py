@@ -41,12 +41,16 @@ class StageRunner:
         clock: Callable[[], float],
         costs: CostModel,
         self_test: Callable[[], None],
+        cpu_clock: Callable[[], float] | None = None,
     ) -> None:
-        """`self_test` raises if the engine is broken, and `step` lets that through."""
+        """`self_test` raises if the engine is broken, and `step` lets that through.
+
+        `cpu_clock` is for an engine that runs on the CPU.
+        """
         self._engine = engine
         self._scheduler = scheduler
         self._frame_s = frame_s
-        self._clock = clock
+        self._clock, self._cpu_clock = clock, cpu_clock or clock
         self._streams: dict[StreamKey, _Stream] = {}
         self._waiting: set[_Stream] = set()
         self._costs = costs
@@ -85,7 +89,7 @@ class StageRunner:
     def step(self) -> bool:
         """False if there was nothing to do."""
         self._admit_waiting()
-        started = self._clock()
+        started, cpu_started = self._clock(), self._cpu_clock()
         if not (plan := self._plan(started)):
             return False
         try:
@@ -104,12 +108,16 @@ class StageRunner:
                 self._emit(stream, result, now)
         if counts:
             self._num_failed_steps = 0
-            self._costs.record(now - started, sum(counts) * self._frame_s, len(counts))
+            busy_s, cpu_s = now - started, self._cpu_clock() - cpu_started
+            working_share = cpu_s / busy_s if 0 < cpu_s < busy_s else 1
+            self._costs.record(busy_s, sum(counts) * self._frame_s, len(counts), working_share)
         return True
 
     def _plan(self, now: float) -> dict[_Stream, int]:
         ready = ((s, s.pace) for s in self._streams.values() if s.state and s.state.is_ready)
-        plan = self._scheduler.plan(ready, self._engine.max_batch, now)
+        plan = self._scheduler.plan(
+            ready, self._engine.max_batch, now, self.cost.rtf(self.num_streams)
+        )
         if (first := next(iter(plan), None)) and first.num_steps_alone:
             return {first: plan[first]}
         return {stream: most for stream, most in plan.items() if not stream.num_steps_alone}
@@ -138,8 +146,8 @@ class StageRunner:
             resume.frames,
         )
         pace = Pace(self._frame_s, now, num_frames=resume.done_frames)
+        pace.fixed_step_s, pace.head_start_s = request.fixed_step_s or None, request.head_start_s
         pace.report(request.heard_s, now)
-        pace.fixed_step_s = request.fixed_step_s or None
         if request.HasField("frame_limit"):
             pace.frame_limit = request.frame_limit
         stream = _Stream(key, spec, pace, resume.context_frames, _STEPS_ALONE * request.alone)

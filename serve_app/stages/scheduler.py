@@ -6,6 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
+_ROUND_SHARE = 0.7  # The rest of a lead is for the other stage.
+_CROWDED_STEP_S = 0.7  # Shorter ones cost more than admission has counted on.
+
 
 @dataclass(slots=True)
 class Pace:
@@ -16,17 +19,22 @@ class Pace:
     frame_limit: float = math.inf
     num_frames: int = 0
     fixed_step_s: float | None = None
+    head_start_s: float = 0
 
     @property
     def credit(self) -> float:
         return self.frame_limit - self.num_frames
 
     def advance(self, num_frames: int, now: float) -> None:
+        if num_frames and not self.num_frames:
+            self.deadline -= self.head_start_s
         self.num_frames += num_frames
         self.deadline = max(self.deadline, now) + num_frames * self.frame_s
 
     def report(self, heard_s: float, now: float) -> None:
         self.deadline = now + self.num_frames * self.frame_s - heard_s
+        if not self.num_frames:  # It cannot run dry yet, so it yields to those that can.
+            self.deadline += self.head_start_s
 
 
 Key = TypeVar("Key")
@@ -38,19 +46,34 @@ class Scheduler:
 
     min_step_s: float
     max_step_s: float
+    first_extra_s: float = 0
 
-    def plan(self, ready: Iterable[tuple[Key, Pace]], max_batch: int, now: float) -> dict[Key, int]:
+    def plan(
+        self, ready: Iterable[tuple[Key, Pace]], max_batch: int, now: float, rtf: float = 0
+    ) -> dict[Key, int]:
         """The streams to step, most urgent first, with the most frames each may advance."""
         allowed = (entry for entry in ready if entry[1].credit > 0)
         urgent = heapq.nsmallest(max_batch, allowed, key=lambda entry: entry[1].deadline)
-        return {key: self.step_frames(pace, now) for key, pace in urgent}
+        return {key: self._step_frames(pace, now, rtf) for key, pace in urgent}
 
-    def step_frames(self, pace: Pace, now: float) -> int:
-        # A stream that is behind also gets long steps: short ones would put it further behind.
-        wanted_s = max(pace.deadline - now, pace.num_frames * pace.frame_s)
-        step_s = pace.fixed_step_s or min(max(wanted_s, self.min_step_s), self.max_step_s)
+    def _step_frames(self, pace: Pace, now: float, rtf: float) -> int:
+        lead_s = pace.deadline - now
+        wanted_s = max(lead_s, pace.num_frames * pace.frame_s)
+        # No stream has less lead than this one, so a round of such steps must fit in it.
+        # Past real time nothing fits, and short steps would only put everyone further behind.
+        if 0 < rtf < 1:
+            wanted_s = min(wanted_s, _ROUND_SHARE * lead_s / rtf)
+        if pace.num_frames:
+            least_s = max(self.min_step_s, _CROWDED_STEP_S * rtf)
+        else:
+            least_s = max(self.min_step_s, pace.head_start_s) + self.first_extra_s
+        step_s = pace.fixed_step_s or min(max(wanted_s, least_s), self.max_step_s)
         return int(min(max(1, step_s // pace.frame_s), pace.credit))
 
 
-# The LM's first step also covers the frames that a decoder holds back as look-ahead.
-SCHEDULERS = {"lm": Scheduler(0.35, 2.0), "decoder": Scheduler(0.2, 1.0)}
+# The LM's first step also covers the frames that a decoder holds back as look-ahead, and the
+# decoder's covers all the rest of it.
+SCHEDULERS = {
+    "lm": Scheduler(0.2, 2.0, first_extra_s=0.15),
+    "decoder": Scheduler(0.2, 1.0, first_extra_s=0.03),
+}

@@ -14,13 +14,17 @@ import grpc
 from firstword.v1 import stages_pb2 as pb
 from firstword.v1 import stages_pb2_grpc
 from serve_app.config import AdmissionSettings
-from serve_app.errors import RequestError, report_bug
+from serve_app.errors import RequestError, Status, report_bug
 from serve_app.stages.admission import Admission
 from serve_app.stages.load import Cost
 from serve_app.stages.runner import StageRunner
 from serve_app.stages.wire import HEARTBEAT_S, SERVER_OPTIONS, TOKEN_HEADER, Outbox, join_address
 
-_Link = Outbox[pb.StreamOutput]
+
+class _Link(Outbox[pb.StreamOutput]):
+    others_finished = others_failed = 0
+
+
 _Mail = tuple[_Link, list[pb.Command] | None, float]  # No commands: the link has closed.
 
 
@@ -92,6 +96,8 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
                 outputs = await link.take()
                 load = self.admission.report()
                 load.streams, load.step_age_s = self._num_streams, self.step_age_s
+                load.others_finished, link.others_finished = link.others_finished, 0
+                load.others_failed, link.others_failed = link.others_failed, 0
                 yield pb.LinkResponse(outputs=outputs, load=load)
         finally:
             reader.cancel()
@@ -141,6 +147,10 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
     ) -> None:
         for link, output in outputs:
             link.put(output)
+            if output.finished or output.failure.status == Status.INTERNAL:
+                for other in self._links - {link}:
+                    other.others_finished += output.finished
+                    other.others_failed += not output.finished
         self._num_streams, self.admission.cost = num_streams, cost
 
     def _run_engine(self, build_runner: Callable[[], StageRunner]) -> None:

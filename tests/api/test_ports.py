@@ -14,20 +14,11 @@ from serve_app.api.ports import free_ports
 from serve_app.api.tls import watch_certificate
 from serve_app.config import TlsSettings
 from serve_app.errors import SetupError
+from tests.support.certificates import issue
 from tests.support.fakes import heard
 from tests.support.rig import NEVER_IDLE, echo_cluster
 
 REQUEST = b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n"
-
-
-def issue(folder):
-    """Writes cert.pem, key.pem and ca.pem, from a new authority."""
-    authority = trustme.CA()
-    certificate = authority.issue_cert("127.0.0.1")
-    authority.cert_pem.write_to_path(folder / "ca.pem")
-    certificate.cert_chain_pems[0].write_to_path(folder / "cert.pem")
-    certificate.private_key_pem.write_to_path(folder / "key.pem")
-    return {"cert_file": folder / "cert.pem", "key_file": folder / "key.pem"}
 
 
 @contextlib.asynccontextmanager

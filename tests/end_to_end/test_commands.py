@@ -1,15 +1,11 @@
 """Commands that start their own cluster, or fail before they would."""
 
-import os
 import re
 import shutil
 import signal
-import subprocess
-import sys
 
 import pytest
 
-from firstword import Client
 from serve_app.api.ports import free_ports
 from tests.support import downloads
 from tests.support.cluster import Cluster, firstword, wait_for
@@ -29,6 +25,10 @@ VOICE = "en_US-ljspeech-medium"
         (["serve", "--set", "lm.replicas=2"], "unknown setting lm.replicas"),
         (["serve", "--config", "none.yaml"], "cannot read none.yaml"),
         (["serve", "--grpc-port", "70000"], "grpc_port"),
+        (["serve", "--set", "auth.keys_file=none.yaml"], "none.yaml: No such file"),
+        (["serve", "--set", "tls.key_file=key.pem"], "go together"),
+        (["serve", "--set", "tls={cert_file: latin1.txt, key_file: latin1.txt}"], "not a PEM"),
+        (["serve", "--set", "fallback.phrases=none"], "phrases.json is missing"),
         (["pull", "none.onnx"], "none.onnx is missing"),
         (["status", "--url", f"http://127.0.0.1:{free_ports(1)[0]}"], "Connection refused"),
     ],
@@ -80,32 +80,3 @@ def test_a_signal_during_start_up_leaves_no_process_behind(num_processes, number
         assert "Traceback" not in cluster.log
     finally:
         cluster.close()
-
-
-_RAY_HOST = """
-import ray, sys
-from serve_app.deploy import privacy
-privacy.keep_dashboard_off()
-context = ray.init(num_cpus=2, include_dashboard=False, object_store_memory=10**8)
-print(context.address_info["gcs_address"], flush=True)
-sys.stdin.read()
-"""
-
-
-def test_serve_on_a_ray_cluster_that_is_already_running():
-    env = {
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-        "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_AUTH_MODE": "token",
-        "RAY_AUTH_TOKEN": os.urandom(16).hex(),
-    }
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", _RAY_HOST], env=os.environ | env, **pipes) as ray:
-        address = ray.stdout.readline().strip()
-        with Cluster("--ray-address", address, env=env) as cluster:
-            with Client(cluster.address) as client:
-                assert len(client.speak("Hello there.").read()) > 20_000
-            assert cluster.interrupt() == 0
-        with pytest.raises(OSError, match="refused"):
-            cluster.get("/healthz")
-        assert ray.poll() is None

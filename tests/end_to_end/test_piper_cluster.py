@@ -16,14 +16,14 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 )
 from piper import PiperVoice
 
-from firstword import Client, FirstwordError
+from firstword import Client
 from load_tests.generator import run_load, summarize
 from serve_app.verify.recording import record, word_by_word
 from serve_app.verify.scoring import word_error_rate
 from serve_app.verify.sentences import SENTENCES
 from serve_app.verify.whisper import Whisper
 from tests.support import downloads
-from tests.support.cluster import FIRSTWORD, Cluster, firstword, wait_for
+from tests.support.cluster import FIRSTWORD, NO_LIMIT, Cluster, firstword, wait_for
 from tests.support.engines import snr_db
 from tests.support.reference import ROOT
 
@@ -31,7 +31,7 @@ from tests.support.reference import ROOT
 @pytest.fixture(scope="module")
 def cluster():
     settings = ["router.replicas=2", "decoder.min_replicas=2", "text.idle_ms=60000"]
-    with Cluster(*(f"--set={setting}" for setting in settings)) as running:
+    with Cluster(NO_LIMIT, *(f"--set={setting}" for setting in settings)) as running:
         yield running
 
 
@@ -158,23 +158,16 @@ def test_a_second_cluster_does_not_share_the_ports(cluster):
     assert (result.returncode, "Address already in use" in result.stderr) == (1, True)
 
 
-def test_a_killed_replica_is_replaced(cluster, client):
+def test_an_utterance_waits_for_the_only_replica_to_be_replaced(cluster, client):
     (old,) = cluster.replicas("lm")
     with client.stream() as speech:
         speech.send("The swordfish stream is open when it ")
         next(iter(speech))
         psutil.Process(old["pid"]).kill()
-        with pytest.raises(FirstwordError, match="UNAVAILABLE"):
-            speech.read()
-
-    def speaks():
-        try:
-            return client.speak("Back again.").read()
-        except FirstwordError:
-            return None
-
-    wait_for(speaks, 90, 0.5)
-    wait_for(lambda: old["id"] not in [replica["id"] for replica in cluster.replicas()])
+        speech.send("dies.")
+        speech.finalize()
+        assert speech.read() and speech.done.failovers == 1
+    cluster.wait_until_replaced(old, count=1)
     assert "swordfish" not in cluster.log
 
 

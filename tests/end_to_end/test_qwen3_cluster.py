@@ -1,6 +1,8 @@
 """Qwen3-TTS through `firstword serve`, against the makers' package: float32, temperature 0."""
 
 import asyncio
+import os
+import signal
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +12,11 @@ from firstword import AsyncClient, FirstwordError
 from firstword.v1 import speech_pb2 as pb
 from serve_app.config import ModelSettings, Settings
 from serve_app.models.catalog import open_models
-from serve_app.router.pool import Replica
+from serve_app.router.placement import Replica
 from serve_app.router.router import Router
 from serve_app.router.segment import Segment
 from serve_app.verify.sentences import SENTENCES
-from tests.support.cluster import Cluster
+from tests.support.cluster import NO_LIMIT, Cluster
 from tests.support.fakes import until
 from tests.support.reference import run_reference
 
@@ -57,7 +59,8 @@ EIGHT = [
     Case("你好，今天天气很好。我们去公园吧！", False, "eric", "zh"),
     Case("你好，世界。", True, "dylan", "auto"),
     Case(SENTENCES[4], False, "sohee", "en", "Whisper."),
-    Case(" ".join(SENTENCES[:7]), False, "vivian"),  # Longer than the codec's window.
+    # Longer than the codec's window, and with no full stop at which the segment would close.
+    Case(" ".join(SENTENCES[:7]).replace(".", ","), False, "vivian"),
 ]
 DESIGNED = [
     Case(SENTENCES[7], whole, "default", "en", "A deep voice.", "design") for whole in (True, False)
@@ -73,7 +76,8 @@ def expected(checkpoints):
 @pytest.fixture(scope="module")
 def cluster(checkpoints, expected):
     models = (f"--model={checkpoints / name}" for name in MODELS)
-    with Cluster(*models, "--set=text.idle_ms=60000") as running:
+    settings = ["--set=text.idle_ms=60000", "--set=failover.wait_s=300", NO_LIMIT]
+    with Cluster(*models, *settings, has_hooks=True) as running:
         yield running
 
 
@@ -134,18 +138,25 @@ async def test_codes_are_the_makers(cluster, checkpoints, expected, monkeypatch)
     frames, on_frames = {}, Segment._on_frames
 
     def tap(segment, output):
-        frames.setdefault(segment._on_failure.__self__, []).append(output)
+        frames.setdefault(segment._lead_s.__self__, []).append(output)
         on_frames(segment, output)
 
     monkeypatch.setattr(Segment, "_on_frames", tap)
     models = open_models(ModelSettings(source=str(checkpoints / name)) for name in MODELS)
-    router = Router(Settings(text={"idle_ms": 60_000}), [model.card for model in models])
+    router = Router(
+        Settings(text={"idle_ms": 60_000}, admission={"max_rtf": None}),
+        [model.card for model in models],
+    )
     fields = ("stage", "id", "model", "node", "pid", "address")
-    await router.pool.update(Replica(*map(row.get, fields)) for row in cluster.replicas())
+    await router.pool.update(
+        Replica(*map(row.get, fields), (cluster.hooks / f"{row['pid']}.token").read_text())
+        for row in cluster.replicas()
+        if row["address"]
+    )
     await until(lambda: router.is_ready)
 
     async def check(case):
-        utterance = router.open(pb.Options(**case.options))
+        utterance = await router.open(pb.Options(**case.options))
         async with asyncio.TaskGroup() as tasks:
             sinks = utterance.push_text, utterance.finalize
             tasks.create_task(feed(case, *sinks, lambda: utterance in frames))
@@ -157,7 +168,7 @@ async def test_codes_are_the_makers(cluster, checkpoints, expected, monkeypatch)
 
     for cases in (EIGHT[:1], EIGHT[1:2], EIGHT, DESIGNED):
         await asyncio.gather(*map(check, cases))
-    await router.pool.update([])
+    await router.pool.close()
 
 
 async def test_a_runaway_in_bfloat16_fades_out_and_ends_as_truncated(cluster):
@@ -190,3 +201,36 @@ async def test_cancelled_streams_give_their_slots_back(cluster):
                 speech.send("Paused ")
                 assert await anext(aiter(speech))
     cluster.wait_until_idle()
+
+
+async def test_sampled_speech_goes_on_when_both_stages_are_killed(cluster):
+    models = ("custom", "endless")  # float32 and bfloat16.
+
+    async def speak(client, interruption):
+        streams = [client.stream(model=model, seed=5, encoding="pcm_f32le") for model in models]
+        heads = []
+        for speech in streams:
+            speech.send("One two three four five six ")
+            heads.append(b"")
+            while len(heads[-1]) < 6 * 1920 * 4:  # A frame for each token.
+                heads[-1] += await anext(aiter(speech))
+        interruption()
+        for speech in streams:
+            speech.send("seven.")
+            speech.finalize()
+        rests = [np.frombuffer(await speech.read(), "<f4") for speech in streams]
+        return rests, [speech.done.failovers for speech in streams]
+
+    def kill_all():
+        for row in cluster.replicas():
+            if row["model"] in models:
+                os.kill(row["pid"], signal.SIGKILL)
+
+    async with AsyncClient(cluster.address) as client:
+        expected, _ = await speak(client, lambda: None)
+        rests, failovers = await speak(client, kill_all)
+    assert min(failovers) >= 2
+    np.testing.assert_allclose(rests[0], expected[0], atol=1e-3, rtol=0)
+    # bfloat16 may sample other codes after a replay, but this model always runs to its budget.
+    assert len(rests[1]) == len(expected[1]) > 50 * 1920
+    assert rests[1].std() == pytest.approx(expected[1].std(), rel=0.3)

@@ -11,6 +11,7 @@ from piper import PiperVoice, SynthesisConfig
 from serve_app.models.base import EngineOptions, Input, StreamSpec
 from serve_app.models.piper import family
 from serve_app.models.piper.phonemes import Phonemizer, Sentence
+from serve_app.router.journal import Journal
 from serve_app.text.chunker import Chunk, Chunker, ChunkPolicy
 from serve_app.verify.sentences import SENTENCES
 from tests.support.downloads import piper_voice
@@ -64,6 +65,24 @@ def test_noise_follows_the_seed_and_not_the_step_size(engines):
     assert snr_db(speak(engines, chunks, noisy, 23, 40), samples) > 60
     other = speak(engines, chunks, replace(noisy, seed=2))
     assert snr_db(other[:40_000], samples[:40_000]) < 10
+
+
+def test_both_stages_resume_from_the_journal_at_any_frame(engines):
+    card, noisy = family.read_card(piper_voice()), replace(SPEC, temperature=None, seed=1)
+    text = [Input(chunks_of(f"{TEXT} Yes.", card.chunking), end=True)]
+    frames = run(engines[0], noisy, text)
+    samples, hop = run(engines[1], noisy, [Input((), frames.tobytes(), True)]), 256
+    for count in (1, 30, 150, len(frames) - 1):
+        resumed = run(engines[0], replace(noisy, num_done_frames=count), text, 40)
+        np.testing.assert_allclose(resumed, frames[count:], atol=1e-3)
+        journal = Journal(card)
+        journal.add_frames(frames.tobytes(), is_last=True)
+        journal.num_samples = count * hop
+        resume, messages = journal.for_decoder()
+        rest = run(engines[1], noisy, [Input((), m.frames, m.end) for m in messages])
+        np.testing.assert_allclose(
+            rest[resume.context_frames * hop :], samples[count * hop :], atol=1e-4
+        )
 
 
 def test_chunking_does_not_stretch_the_speech(engines):

@@ -169,3 +169,17 @@ async def test_a_stage_port_serves_only_routers(metadata):
             call = stages_pb2_grpc.StageServiceStub(channel).Link(metadata=metadata)
             assert await call.code() == grpc.StatusCode.UNAUTHENTICATED
         assert rig.stages[0].replica.token not in str(rig.router.pool.describe())
+
+
+async def test_on_crowded_replicas_first_audio_waits_for_a_head_start_but_not_for_ever():
+    async with echo_cluster(rtf=0.1, text=NEVER_IDLE) as rig, rig.client() as client:
+
+        async def first_packet(text):
+            async with client.stream() as speech:
+                speech.send(text)
+                return heard(await anext(aiter(speech)))
+
+        assert len(await first_packet("x" * 30 + " ")) == 2
+        _others = [await enter(client) for _ in range(3)]
+        assert len(await first_packet("x" * 30 + " ")) >= 5
+        assert (await first_packet("x ")).strip() == "x"  # All that there is to say.

@@ -242,3 +242,11 @@ async def test_the_only_replica_stays_in_service_until_most_of_its_work_fails():
             codes.append(caught.value.code.name)
         assert (codes[0], codes[-1], caught.value.retry_after_s) == ("INTERNAL", "UNAVAILABLE", 1)
         assert "breaker" in caught.value.message
+
+
+async def test_a_routers_breaker_learns_from_the_other_routers_streams():
+    async with echo_cluster(replicas=2, routers=2) as rig, rig.client(0) as client:
+        rig.of("lm")[0].engine.before_step = fail
+        for _ in range(40):
+            await client.speak("Fine.").read()
+        await until(lambda: "open" in [row["breaker"] for row in rig.routers[1].pool.describe()])

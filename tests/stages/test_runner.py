@@ -5,7 +5,7 @@ import pytest
 from firstword.v1 import stages_pb2 as pb
 from serve_app.stages.load import CostModel
 from serve_app.stages.runner import StageRunner
-from serve_app.stages.scheduler import Scheduler
+from serve_app.stages.scheduler import Pace, Scheduler
 from serve_app.stages.wire import MESSAGE_BYTES, Outbox
 from tests.support.fakes import POISON, EchoLm
 
@@ -147,3 +147,17 @@ async def test_an_outbox_cuts_messages_at_the_size_limit_and_keeps_order():
     for stream, size in enumerate([0.4, 0.4, 0.4, 2]):
         outbox.put(pb.StreamOutput(stream=stream, data=bytes(int(size * MESSAGE_BYTES))))
     assert [[item.stream for item in await outbox.take()] for _ in range(3)] == [[0, 1], [2], [3]]
+
+
+def test_on_a_crowded_replica_a_newcomer_yields_to_a_listener_and_then_takes_a_long_step():
+    bench = Bench(max_batch=1)
+    bench.open(1)
+    bench.step()
+    bench.open(2, head_start_s=0.75)
+    assert [bench.step()[0] for _ in range(4)] == [(1, 2), (1, 4), (2, 6), (2, 6)]
+
+
+@pytest.mark.parametrize(("rtf", "frames"), [(0.1, 8), (0.4, 3), (0.8, 4), (3, 8)])
+def test_a_round_of_steps_fits_in_the_lead_unless_steps_would_get_costly(rtf, frames):
+    pace = Pace(0.125, deadline=0.25, num_frames=80)
+    assert Scheduler(0.25, 1.0).plan([("stream", pace)], 1, 0, rtf) == {"stream": frames}

@@ -17,6 +17,7 @@ import psutil
 from serve_app.api.ports import free_ports
 
 FIRSTWORD = str(Path(sys.executable).with_name("firstword"))
+NO_LIMIT = "--set=admission.max_rtf=null"  # For what must not depend on this machine's speed.
 _MARKER = "TEST_CLUSTER_ID"
 
 
@@ -36,11 +37,17 @@ def wait_for(condition, timeout_s=20, interval_s=0.02):
 
 
 class Cluster:
-    def __init__(self, *arguments, env=None):
+    def __init__(self, *arguments, env=None, has_hooks=False):
+        """With hooks, see hooks/sitecustomize.py for the files that `self.hooks` holds."""
         grpc_port, http_port = free_ports(2)
         self.address, self.url = f"127.0.0.1:{grpc_port}", f"http://127.0.0.1:{http_port}"
         self._id = uuid.uuid4().hex
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115  Lives as long as we do.
+        self._hooks = tempfile.TemporaryDirectory()
+        self.hooks, env = Path(self._hooks.name), dict(env or {})
+        if has_hooks:
+            hook_path = str(Path(__file__).with_name("hooks"))
+            env |= {"PYTHONPATH": hook_path, "TEST_HOOKS_FOLDER": self._hooks.name}
         ports = ["--grpc-port", str(grpc_port), "--http-port", str(http_port)]
         self.process = subprocess.Popen(
             [FIRSTWORD, "serve", *ports, *map(str, arguments)],
@@ -48,7 +55,7 @@ class Cluster:
             stdout=self._log,
             stderr=subprocess.STDOUT,
             # Ray's process titles would otherwise overwrite the environment that holds the marker.
-            env=os.environ | {_MARKER: self._id, "SPT_NOENV": "1"} | (env or {}),
+            env=os.environ | {_MARKER: self._id, "SPT_NOENV": "1"} | env,
             start_new_session=True,
         )
 
@@ -70,15 +77,28 @@ class Cluster:
         rows = json.loads(self.get("/v1/status"))["replicas"]
         return [r for r in rows if stage in (None, r["stage"]) and model in (None, r["model"])]
 
-    def wait_until_idle(self):
-        wait_for(lambda: not any(replica["streams"] for replica in self.replicas()))
+    def replica(self, replica_id):
+        return next(row for row in self.replicas() if row["id"] == replica_id)
 
-    def processes(self):
+    def wait_until_idle(self):
+        wait_for(lambda: not any(row["streams"] or row["seats"] for row in self.replicas()))
+
+    def wait_until_replaced(self, old, count):
+        def is_replaced():
+            rows = self.replicas(old["stage"], old["model"])
+            fresh = [row for row in rows if row["id"] != old["id"] and row["breaker"] == "closed"]
+            return len(fresh) == len(rows) == count
+
+        wait_for(is_replaced, 200, 0.2)
+
+    def processes(self, titled=""):
         """All that it started, even those that have lost their parent."""
         found = []
         for process in psutil.process_iter():
             with contextlib.suppress(psutil.Error):
-                if process.environ().get(_MARKER) == self._id:
+                if process.environ().get(_MARKER) == self._id and " ".join(
+                    process.cmdline()
+                ).startswith(titled):
                     found.append(process)
         return found
 

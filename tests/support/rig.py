@@ -71,7 +71,7 @@ class Rig:
     async def add_stage(self, stage, model=CARD.name, max_streams=16, rtf=0.0, device=None):
         """`rtf` is what each stream adds."""
         engine, costs = (EchoLm if stage == "lm" else EchoDecoder)(max_streams), FixedCosts()
-        costs.cost = Cost(0, rtf)
+        costs.cost = Cost(0, rtf, step_s=0.5)
         runner = StageRunner(
             engine, SCHEDULERS[stage], CARD.frame_s, time.monotonic, costs, lambda: None
         )

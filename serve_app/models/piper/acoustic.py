@@ -62,6 +62,13 @@ class AcousticEngine(Engine[AcousticStream]):
         return Sentence(self._phonemizer), Window(self._width, self._context)
 
     def _advance(self, stream: AcousticStream, max_frames: int) -> Output:
+        frames = self._flow_phrase(stream, max_frames)
+        # A phrase's last few frames go with the next, or they would cost the decoder a whole step.
+        if 0 < len(frames) < max_frames // 2 and stream.chunks:
+            frames = np.concatenate([frames, self._flow_phrase(stream, max_frames - len(frames))])
+        return Output(frames, len(frames), finished=stream.has_ended and not stream.has_work)
+
+    def _flow_phrase(self, stream: AcousticStream, max_frames: int) -> Floats:
         if not stream.priors.num_waiting and stream.chunks:
             self._read_chunk(stream)
         # Encoding again gives the same priors, since the noise follows the seed and the chunk.
@@ -75,7 +82,7 @@ class AcousticEngine(Engine[AcousticStream]):
             mask = np.ones((1, 1, prior.shape[2]), np.float32)
             (flowed,) = self._flow(prior, mask, speaker=self._speakers[stream.spec.voice])
             frames = flowed[0].T[start : start + count]
-        return Output(frames, count, finished=stream.has_ended and not stream.has_work)
+        return frames
 
     def _read_chunk(self, stream: AcousticStream) -> None:
         if stream.is_sentence_whole:
