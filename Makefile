@@ -1,4 +1,4 @@
-.PHONY: demo setup test lint bench protos pins clean
+.PHONY: demo setup test lint bench drills protos pins clean
 
 BIN := .venv/bin
 
@@ -25,6 +25,10 @@ bench: setup ## Measure against the peers; see docs/performance.md.
 	$(BIN)/python -m load_tests.piper_first_audio
 	$(BIN)/python -m load_tests.qwen3_throughput
 
+drills: setup ## Overload and break the cluster; see docs/performance.md.
+	for drill in overload failover flaky autoscale controller partition soak simulation; do \
+		$(BIN)/python -m load_tests.drills.$$drill || exit; done
+
 protos:
 	@scripts/install test
 	scripts/protos
@@ -33,4 +37,4 @@ pins: ## Rewrite requirements/*.txt from pyproject.toml and requirements/*.in.
 	scripts/pins
 
 clean:
-	rm -rf .venv .venv-reference .tools build dist demo.wav
+	rm -rf .venv .venv-reference .tools build dist demo.wav overload.png
