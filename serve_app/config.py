@@ -70,6 +70,7 @@ class BreakerSettings(Section):
     min_errors: int = Field(default=3, ge=1)
     failure_run: int = Field(default=5, ge=1)
     outage_rate: float = Field(default=0.5, gt=0, le=1)
+    outage_s: float = Field(default=2, ge=0)
     open_s: float = Field(default=5, gt=0)
     probes: int = Field(default=10, ge=1)
     degrade_rate: float = Field(default=0.001, gt=0, le=1)

@@ -12,8 +12,9 @@ SCALING = (
     "--set=decoder.max_replicas=3",
     "--set=autoscaling.down_delay_s=5",
 )
-_STEP_S, _MAX_STEPS = 4, 100
+_STEP_S, _MAX_STEPS = 6, 100
 _HOLD_S = 10
+_DECODER = "ray::ServeReplica:firstword:decoder"  # Its process, which is there before it is warm.
 
 
 def run(cluster: Cluster) -> dict[str, Any]:
@@ -32,9 +33,10 @@ def run(cluster: Cluster) -> dict[str, Any]:
     with Crowd(cluster.address, 2) as regulars:
         crowds = [regulars]
         with ExitStack() as rush:
-            while count_decoders() == 1 and len(crowds) < _MAX_STEPS:
+            while len(cluster.processes(titled=_DECODER)) == 1 and len(crowds) < _MAX_STEPS:
                 crowds.append(rush.enter_context(Crowd(cluster.address, 1, ramp_s=0)))
                 watch(_STEP_S)
+            wait_for(lambda: count_decoders() > 1, 120, 0.5)
             refused_before = sum(len(crowd.refused) for crowd in crowds)
             watch(_HOLD_S)
         wait_for(lambda: count_decoders() == 1, 120, 0.5)

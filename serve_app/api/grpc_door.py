@@ -22,29 +22,32 @@ Request = TypeVar("Request", bound=Message)
 
 
 class SpeechService:
-    """Takes requests as bytes: gRPC would answer one that it cannot parse with UNKNOWN."""
+    """Reads every call's requests itself, as a stream of bytes.
+
+    gRPC would wait for ever for one that never comes, and answer a malformed one with UNKNOWN.
+    """
 
     def __init__(self, router: Router) -> None:
         self._router = router
 
     def handler(self) -> grpc.GenericRpcHandler:
         methods: dict[str, grpc.RpcMethodHandler[Any, Any]] = {
-            "Synthesize": grpc.unary_stream_rpc_method_handler(
+            "Synthesize": grpc.stream_stream_rpc_method_handler(
                 self._synthesize, None, pb.SynthesizeResponse.SerializeToString
             ),
             "Stream": grpc.stream_stream_rpc_method_handler(
                 self._stream, None, pb.StreamResponse.SerializeToString
             ),
-            "ListVoices": grpc.unary_unary_rpc_method_handler(
+            "ListVoices": grpc.stream_unary_rpc_method_handler(
                 self._list_voices, None, pb.ListVoicesResponse.SerializeToString
             ),
         }
         return grpc.method_handlers_generic_handler(SERVICE_NAME, methods)
 
-    async def _synthesize(self, data: bytes, context: Any) -> None:
+    async def _synthesize(self, request_iterator: Any, context: Any) -> None:
         async with _errors_as_status(context):
             key = self._authenticate(context)
-            request = _parse(pb.SynthesizeRequest, data)
+            request = await self._read_first(pb.SynthesizeRequest, context)
 
             async def whole_text() -> str:
                 return request.text
@@ -54,27 +57,30 @@ class SpeechService:
                     speech.push_text(request.text)
                     speech.finalize()
                 async for event in speech.events():
-                    await context.write(pb.SynthesizeResponse(event=event))
+                    await self._write(context, pb.SynthesizeResponse(event=event))
 
     async def _stream(self, request_iterator: Any, context: Any) -> None:
         async with _errors_as_status(context):
             key = self._authenticate(context)
-            options = await self._read_start(context)
+            first = await self._read_first(pb.StreamRequest, context)
+            if not first.HasField("start"):
+                raise invalid("the first message must be start")
             whole_text = partial(self._read_whole_text, context)
-            with closing(await self._router.open(options, key, whole_text)) as speech:
+            with closing(await self._router.open(first.start, key, whole_text)) as speech:
                 reader = None
                 if isinstance(speech, Utterance):
                     reader = asyncio.create_task(_read_requests(context, speech))
                 try:
                     async for event in speech.events():
-                        await context.write(pb.StreamResponse(event=event))
+                        await self._write(context, pb.StreamResponse(event=event))
                 finally:
                     if reader:
                         reader.cancel()
 
-    async def _list_voices(self, data: bytes, context: Any) -> pb.ListVoicesResponse:
+    async def _list_voices(self, request_iterator: Any, context: Any) -> pb.ListVoicesResponse:
         async with _errors_as_status(context):
             self._authenticate(context)
+            await self._read_first(pb.ListVoicesRequest, context)
         return pb.ListVoicesResponse(voices=self._router.voices())
 
     def _authenticate(self, context: Any) -> Key | None:
@@ -94,15 +100,20 @@ class SpeechService:
                 return text
         return None
 
-    async def _read_start(self, context: Any) -> pb.Options:
+    async def _read_first(self, kind: type[Request], context: Any) -> Request:
         try:
             async with asyncio.timeout(self._router.settings.limits.handshake_s):
-                request = await _read(context)
+                data = await context.read()
         except TimeoutError:
-            raise RequestError(Status.DEADLINE_EXCEEDED, "no start message came") from None
-        if request is None or not request.HasField("start"):
-            raise invalid("the first message must be start")
-        return request.start
+            raise RequestError(Status.DEADLINE_EXCEEDED, "no first message came") from None
+        return _parse(kind, data if isinstance(data, bytes) else b"")
+
+    async def _write(self, context: Any, response: Message) -> None:
+        try:
+            async with asyncio.timeout(self._router.settings.stream.timeout_s):
+                await context.write(response)
+        except TimeoutError:
+            raise RequestError(Status.DEADLINE_EXCEEDED, "the audio was not read") from None
 
 
 def _parse(kind: type[Request], data: bytes) -> Request:

@@ -86,7 +86,7 @@ class RouterReplica:
     async def wait_until_ready(self) -> None:
         """Until this router has a link to every replica that Serve has started."""
         await self._link_to_all()
-        while not self._router.is_ready:
+        while not self._router.can_serve_all:
             await asyncio.sleep(_POLL_S)
         await self._grpc.refresh_health()
 
@@ -113,7 +113,7 @@ class RouterReplica:
     async def _discover(self) -> None:
         while True:
             await self._grpc.refresh_health()
-            await asyncio.sleep(_DISCOVERY_S if self._router.is_ready else 2 * _POLL_S)
+            await asyncio.sleep(_DISCOVERY_S if self._router.can_serve_all else 2 * _POLL_S)
             try:
                 await self._refresh()
             except Exception as error:  # The links that we have go on working.

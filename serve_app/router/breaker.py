@@ -47,6 +47,7 @@ class Breaker:
         # The same outcomes, but kept when the breaker closes, to compare replicas by.
         self.history = ErrorWindow(settings.window_s, clock)
         self._failure_run = 0
+        self._run_started_at = self._run_s = 0.0
         self._half_open_at: float | None = None
         self._backoff = 1
         self._num_probes_passed = 0
@@ -66,7 +67,9 @@ class Breaker:
     @property
     def is_mostly_failing(self) -> bool:
         settings = self._settings
-        return self._failure_run >= settings.failure_run or self._window.is_over(
+        # A run that is over in an instant may be one client's burst of bad requests.
+        is_long_run = self._failure_run >= settings.failure_run and self._run_s >= settings.outage_s
+        return is_long_run or self._window.is_over(
             settings.outage_rate, settings.min_errors, settings.min_requests
         )
 
@@ -84,6 +87,9 @@ class Breaker:
         state, settings = self.state, self._settings
         self._window.record(is_ok)
         self.history.record(is_ok)
+        if not self._failure_run:
+            self._run_started_at = self._clock()
+        self._run_s = self._clock() - self._run_started_at
         self._failure_run = 0 if is_ok else self._failure_run + 1
         if state == "half_open" and is_ok:
             self._num_probes_passed += 1
@@ -93,7 +99,7 @@ class Breaker:
             self._open(min(2 * self._backoff, _MAX_BACKOFF))
         elif state == "closed" and not is_ok:
             rate = (settings.error_rate, settings.min_errors, settings.min_requests)
-            if self.is_mostly_failing or self._window.is_over(*rate):
+            if self._failure_run >= settings.failure_run or self._window.is_over(*rate):
                 self._open(1)
 
     def _open(self, backoff: int) -> None:

@@ -46,7 +46,8 @@ class Leg:
         self._moving: asyncio.Task[None] | None = None
         self._opened_at = 0.0
         self._has_output = False  # From the present replica.
-        self._num_strikes = 0
+        self._strikes: list[bool] = []  # For each suspect failure in a row: had there been output?
+        self._was_aborted = False
 
     def start(self) -> None:
         if link := self._journey.seating.link(self._stage):
@@ -103,8 +104,11 @@ class Leg:
     def _recover(self, link: Link, error: RequestError) -> None:
         journey = self._journey
         if error.status is Status.ABORTED:
-            self._open(link, is_alone=True)
-            return
+            if not self._was_aborted:
+                self._was_aborted = True
+                self._open(link, is_alone=True)
+                return
+            error = RequestError(Status.INTERNAL, error.message)  # Its batches keep failing.
         is_planned = link.load.draining and error.status is Status.UNAVAILABLE
         if error.status not in OUR_FAULTS or not (is_planned or self._may_retry(link, error)):
             journey.on_failure(error)
@@ -114,14 +118,17 @@ class Leg:
 
     def _may_retry(self, link: Link, error: RequestError) -> bool:
         journey = self._journey
-        if link not in journey.blamed:
+        # A link that goes down counts once against its replica, however many streams it had.
+        if link.is_up and link not in journey.blamed:
             journey.blamed.add(link)
             link.breaker.record(False)
         journey.num_faults += 1
         is_soon = time.monotonic() - self._opened_at < _SUSPECT_S
-        is_suspect = not self._has_output and (is_soon or error.status is not Status.UNAVAILABLE)
-        self._num_strikes = self._num_strikes + 1 if is_suspect else 0
-        return (
-            self._num_strikes < journey.settings.max_strikes
-            and journey.num_faults <= journey.settings.max_per_utterance
-        )
+        if self._has_output:
+            is_suspect = is_soon and not link.is_up
+        else:
+            is_suspect = is_soon or error.status is not Status.UNAVAILABLE
+        self._strikes = [*self._strikes, self._has_output] if is_suspect else []
+        most = journey.settings.max_strikes
+        is_struck_out = self._strikes.count(False) >= most or len(self._strikes) > most
+        return not is_struck_out and journey.num_faults <= journey.settings.max_per_utterance

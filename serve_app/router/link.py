@@ -149,6 +149,8 @@ class Link(ReplicaView):
             listener.on_output(output)
 
     def _go_down(self, status: Status, message: str) -> None:
+        if self._listeners and not self.load.draining:
+            self.breaker.record(False)
         self.is_up, self.num_seats = False, 0
         self._seats.clear()
         failure = pb.StreamFailure(status=status, message=message)

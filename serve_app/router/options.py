@@ -9,6 +9,7 @@ from serve_app.errors import RequestError, Status, invalid, nearest, quote
 from serve_app.models.base import ModelCard, StreamSpec
 
 MAX_STYLE_CHARS = 500
+_MAX_NAME_CHARS = 1000
 _SAMPLE_RATES = range(8000, 48001)
 _PCM = (pb.ENCODING_PCM_S16LE, pb.ENCODING_PCM_F32LE)
 
@@ -23,6 +24,9 @@ class Request:
 
 
 def resolve(options: pb.Options, cards: Mapping[str, ModelCard]) -> Request:
+    for field in ("model", "voice", "language"):
+        if len(getattr(options, field)) > _MAX_NAME_CHARS:
+            raise invalid(f"{field} is over the limit of {_MAX_NAME_CHARS} characters")
     card = cards[_choose("model", options.model, cards)]
     voice = _choose("voice", options.voice, card.voices)
     if options.sample_rate and options.sample_rate not in _SAMPLE_RATES:

@@ -30,7 +30,7 @@ class Router:
         self.pool = ReplicaPool(settings)
         self.lag = LagMeter()
         self.utterances: set[Utterance] = set()
-        self.is_stopping = False
+        self.is_stopping = self._has_been_whole = False
         self._health = {name: ModelHealth(settings.breaker, time.monotonic) for name in self.cards}
         keys_file, fallback = settings.auth.keys_file, settings.fallback
         self._keys = KeyRing(keys_file, time.monotonic) if keys_file else None
@@ -41,8 +41,15 @@ class Router:
             raise SetupError(f"fallback.model {fallback.model} is not served; nearest: {served}")
 
     @property
+    def can_serve_all(self) -> bool:
+        return all(map(self.pool.can_serve, self.cards))
+
+    @property
     def is_ready(self) -> bool:
-        return not self.is_stopping and all(map(self.pool.can_serve, self.cards))
+        """Once it has been whole, anything that can answer will do: fallbacks need the traffic."""
+        self._has_been_whole |= self.can_serve_all
+        can_answer = self._phrases is not None or any(map(self.pool.can_serve, self.cards))
+        return self._has_been_whole and can_answer and not self.is_stopping
 
     def authenticate(self, authorization: str) -> Key | None:
         return self._keys.authenticate(authorization) if self._keys else None

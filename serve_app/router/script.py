@@ -4,13 +4,13 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from serve_app.config import TextSettings
-from serve_app.errors import invalid
+from serve_app.errors import RequestError, Status, invalid
 from serve_app.models.base import ModelCard
 from serve_app.text.chunker import Chunk, Chunker, Release
 from serve_app.text.scripts import is_mostly_outside
 
 # Chunking holds the event loop, so a document is chunked as it is spoken.
-_SLICE_CHARS = 256
+_SLICE_CHARS, _SLICES_AT_ONCE = 256, 8
 # While text is still coming, fewer characters say too little about its script.
 _SCRIPT_SAMPLE_CHARS, _SCRIPT_SAMPLE_MAX_CHARS = 40, 2000
 
@@ -29,8 +29,10 @@ class Flushes:
 
 
 class Script:
-    def __init__(self, card: ModelCard, settings: TextSettings) -> None:
+    def __init__(self, card: ModelCard, settings: TextSettings, is_fallback: bool = False) -> None:
         self._card = card
+        # A request that only the fallback cannot read is no mistake of the client's.
+        self._unreadable = Status.UNAVAILABLE if is_fallback else Status.INVALID_ARGUMENT
         self._max_chars = settings.max_chars
         self._chunker = Chunker(card.chunking, settings.segment_s)
         self._unread: deque[str | Flushes] = deque()
@@ -57,9 +59,15 @@ class Script:
         else:
             self._unread.append(Flushes(count))
 
+    @property
+    def is_behind(self) -> bool:
+        return bool(self._unread) and not self._is_head_settled()
+
     def head(self) -> SegmentText | Flushes | None:
-        """What is to be spoken or announced next, with all of its text that has come."""
-        while self._unread and not self._is_head_settled():
+        """What is to be spoken or announced next, with its text so far, unless `is_behind`."""
+        for _ in range(_SLICES_AT_ONCE):
+            if not self.is_behind:
+                break
             item = self._unread.popleft()
             if isinstance(item, str):
                 self._file(self._chunker.push(item))
@@ -88,9 +96,10 @@ class Script:
 
     def _check_script(self) -> None:
         if self._card.scripts and is_mostly_outside(self._sample, self._card.scripts):
-            raise invalid(
+            raise RequestError(
+                self._unreadable,
                 f"the text is mostly in a script that model {self._card.name} cannot read; "
-                f"it reads {', '.join(self._card.scripts)}"
+                f"it reads {', '.join(self._card.scripts)}",
             )
 
 

@@ -56,7 +56,7 @@ class Seating:
         return link
 
     async def move(self, stage: Stage, avoid: Link | None) -> Link | None:
-        """An admitted listener is never refused. None if no replica came in time."""
+        """RTF never refuses an admitted listener. None if no replica had a slot in time."""
         self._release(stage)
         loop = asyncio.get_running_loop()
         deadline = loop.time() + self._settings.failover.wait_s

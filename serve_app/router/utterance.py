@@ -40,11 +40,12 @@ class Utterance:
         self._request, self._health, self._settings = request, health, settings
         self._charge, self._on_close = charge, on_close
         self._journey = Journey(seating, settings.failover, self._lead_s, self._on_stage_failure)
-        self._script = Script(request.card, settings.text)
+        self._script = Script(request.card, settings.text, request.is_fallback)
         self._packets = Packetizer(request, request.card.sample_rate)
         self._wakeup = asyncio.Event()
         self._idle = QuietTimer(settings.text.idle_ms / 1000, self._on_idle)
         self._whole_text_wait = QuietTimer(WHOLE_TEXT_WAIT_S, self._advance)
+        self._catch_up = QuietTimer(0, self._advance)
         self._timeout = QuietTimer(settings.stream.timeout_s, self._on_timeout)
         self._timeout.touch()
         self._idle.touch()  # The seats count in full until then: text usually follows at once.
@@ -101,7 +102,7 @@ class Utterance:
         if self._is_closed:
             return
         self._is_closed = True
-        for timer in (self._idle, self._whole_text_wait, self._timeout):
+        for timer in (self._idle, self._whole_text_wait, self._catch_up, self._timeout):
             timer.cancel()
         if self._segment:
             self._segment.close()
@@ -151,6 +152,8 @@ class Utterance:
             self._segment = None
             self._script.pop()
             self._advance()
+        if self._script.is_behind:
+            return None
         head = self._script.head()
         if isinstance(head, SegmentText):
             return None
@@ -175,6 +178,8 @@ class Utterance:
         """Sends the LM what has been released of the segment whose turn it is."""
         self._wakeup.set()
         text = self._script.head()
+        if self._script.is_behind and not self._is_closed:
+            self._catch_up.touch()
         # Words that the chunker still holds are text to speak, and the idle timer runs for them.
         self._journey.seating.set_speaking(isinstance(text, SegmentText) or self._idle.is_running)
         if self._is_closed or not isinstance(text, SegmentText):

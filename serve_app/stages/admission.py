@@ -70,6 +70,9 @@ class Admission:
         """Raises RequestError to refuse."""
         if request.HasField("max_rtf"):
             self._check(request)
+        elif len(self._seats) - len(self._waiting) >= self._max_streams:
+            # Queueing here while it holds a slot at the other stage could deadlock.
+            raise overloaded("it has no free slot")
         self._count_time()
         self._seats.add(key)
 

@@ -23,7 +23,7 @@ class _Stream:
     pace: Pace
     num_context_frames: int
     num_steps_alone: int
-    state: EngineStream | None = None  # None while it waits for room in the engine.
+    state: EngineStream | None = None  # None until it has input, and room in the engine.
     backlog: list[Input] = field(default_factory=list)
     first_input_at: float | None = None
     ready_at: float | None = None
@@ -53,6 +53,7 @@ class StageRunner:
         self._clock, self._cpu_clock = clock, cpu_clock or clock
         self._streams: dict[StreamKey, _Stream] = {}
         self._waiting: set[_Stream] = set()
+        self._in_engine: set[_Stream] = set()
         self._costs = costs
         self._self_test = self_test
         self._num_failed_steps = 0
@@ -152,21 +153,23 @@ class StageRunner:
             pace.frame_limit = request.frame_limit
         stream = _Stream(key, spec, pace, resume.context_frames, _STEPS_ALONE * request.alone)
         self._streams[key] = stream
-        self._waiting.add(stream)
-        self._admit_waiting()
 
     def _admit_waiting(self) -> None:
-        while self._waiting and len(self._streams) - len(self._waiting) < self.max_streams:
+        while self._waiting and len(self._in_engine) < self.max_streams:
             stream = min(self._waiting, key=lambda waiting: waiting.pace.deadline)
             self._waiting.remove(stream)
-            self._feed(stream, self._clock())
+            self._in_engine.add(stream)
+            self._feed(stream, stream.first_input_at or 0)
 
     def _push(self, stream: _Stream, message: pb.StreamInput, received_at: float) -> None:
         chunks = [Chunk(c.text, c.lookahead, c.ends_sentence) for c in message.chunks]
         stream.backlog.append(Input(chunks, message.frames, message.end))
         if stream.first_input_at is None:
+            # Not before: a decoder's slot held while waiting for an LM's could deadlock the two.
             stream.first_input_at = received_at
-        if stream not in self._waiting:
+            self._waiting.add(stream)
+            self._admit_waiting()
+        elif stream in self._in_engine:
             self._feed(stream, received_at)
 
     def _feed(self, stream: _Stream, now: float) -> None:
@@ -216,6 +219,7 @@ class StageRunner:
     def _remove(self, stream: _Stream) -> None:
         del self._streams[stream.key]
         self._waiting.discard(stream)
+        self._in_engine.discard(stream)
         try:
             if stream.state is not None:
                 self._engine.close(stream.state)

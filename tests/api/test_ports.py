@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import ssl
 
+import grpc
 import pytest
 import trustme
 
@@ -15,7 +16,7 @@ from serve_app.api.tls import watch_certificate
 from serve_app.config import TlsSettings
 from serve_app.errors import SetupError
 from tests.support.certificates import issue
-from tests.support.fakes import heard
+from tests.support.fakes import heard, until
 from tests.support.rig import NEVER_IDLE, echo_cluster
 
 REQUEST = b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n"
@@ -136,3 +137,21 @@ async def test_a_message_over_the_limit_is_refused_and_not_retried():
                 await client.speak(text).read()
             assert caught.value.retry_after_s is None
         await rig.until_idle()
+
+
+@pytest.mark.parametrize("method", ["Synthesize", "ListVoices"])
+async def test_a_call_that_never_sends_its_request_is_ended(method):
+    async with echo_cluster(limits={"handshake_s": 1}) as rig:
+        async with grpc.aio.insecure_channel(rig.address) as channel:
+            call = channel.stream_stream(f"/firstword.v1.SpeechService/{method}")()
+            assert await call.code() == grpc.StatusCode.DEADLINE_EXCEEDED
+
+
+async def test_a_client_that_stops_reading_is_timed_out(caplog):
+    async with echo_cluster(stream={"timeout_s": 0.5}) as rig, rig.client() as client:
+        speech = client.speak("Never read. " * 8000)
+        await until(lambda: rig.router.utterances)
+        await rig.until_idle()
+        with pytest.raises(FirstwordError, match="DEADLINE_EXCEEDED"):
+            await speech.read()
+    assert not caplog.records

@@ -71,8 +71,7 @@ def test_overload_is_refused_and_sigterm_to_every_process_does_not_hang():
 
 
 def test_decoders_come_and_go_on_their_own_demand():
-    # With a low target, so that a machine of any speed gets there with few listeners.
-    with Cluster(*autoscale.SCALING, "--set=autoscaling.target_load=0.3") as cluster:
+    with Cluster(*autoscale.SCALING, "--set=autoscaling.target_load=0.5") as cluster:
         result = autoscale.run(cluster)
     assert result["most_decoders"] > result["most_lms"] == result["decoders_at_the_end"] == 1
     assert not result["errors"]

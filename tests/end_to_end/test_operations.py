@@ -82,10 +82,8 @@ def test_a_redeploy_on_a_running_ray_replaces_every_replica_and_breaks_no_call(r
             speech.send("This is begun on the old replicas, ")
             next(iter(speech))
             with subprocess.Popen(command, env=os.environ | env) as deploying:
-                wait_for(lambda: {row["pid"] for row in cluster.replicas()} - old, 200)
-                wait_for(
-                    lambda: not {r["pid"] for r in cluster.replicas() if r["model"]} & old, 200
-                )
+                wait_for(lambda: sum(row["draining"] for row in cluster.replicas()) == 2, 200)
+                wait_for(lambda: {row["pid"] for row in cluster.replicas("router")} - old, 200)
                 speech.send("and it ends on the new.")
                 speech.finalize()
                 speech.read()

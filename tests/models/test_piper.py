@@ -104,7 +104,7 @@ def test_chunks_say_the_same_phonemes_as_the_whole_sentence(size):
     for text in (*SENTENCES, "It was in the box of the man at the end, for $1,250 or so."):
         sentence, said = Sentence(phonemizer), []
         for chunk in chunks_of(text, ChunkPolicy((size,), lookahead=2)):
-            if phrase := sentence.extend(chunk):
+            for phrase in sentence.extend(chunk):
                 said += phrase.ids[phrase.start : phrase.stop]
         whole = phonemizer.phrase(phonemizer.phonemes(text), 0, None).ids
         assert [i for i in said if i not in ignored] == [i for i in whole if i not in ignored], text
@@ -159,3 +159,12 @@ def test_a_voice_with_several_speakers_and_another_shape(two_speaker_voice):
     samples = speak(load(two_speaker_voice), chunks, spec, 30, 17)
     assert snr_db(samples, piper_tts(two_speaker_voice, TEXT, speaker_id=1)) > 60
     assert snr_db(samples[:2000], piper_tts(two_speaker_voice, TEXT, speaker_id=0)[:2000]) < 40
+
+
+@pytest.mark.parametrize("word", ["😂" * 16, "777777777777", "a" + "漢" * 14])
+def test_words_of_very_many_phonemes_are_encoded_in_bounded_phrases_that_lose_none(word):
+    phonemizer, text = Phonemizer(family.config_path(piper_voice())), "So " + f"{word} " * 12
+    phrases = list(Sentence(phonemizer).extend(Chunk(text, ends_sentence=True)))
+    assert max(len(phrase.ids) for phrase in phrases) < 620
+    said = [symbol for phrase in phrases for symbol in phrase.ids[phrase.start : phrase.stop]]
+    assert said == phonemizer.phrase(phonemizer.phonemes(text), 0, None).ids

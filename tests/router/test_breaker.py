@@ -7,10 +7,13 @@ SETTINGS = BreakerSettings()
 
 
 def breaker_after(outcomes, clock=None):
-    """An outcome is "." for a success and "x" for a failure."""
-    breaker = Breaker(SETTINGS, clock or Clock())
+    """An outcome is "." for a success and "x" for a failure. A space is a second."""
+    breaker = Breaker(SETTINGS, clock := clock or Clock())
     for outcome in outcomes:
-        breaker.record(outcome == ".")
+        if outcome == " ":
+            clock.now += 1
+        else:
+            breaker.record(outcome == ".")
     return breaker
 
 
@@ -52,12 +55,13 @@ def count_in_rotation(*histories, has_fallback=False):
 
 
 def test_a_low_error_rate_cuts_off_one_replica_but_never_all():
-    good, erring, broken = "." * 100, ("." * 19 + "x") * 5, "xxxxx"
+    good, erring, broken = "." * 100, ("." * 19 + "x") * 5, "." * 100 + "xx xx x"
     assert count_in_rotation(good, good, erring) == 2
     assert count_in_rotation(erring, erring, erring) == 3
     assert count_in_rotation(erring, erring, "." * 50 + "x") == 3
     assert count_in_rotation(erring, broken) == 1
-    assert count_in_rotation(broken, broken) == 0
+    assert count_in_rotation(broken, ".x" * 5 + "x") == 0
+    assert count_in_rotation(good + "x" * 20) == 1  # One burst.
     assert count_in_rotation(erring, erring, has_fallback=True) == 0
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from functools import partial
 
 import pytest
 
@@ -116,16 +117,21 @@ async def test_the_listener_with_the_least_audio_in_hand_is_moved_first():
         assert [stream.spec.seed for stream in spare.engine.opened] == [1, 2, 0]
 
 
-async def test_a_request_that_kills_replicas_is_not_replayed_into_them_all():
-    async with echo_cluster(replicas=4) as rig, rig.client() as client:
+@pytest.mark.parametrize(("fatal_step", "num_left"), [(1, 3), (2, 2)])
+async def test_a_request_that_kills_replicas_is_not_replayed_into_them_all(fatal_step, num_left):
+    async with echo_cluster(replicas=5) as rig, rig.client() as client:
         loop = asyncio.get_running_loop()
+
+        def die(stage, batch):
+            if len(stage.engine.batches) == fatal_step:
+                threading.Event().wait(0.1)  # So that its earlier output has left.
+                asyncio.run_coroutine_threadsafe(rig.kill(stage), loop).result()
+
         for stage in rig.of("lm"):
-            stage.engine.before_step = lambda batch, stage=stage: asyncio.run_coroutine_threadsafe(
-                rig.kill(stage), loop
-            ).result()
+            stage.engine.before_step = partial(die, stage)
         with pytest.raises(FirstwordError, match="UNAVAILABLE"):
-            await client.speak("Deadly.").read()
-        assert len(rig.of("lm")) == 2
+            await client.speak("Deadly. " * 30).read()
+        assert len(rig.of("lm")) == num_left
 
 
 async def test_failovers_of_one_utterance_are_capped():
@@ -228,7 +234,7 @@ async def test_mistakes_cancels_and_refusals_do_not_count_against_a_breaker():
 
 
 async def test_the_only_replica_stays_in_service_until_most_of_its_work_fails():
-    async with echo_cluster() as rig, rig.client() as client:
+    async with echo_cluster(breaker={"outage_s": 0}) as rig, rig.client() as client:
         for _ in range(8):
             for _ in range(4):
                 assert heard(await client.speak("Fine.").read()) == "Fine."
@@ -250,3 +256,37 @@ async def test_a_routers_breaker_learns_from_the_other_routers_streams():
         for _ in range(40):
             await client.speak("Fine.").read()
         await until(lambda: "open" in [row["breaker"] for row in rig.routers[1].pool.describe()])
+
+
+async def test_listeners_who_find_every_slot_taken_go_to_the_replacements():
+    async with echo_cluster(2, replicas=2, text=NEVER_IDLE) as rig, rig.client() as client:
+        listeners = [await begin(client) for _ in range(4)]
+        for stage in STAGES:
+            await rig.kill(rig.of(stage)[0])
+        await asyncio.sleep(0.2)
+        fresh = [await rig.add_stage(stage) for stage in STAGES]
+        await until(lambda: [len(stage.engine.live) for stage in fresh] == [2, 2])
+        assert sum(await asyncio.gather(*(finish(*listener) for listener in listeners))) == 4
+
+
+async def test_one_lost_link_is_one_error_however_many_streams_it_had():
+    async with echo_cluster(text=NEVER_IDLE) as rig, rig.client() as client:
+        listeners = [await begin(client) for _ in range(8)]
+        (silenced,) = rig.of("lm")[0].server._links
+        silenced.wake = lambda: None
+        await until(lambda: len(rig.lm.opened) == 16)
+        assert {row["breaker"] for row in rig.router.pool.describe()} == {"closed"}
+        assert await asyncio.gather(*(finish(*listener) for listener in listeners)) == [1] * 8
+
+
+async def test_an_engine_that_fails_only_in_batches_loses_its_streams():
+    async with echo_cluster() as rig, rig.client() as client:
+        sick, text = rig.lm, "Some words. " * 20
+        sick.before_step = lambda batch: (
+            fail(batch) if len(batch) > 1 else threading.Event().wait(0.05)
+        )
+        speeches = [client.speak(text) for _ in range(4)]
+        await until(lambda: len(rig.router.utterances) == 4)
+        await rig.add_stage("lm")
+        assert [heard(await speech.read()) for speech in speeches] == [text] * 4
+        assert sum(speech.done.failovers for speech in speeches) >= 2

@@ -22,7 +22,8 @@ def pack(tmp_path):
 
 async def take_down(rig):
     await rig.kill(rig.of("lm")[0])
-    await until(lambda: not rig.router.is_ready)
+    await until(lambda: not rig.router.can_serve_all)
+    assert rig.router.is_ready  # Or a load balancer would keep callers from the fallback.
 
 
 @pytest.mark.parametrize("trouble", ["down", "full"])
@@ -75,3 +76,10 @@ def test_a_bad_fallback_is_reported_at_start(pack):
     (pack / "0000.wav").write_bytes((pack / "0000.wav").read_bytes()[:500])
     with pytest.raises(SetupError, match=r"0000\.wav is damaged: it is cut short"):
         Router(Settings(fallback={"phrases": pack}), [CARD])
+
+
+async def test_text_that_only_the_fallback_cannot_read_is_not_called_a_mistake():
+    async with echo_cluster(card={"scripts": ("Han",)}, **TO_SPARE) as rig, rig.client() as client:
+        await take_down(rig)
+        with pytest.raises(FirstwordError, match="UNAVAILABLE.*spare cannot read"):
+            await client.speak("你好", allow_fallback=True).read()

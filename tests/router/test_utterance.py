@@ -186,7 +186,8 @@ BAD_CALLS = [
     ([START, {"text": "مرحبا " * 50}], Code.INVALID_ARGUMENT, "script"),
     ([START, {"text": POISON}], Code.INTERNAL, "a stream failed with ValueError"),
     ([{"start": {"voice": "plian"}}], Code.NOT_FOUND, "nearest: plain"),
-    ([{"start": {"model": "x" * 50_000}}], Code.NOT_FOUND, "nearest: echo"),
+    ([{"start": {"model": "x" * 1000}}], Code.NOT_FOUND, "nearest: echo"),
+    ([{"start": {"language": "ab-" * 50_000}}], Code.INVALID_ARGUMENT, "limit of 1000 "),
     ([{"start": {"language": "fr"}}], Code.INVALID_ARGUMENT, "it speaks en-US, de"),
     ([{"start": {"style": "angry"}}], Code.INVALID_ARGUMENT, "takes no instruction"),
     ([{"start": {"temperature": math.nan}}], Code.INVALID_ARGUMENT, "temperature"),
@@ -226,3 +227,12 @@ async def test_options_reach_the_engine():
     assert (first.voice, first.language, first.instruction) == ("other", "de", "Slow")
     assert (first.seed, first.temperature) == (2**64 - 1, 0)
     assert (second.language, second.temperature) == ("en-US", None)
+
+
+async def test_a_long_run_of_marks_is_read_in_turns_with_other_work():
+    async with echo_cluster() as rig:
+        speech = await rig.router.open(pb.Options())
+        speech.push_text("! " * 20_000 + "Found.")
+        speech.finalize()
+        assert speech._script.is_behind
+        assert transcript([event async for event in speech.events()]) == "Found."

@@ -161,3 +161,10 @@ def test_on_a_crowded_replica_a_newcomer_yields_to_a_listener_and_then_takes_a_l
 def test_a_round_of_steps_fits_in_the_lead_unless_steps_would_get_costly(rtf, frames):
     pace = Pace(0.125, deadline=0.25, num_frames=80)
     assert Scheduler(0.25, 1.0).plan([("stream", pace)], 1, 0, rtf) == {"stream": frames}
+
+
+def test_a_stream_takes_no_slot_before_its_first_input():
+    bench = Bench(max_streams=1)
+    bench.send(1, open=pb.OpenStream())
+    bench.open(2)
+    assert bench.step() == [(2, 2)]

@@ -21,7 +21,8 @@ class AcousticStream:
         self.priors = priors
         self.lookahead_priors: Floats | None = None
         self.chunks: deque[Chunk] = deque()
-        self.num_chunks_done = 0
+        self.phrases: deque[Phrase] = deque()  # Of the chunk last read.
+        self.num_phrases_done = 0
         self.num_to_skip = spec.num_done_frames
         self.is_sentence_whole = False
         self.has_ended = False
@@ -31,8 +32,12 @@ class AcousticStream:
         self.has_ended |= item.end
 
     @property
+    def has_text(self) -> bool:
+        return bool(self.chunks or self.phrases)
+
+    @property
     def has_work(self) -> bool:
-        return bool(self.chunks) or self.priors.num_waiting > 0
+        return self.has_text or self.priors.num_waiting > 0
 
     @property
     def is_ready(self) -> bool:
@@ -64,14 +69,14 @@ class AcousticEngine(Engine[AcousticStream]):
     def _advance(self, stream: AcousticStream, max_frames: int) -> Output:
         frames = self._flow_phrase(stream, max_frames)
         # A phrase's last few frames go with the next, or they would cost the decoder a whole step.
-        if 0 < len(frames) < max_frames // 2 and stream.chunks:
+        if 0 < len(frames) < max_frames // 2 and stream.has_text:
             frames = np.concatenate([frames, self._flow_phrase(stream, max_frames - len(frames))])
         return Output(frames, len(frames), finished=stream.has_ended and not stream.has_work)
 
     def _flow_phrase(self, stream: AcousticStream, max_frames: int) -> Floats:
-        if not stream.priors.num_waiting and stream.chunks:
-            self._read_chunk(stream)
-        # Encoding again gives the same priors, since the noise follows the seed and the chunk.
+        if not stream.priors.num_waiting and stream.has_text:
+            self._read_phrase(stream)
+        # Encoding again gives the same priors, since the noise follows the seed and the phrase.
         if skipped := min(stream.priors.num_waiting, stream.num_to_skip):
             stream.priors.take(skipped)
             stream.num_to_skip -= skipped
@@ -84,21 +89,23 @@ class AcousticEngine(Engine[AcousticStream]):
             frames = flowed[0].T[start : start + count]
         return frames
 
-    def _read_chunk(self, stream: AcousticStream) -> None:
-        if stream.is_sentence_whole:
-            stream.sentence, stream.priors = self._new_sentence()
-        chunk = stream.chunks.popleft()
-        stream.is_sentence_whole = chunk.ends_sentence
-        if phrase := stream.sentence.extend(chunk):
-            said, stream.lookahead_priors = self._encode(phrase, stream)
+    def _read_phrase(self, stream: AcousticStream) -> None:
+        if not stream.phrases:
+            if stream.is_sentence_whole:
+                stream.sentence, stream.priors = self._new_sentence()
+            chunk = stream.chunks.popleft()
+            stream.is_sentence_whole = chunk.ends_sentence
+            stream.phrases.extend(stream.sentence.extend(chunk))
+        if stream.phrases:
+            said, stream.lookahead_priors = self._encode(stream.phrases.popleft(), stream)
             stream.priors.append(said)
-        stream.num_chunks_done += 1
+            stream.num_phrases_done += 1
 
     def _encode(self, phrase: Phrase, stream: AcousticStream) -> tuple[Floats, Floats]:
         """Priors [T, C] of what the phrase says, and of its look-ahead."""
         config, spec = self._phonemizer.config, stream.spec
         temperature = 1.0 if spec.temperature is None else spec.temperature
-        rng = spec.rng(stream.num_chunks_done)
+        rng = spec.rng(stream.num_phrases_done)
         durations, mean, std = self._encoder(
             np.array([phrase.ids], np.int64),
             np.array([len(phrase.ids)], np.int64),

@@ -1,6 +1,7 @@
 """Phonemes for a sentence that arrives in chunks."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -14,6 +15,8 @@ from serve_app.text.words import is_speakable
 
 _LEFT_CONTEXT_PHONEMES = 24
 _SEARCH_RADIUS = 24
+# The encoder's time grows with the square of its input, and a word can be hundreds of phonemes.
+_MAX_SAID_PHONEMES, _MAX_RIGHT_PHONEMES = 200, 48
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,22 +60,31 @@ class Sentence:
         self._text = ""
         self._said: list[str] = []
 
-    def extend(self, chunk: Chunk) -> Phrase | None:
-        """None if the chunk adds nothing to say."""
+    def extend(self, chunk: Chunk) -> Iterator[Phrase]:
+        """One phrase, unless the chunk adds nothing to say, or very much."""
         self._text += chunk.text
         if not is_speakable(self._text + chunk.lookahead):
-            return None  # espeak would read lone marks by name.
+            return  # espeak would read lone marks by name.
         known = self._phonemizer.phonemes(self._text + chunk.lookahead)
         start = _find_end(self._said, known)
         stop = len(known)
         if chunk.lookahead:
             stop = max(start, _find_end(self._phonemizer.phonemes(self._text), known))
         if stop == start and not (chunk.ends_sentence and self._said):
-            return None
+            return
         self._said = known[:stop]
+        while stop - start > _MAX_SAID_PHONEMES:
+            cut = _word_start(known, start + _MAX_SAID_PHONEMES)
+            yield self._phrase(known, start, cut, ends_sentence=False)
+            start = cut
+        yield self._phrase(known, start, stop, chunk.ends_sentence)
+
+    def _phrase(self, known: list[str], start: int, stop: int, ends_sentence: bool) -> Phrase:
         skip = _word_start(known, start - _LEFT_CONTEXT_PHONEMES)
         return self._phonemizer.phrase(
-            known[skip:], start - skip, None if chunk.ends_sentence else stop - skip
+            known[skip : stop + _MAX_RIGHT_PHONEMES],
+            start - skip,
+            None if ends_sentence else stop - skip,
         )
 
 
