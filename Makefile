@@ -1,4 +1,4 @@
-.PHONY: demo setup test lint bench drills protos pins clean
+.PHONY: demo setup test lint bench drills generate protos pins clean
 
 BIN := .venv/bin
 
@@ -9,6 +9,7 @@ demo: ## Speak a sentence into demo.wav through a cluster started for it.
 setup: ## Install and download all that the tests need.
 	@scripts/install test
 	@scripts/install reference
+	@scripts/tools
 	$(BIN)/python -m tests.support.downloads
 
 test: setup
@@ -23,11 +24,16 @@ lint:
 
 bench: setup ## Measure against the peers; see docs/performance.md.
 	$(BIN)/python -m load_tests.piper_first_audio
+	$(BIN)/python -m load_tests.first_packet_parts
 	$(BIN)/python -m load_tests.qwen3_throughput
 
 drills: setup ## Overload and break the cluster; see docs/performance.md.
-	for drill in overload failover flaky autoscale controller partition soak simulation; do \
+	for drill in overload failover flaky autoscale controller partition soak simulation canary; do \
 		$(BIN)/python -m load_tests.drills.$$drill || exit; done
+
+generate: ## Rewrite the settings and metrics pages, and the chart's schema and copies.
+	@scripts/install test
+	$(BIN)/python scripts/generate.py
 
 protos:
 	@scripts/install test

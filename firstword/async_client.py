@@ -96,10 +96,16 @@ class AsyncClient:
         api_key: str | None = None,
         tls: bool = False,
         ca_file: str | os.PathLike[str] | None = None,
+        tls_server_name: str | None = None,
         max_retries: int = DEFAULT_MAX_RETRIES,
     ) -> None:
         self._client = Client(
-            address, api_key=api_key, tls=tls, ca_file=ca_file, max_retries=max_retries
+            address,
+            api_key=api_key,
+            tls=tls,
+            ca_file=ca_file,
+            tls_server_name=tls_server_name,
+            max_retries=max_retries,
         )
 
     def speak(
@@ -107,14 +113,27 @@ class AsyncClient:
         text: str | Iterable[str] | AsyncIterable[str],
         *,
         timeout_s: float | None = None,
+        traceparent: str | None = None,
         **options: Unpack[Options],
     ) -> AsyncSpeech:
         if isinstance(text, AsyncIterable):
-            return AsyncSpeech(self._client.stream(timeout_s=timeout_s, **options), text)
-        return AsyncSpeech(self._client.speak(text, timeout_s=timeout_s, **options))
+            return AsyncSpeech(
+                self._client.stream(timeout_s=timeout_s, traceparent=traceparent, **options), text
+            )
+        return AsyncSpeech(
+            self._client.speak(text, timeout_s=timeout_s, traceparent=traceparent, **options)
+        )
 
-    def stream(self, *, timeout_s: float | None = None, **options: Unpack[Options]) -> AsyncSpeech:
-        return AsyncSpeech(self._client.stream(timeout_s=timeout_s, **options))
+    def stream(
+        self,
+        *,
+        timeout_s: float | None = None,
+        traceparent: str | None = None,
+        **options: Unpack[Options],
+    ) -> AsyncSpeech:
+        return AsyncSpeech(
+            self._client.stream(timeout_s=timeout_s, traceparent=traceparent, **options)
+        )
 
     async def voices(self, *, timeout_s: float | None = 10) -> list[pb.Voice]:
         return await asyncio.to_thread(self._client.voices, timeout_s=timeout_s)

@@ -29,6 +29,7 @@ class Client:
         api_key: str | None = None,
         tls: bool = False,
         ca_file: str | os.PathLike[str] | None = None,
+        tls_server_name: str | None = None,
         max_retries: int = DEFAULT_MAX_RETRIES,
     ) -> None:
         """`ca_file` turns TLS on, and is trusted in place of the usual roots."""
@@ -38,9 +39,11 @@ class Client:
         self._metadata = (("authorization", f"Bearer {api_key}"),) if api_key else ()
         self._max_retries = max_retries
         # A connection of its own, or all the clients of a process would use the same router.
-        options = [("grpc.use_local_subchannel_pool", 1)]
+        options: list[tuple[str, int | str]] = [("grpc.use_local_subchannel_pool", 1)]
         options += [("grpc.enable_http_proxy", 0)] if _is_loopback(address) else []
-        if tls or ca_file:
+        if tls_server_name:
+            options.append(("grpc.ssl_target_name_override", tls_server_name))
+        if tls or ca_file or tls_server_name:
             roots = Path(ca_file).read_bytes() if ca_file else None
             credentials = grpc.ssl_channel_credentials(roots)
             self._channel = grpc.secure_channel(address, credentials, options)
@@ -53,24 +56,35 @@ class Client:
         text: str | Iterable[str],
         *,
         timeout_s: float | None = None,
+        traceparent: str | None = None,
         **options: Unpack[Options],
     ) -> Speech:
         """Speaks a whole text, or pieces of one as an iterable yields them on another thread."""
         if isinstance(text, str):
             request = pb.SynthesizeRequest(options=to_message(options), text=text)
             return Speech(
-                lambda _, left_s: self._stub.Synthesize(request, left_s, self._metadata),
+                lambda _, left_s: self._stub.Synthesize(
+                    request, left_s, self._headers(traceparent)
+                ),
                 Backoff(self._max_retries, timeout_s),
                 start=None,
             )
-        speech = self.stream(timeout_s=timeout_s, **options)
+        speech = self.stream(timeout_s=timeout_s, traceparent=traceparent, **options)
         threading.Thread(target=speech._send_all, args=(text,), daemon=True).start()
         return speech
 
-    def stream(self, *, timeout_s: float | None = None, **options: Unpack[Options]) -> Speech:
+    def stream(
+        self,
+        *,
+        timeout_s: float | None = None,
+        traceparent: str | None = None,
+        **options: Unpack[Options],
+    ) -> Speech:
         """Opens an utterance whose text you `send`."""
         return Speech(
-            lambda requests, left_s: self._stub.Stream(requests, left_s, self._metadata),
+            lambda requests, left_s: self._stub.Stream(
+                requests, left_s, self._headers(traceparent)
+            ),
             Backoff(self._max_retries, timeout_s),
             start=to_message(options),
         )
@@ -91,6 +105,9 @@ class Client:
 
     def __exit__(self, *exc_info: object) -> None:
         self.close()
+
+    def _headers(self, traceparent: str | None) -> tuple[tuple[str, str], ...]:
+        return (*self._metadata, ("traceparent", traceparent)) if traceparent else self._metadata
 
 
 def _is_loopback(address: str) -> bool:

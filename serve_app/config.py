@@ -1,4 +1,4 @@
-"""Typed settings. docs/configuration.md explains each."""
+"""Typed settings. docs/settings.md and the chart's schema are generated from this file."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -11,25 +11,43 @@ Stage = Literal["lm", "decoder"]
 STAGES: tuple[Stage, ...] = ("lm", "decoder")
 # Absolute, because the replicas that read it may start in another folder.
 File = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+Version = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,40}$", coerce_numbers_to_str=True)]
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
 
 
 class RouterSettings(Section):
     replicas: int = Field(default=1, ge=1)
+    """Routers on one machine share the public ports."""
     ray_resource: str | None = Field(default=None, min_length=1)
+    """A Ray custom resource of which each replica takes 1, to pin routers to some nodes."""
+    lame_duck_s: float = Field(default=0, ge=0)
+    """A stopping router fails its probes but still takes calls for this long, while load
+    balancers notice."""
 
 
 class StageSettings(Section):
     min_replicas: int = Field(default=1, ge=1)
+    """The replicas that always run."""
     max_replicas: int | None = Field(default=None, ge=1)
+    """Above the minimum, it turns on autoscaling."""
     cpus: float | None = Field(default=None, gt=0)
+    """Cores per replica, and so its threads. Unset, the embedded cluster divides its cores among
+    the most replicas that may run, 1 to 8 each; elsewhere each gets 1."""
     gpu_share: float | None = Field(default=None, ge=0, le=1)
+    """The part of one GPU that a replica takes; 0 for the CPU. Unset, `serve` and `deploy` give
+    0.7 to an LM and 0.3 to a decoder if there is a GPU. Piper never uses one."""
     max_streams: int | None = Field(default=None, ge=1, le=4096)
+    """Open segments per replica. Unset: 1024 for Piper; for Qwen3-TTS 256 on a GPU and 64 on a
+    CPU, or as many as fit the LM's memory (4 GiB of KV cache on a CPU)."""
     dtype: Literal["auto", "float32", "bfloat16"] = "auto"
+    """`auto` (the checkpoint's own), `float32` or `bfloat16`. Qwen3-TTS only."""
     ray_resource: str | None = Field(default=None, min_length=1)
+    """A Ray custom resource of which each replica takes 1, to pin the stage to some nodes."""
 
     @property
     def most_replicas(self) -> int:
@@ -37,74 +55,113 @@ class StageSettings(Section):
 
     @model_validator(mode="after")
     def _check_range(self) -> Self:
-        if self.max_replicas is not None and self.max_replicas < self.min_replicas:
+        if self.most_replicas < self.min_replicas:
             raise ValueError("max_replicas is below min_replicas")
         return self
 
 
 class TextSettings(Section):
     idle_ms: float = Field(default=500, gt=0)
+    """With no text for this long, all that is held is spoken and the segment closes."""
     segment_s: float = Field(default=30, ge=1, le=30)
+    """Limit on a segment's estimated length. It closes at a sentence end past 80% of this, a
+    clause end past 100%, or any word past 120%."""
     max_chars: int = Field(default=100_000, ge=1, le=1_000_000)
+    """Limit on an utterance's text."""
 
 
 class StreamSettings(Section):
     window_s: float = Field(default=4, ge=1)
+    """How far the stages may run ahead of the audio that has been written to the client."""
     timeout_s: float = Field(default=120, gt=0)
+    """An utterance with no text sent and no audio read for this long fails."""
     max_head_start_ms: float = Field(default=1000, ge=0, le=1000)
+    """The most that first audio is held on crowded replicas."""
     drain_s: float = Field(default=60, ge=0)
+    """How long a stopping replica waits for its open utterances."""
 
 
 class AdmissionSettings(Section):
     max_rtf: float | None = Field(default=DEFAULT_MAX_RTF, gt=0)
+    """New work past this predicted RTF is refused. `null` turns the limit off."""
     hysteresis: float = Field(default=0.1, ge=0, lt=1)
+    """The share by which the limit drops after a refusal."""
     headroom_replicas: int = Field(default=0, ge=0)
+    """Room is kept for losing this many replicas of each stage."""
     batch_share: float = Field(default=0.75, gt=0, le=1)
+    """The share of the limit that batch keys and shadow traffic may use."""
     max_loop_lag_ms: float = Field(default=200, gt=0)
+    """A router whose event loop runs later than this refuses."""
 
 
 class BreakerSettings(Section):
     error_rate: float = Field(default=0.01, gt=0, le=1)
+    """A breaker opens above this rate."""
     window_s: float = Field(default=30, gt=0)
+    """The time over which rates are taken."""
     min_requests: int = Field(default=10, ge=1)
+    """The outcomes that a rate needs."""
     min_errors: int = Field(default=3, ge=1)
+    """The errors that a rate needs."""
     failure_run: int = Field(default=5, ge=1)
+    """It also opens on this many failures in a row."""
     outage_rate: float = Field(default=0.5, gt=0, le=1)
+    """Even the last replicas are cut off above this rate."""
     outage_s: float = Field(default=2, ge=0)
+    """Or when a run of failures has lasted this long."""
     open_s: float = Field(default=5, gt=0)
+    """The wait before probing."""
     probes: int = Field(default=10, ge=1)
+    """The successes that close it."""
     degrade_rate: float = Field(default=0.001, gt=0, le=1)
+    """A model is degraded above this rate of faults."""
     degrade_min_errors: int = Field(default=2, ge=1)
+    """The faults that this rate needs."""
     safe_step_ms: float = Field(default=640, gt=0, le=1000)
+    """The audio that a step makes while degraded."""
 
 
 class FailoverSettings(Section):
     ping_timeout_ms: float = Field(default=1000, ge=400)
+    """A replica with no heartbeat for this long is lost."""
     stall_s: float = Field(default=4.5, gt=0)
+    """So is one whose step lasts longer. Raise it for a large model on a CPU."""
     wait_s: float = Field(default=30, ge=0)
+    """How long an utterance waits when no replica is left."""
     max_per_utterance: int = Field(default=10, ge=0)
+    """The faults that an utterance outlives."""
     max_strikes: int = Field(default=2, ge=1)
+    """It fails once this many replicas in a row have failed with no output for it."""
 
 
 class FallbackSettings(Section):
     model: str | None = None
+    """The name of a served model that stands in for the others."""
     phrases: File | None = None
+    """A phrase pack's folder."""
 
 
 class AutoscalingSettings(Section):
     target_load: float = Field(default=0.7, gt=0, le=1)
+    """The share of its capacity at which a stage grows."""
     up_delay_s: float = Field(default=1, ge=0)
+    """How long the need for a replica must last."""
     down_delay_s: float = Field(default=30, ge=0)
+    """How long a replica must have been unneeded."""
     surge_percent: int = Field(default=100, ge=0, le=100)
+    """Extra replicas that `firstword deploy` may start before it stops old ones."""
 
 
 class AuthSettings(Section):
     keys_file: File | None = None
+    """The API keys. Unset, none is needed."""
 
 
 class TlsSettings(Section):
     cert_file: File | None = None
+    """A PEM certificate chain for both public ports. Unset, there is no TLS."""
     key_file: File | None = None
+    """Its unencrypted key."""
 
     @model_validator(mode="after")
     def _check_pair(self) -> Self:
@@ -115,17 +172,78 @@ class TlsSettings(Section):
 
 class LimitSettings(Section):
     max_connections: int = Field(default=1000, ge=1, lt=2**31)
-    # Above any text.max_chars, so that the clearer error wins.
+    """Per router and port."""
     max_message_bytes: int = Field(default=16 * 2**20, ge=1024, lt=2**31)
+    """One gRPC message. The default is above any `text.max_chars`, whose error is clearer."""
     handshake_s: float = Field(default=30, gt=0, le=3600)
+    """For a handshake, an HTTP request, or a call's first message."""
     idle_connection_s: float = Field(default=900, ge=1, le=86_400)
+    """A connection with no call for this long is closed."""
+    connection_age_s: float | None = Field(default=None, ge=1, le=86_400)
+    """At about this age a connection takes no new call, and its client makes another."""
+
+
+class TelemetrySettings(Section):
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    """`debug`, `info`, `warning` or `error`. At `info` each utterance logs one line."""
+    log_file: File | None = None
+    """Where replicas append their logs. Unset, Ray collects them, and `serve` prints them."""
+    first_packet_target_ms: float = Field(default=300, gt=0)
+    """Your target for p99. It is exported, and the alert fires at 1.5 times it."""
+
+
+class QualitySettings(Section):
+    share: float = Field(default=0.01, ge=0, le=1)
+    """The share of finished utterances that is scored."""
+    interval_s: float = Field(default=2, ge=0)
+    """The least time between two scores at one router. Each takes about a second of one core."""
+
+
+class RolloutSettings(Section):
+    state_dir: File = Field(default=Path("~/.local/state/firstword"), validate_default=True)
+    """Where decisions are kept. Every router must see the same folder."""
+    window_s: float = Field(default=600, gt=0)
+    """The judge forgets what is older."""
+    min_utterances: int = Field(default=20, ge=1)
+    """The stable version's first packets that a comparison needs."""
+    min_bad: int = Field(default=3, ge=1)
+    """The faults, slow first packets or defective clips that a rollback needs."""
+    max_extra_error_rate: float = Field(default=0.01, ge=0, le=1)
+    """How far the canary's rate of faults may exceed the stable version's."""
+    max_latency_ratio: float = Field(default=1.5, ge=1)
+    """The canary's first-packet p99 over the stable version's."""
+    min_scores: int = Field(default=5, ge=2)
+    """The scored clips of each version that a comparison needs."""
+    max_mos_drop: float = Field(default=0.3, ge=0)
+    """How far the canary's mean MOS may fall behind."""
+    max_extra_defect_rate: float = Field(default=0.3, ge=0, le=1)
+    """How far its share of defective clips may exceed the stable version's."""
+
+
+class CanarySettings(Section):
+    source: str = Field(min_length=1)
+    """The new version's source."""
+    version: Version | None = None
+    """Its label."""
+    share: float = Field(default=0.05, ge=0, le=1)
+    """The share of utterances that it answers. 0.05 to 0.1 is usual."""
+    shadow: float = Field(default=0, ge=0, le=1)
+    """The share of utterances that the standby version also speaks, unheard."""
 
 
 class ModelSettings(Section):
     source: str = Field(min_length=1)
+    """A hub name, file or folder."""
     name: str | None = Field(default=None, min_length=1)
+    """What clients call it. Unset, its file or folder name."""
+    version: Version | None = None
+    """A label for these weights. Unset, a hash of `source`."""
+    canary: CanarySettings | None = None
+    """A second version under the same name."""
     lm: StageSettings = StageSettings()
+    """Overrides `lm.*` key by key."""
     decoder: StageSettings = StageSettings()
+    """Overrides `decoder.*` key by key."""
 
     @model_validator(mode="before")
     @classmethod
@@ -135,9 +253,13 @@ class ModelSettings(Section):
 
 class Settings(Section):
     host: str = "127.0.0.1"
+    """Address of the public ports."""
     grpc_port: int = Field(default=50051, ge=1, le=65535)
+    """The gRPC port."""
     http_port: int = Field(default=8000, ge=1, le=65535)
+    """The HTTP port."""
     models: list[ModelSettings] = Field(default=[ModelSettings(source=DEFAULT_MODEL)], min_length=1)
+    """Each is a source, or a mapping. The first is the default."""
     router: RouterSettings = RouterSettings()
     lm: StageSettings = StageSettings()
     decoder: StageSettings = StageSettings()
@@ -151,6 +273,9 @@ class Settings(Section):
     auth: AuthSettings = AuthSettings()
     tls: TlsSettings = TlsSettings()
     limits: LimitSettings = LimitSettings()
+    telemetry: TelemetrySettings = TelemetrySettings()
+    quality: QualitySettings = QualitySettings()
+    rollout: RolloutSettings = RolloutSettings()
 
     def stage(self, model: ModelSettings, stage: Stage) -> StageSettings:
         """The cluster's settings for a stage, under the model's own."""

@@ -42,6 +42,10 @@ def load_settings(
             raise SetupError(f"--set takes KEY=VALUE, not {assignment!r}")
         _assign(tree, key.strip(), _parse(text, f"--set {key}"))
     tree |= {key: value for key, value in (flags or {}).items() if value is not None}
+    return check_settings(tree)
+
+
+def check_settings(tree: Mapping[str, Any]) -> Settings:
     try:
         return Settings(**tree)
     except ValidationError as error:

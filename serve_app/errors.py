@@ -17,15 +17,26 @@ class Status(StrEnum):
     DEADLINE_EXCEEDED = "DEADLINE_EXCEEDED"
     UNIMPLEMENTED = "UNIMPLEMENTED"
     UNAUTHENTICATED = "UNAUTHENTICATED"
+    PERMISSION_DENIED = "PERMISSION_DENIED"
     INTERNAL = "INTERNAL"
     ABORTED = "ABORTED"  # From a stage only: the stream's batch failed, perhaps not by its fault.
+
+
+OUR_FAULTS = (Status.INTERNAL, Status.UNAVAILABLE, Status.DEADLINE_EXCEEDED)
 
 
 class RequestError(Exception):
     """Ends one utterance, and no other. Only a refusal has `retry_after_s`."""
 
-    def __init__(self, status: Status, message: str, retry_after_s: float | None = None) -> None:
+    def __init__(
+        self,
+        status: Status,
+        message: str,
+        retry_after_s: float | None = None,
+        cause: str = "bad_request",
+    ) -> None:
         super().__init__(message)
+        self.cause = cause  # Of a refusal, for the metric.
         self.retry_after_s = retry_after_s
         self.status = status
         self.message = message
@@ -39,12 +50,12 @@ def invalid(message: str) -> RequestError:
     return RequestError(Status.INVALID_ARGUMENT, message)
 
 
-def overloaded(message: str, retry_after_s: float = 1) -> RequestError:
-    return RequestError(Status.RESOURCE_EXHAUSTED, message, retry_after_s)
+def overloaded(cause: str, message: str, retry_after_s: float = 1) -> RequestError:
+    return RequestError(Status.RESOURCE_EXHAUSTED, message, retry_after_s, cause)
 
 
-def unavailable(message: str) -> RequestError:
-    return RequestError(Status.UNAVAILABLE, message, retry_after_s=1)
+def unavailable(cause: str, message: str) -> RequestError:
+    return RequestError(Status.UNAVAILABLE, message, retry_after_s=1, cause=cause)
 
 
 def quote(name: str) -> str:

@@ -1,5 +1,7 @@
 import os
 import shutil
+import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -8,6 +10,14 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_OFFLINE"] = "1"  # `make setup` has fetched all that the tests use.
 
 from tests.support import reference
+from tests.support.telemetry import recording
+
+_TOOLS = [
+    reference.ROOT / ".tools/bin",
+    reference.ROOT / ".tools/conda/bin",
+    Path(sys.executable).parent,
+]
+os.environ["PATH"] = os.pathsep.join([*map(str, _TOOLS), os.environ["PATH"]])
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=150, database=None
@@ -37,3 +47,9 @@ def checkpoints(need, tmp_path_factory):
         job(folder / "endless", "tiny", dtype="bfloat16", seed=2),
     )
     return folder
+
+
+@pytest.fixture
+def told():
+    with recording() as recorded:
+        yield recorded

@@ -79,5 +79,5 @@ def test_bad_files_name_their_cause(tmp_path):
 
 
 def test_every_setting_is_documented():
-    page = (Path(__file__).parents[1] / "docs/configuration.md").read_text()
+    page = (Path(__file__).parents[1] / "docs/settings.md").read_text()
     assert set(setting_keys()) <= set(re.findall(r"`([\w.]+)`", page))

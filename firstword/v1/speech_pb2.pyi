@@ -349,6 +349,7 @@ class Started(_message.Message):
     ENCODING_FIELD_NUMBER: _builtins.int
     SAMPLE_RATE_FIELD_NUMBER: _builtins.int
     FALLBACK_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     model: _builtins.str
     """What really answers."""
@@ -356,6 +357,8 @@ class Started(_message.Message):
     encoding: Global___Encoding.ValueType
     sample_rate: _builtins.int
     fallback: _builtins.bool
+    version: _builtins.str
+    """Of the model."""
     def __init__(
         self,
         *,
@@ -365,10 +368,11 @@ class Started(_message.Message):
         encoding: Global___Encoding.ValueType = ...,
         sample_rate: _builtins.int = ...,
         fallback: _builtins.bool = ...,
+        version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["encoding", b"encoding", "fallback", b"fallback", "model", b"model", "request_id", b"request_id", "sample_rate", b"sample_rate", "voice", b"voice"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["encoding", b"encoding", "fallback", b"fallback", "model", b"model", "request_id", b"request_id", "sample_rate", b"sample_rate", "version", b"version", "voice", b"voice"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

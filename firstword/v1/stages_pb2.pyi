@@ -143,6 +143,7 @@ class OpenStream(_message.Message):
     ALONE_FIELD_NUMBER: _builtins.int
     FIXED_STEP_S_FIELD_NUMBER: _builtins.int
     HEAD_START_S_FIELD_NUMBER: _builtins.int
+    TRACEPARENT_FIELD_NUMBER: _builtins.int
     voice: _builtins.str
     language: _builtins.str
     instruction: _builtins.str
@@ -160,6 +161,8 @@ class OpenStream(_message.Message):
     """In place of steps that grow."""
     head_start_s: _builtins.float
     """What a listener who has nothing in hand waits for, before it plays."""
+    traceparent: _builtins.str
+    """For a stream whose first output is to be traced."""
     @_builtins.property
     def resume(self) -> Global___Resume: ...
     def __init__(
@@ -177,10 +180,11 @@ class OpenStream(_message.Message):
         alone: _builtins.bool = ...,
         fixed_step_s: _builtins.float | None = ...,
         head_start_s: _builtins.float = ...,
+        traceparent: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_fixed_step_s", b"_fixed_step_s", "_frame_limit", b"_frame_limit", "_temperature", b"_temperature", "fixed_step_s", b"fixed_step_s", "frame_limit", b"frame_limit", "resume", b"resume", "temperature", b"temperature"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fixed_step_s", b"_fixed_step_s", "_frame_limit", b"_frame_limit", "_temperature", b"_temperature", "alone", b"alone", "fixed_step_s", b"fixed_step_s", "frame_limit", b"frame_limit", "head_start_s", b"head_start_s", "heard_s", b"heard_s", "instruction", b"instruction", "language", b"language", "resume", b"resume", "seed", b"seed", "segment", b"segment", "temperature", b"temperature", "voice", b"voice"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fixed_step_s", b"_fixed_step_s", "_frame_limit", b"_frame_limit", "_temperature", b"_temperature", "alone", b"alone", "fixed_step_s", b"fixed_step_s", "frame_limit", b"frame_limit", "head_start_s", b"head_start_s", "heard_s", b"heard_s", "instruction", b"instruction", "language", b"language", "resume", b"resume", "seed", b"seed", "segment", b"segment", "temperature", b"temperature", "traceparent", b"traceparent", "voice", b"voice"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__fixed_step_s: _TypeAlias = _typing.Literal["fixed_step_s"]  # noqa: Y015
     _WhichOneofArgType__fixed_step_s: _TypeAlias = _typing.Literal["_fixed_step_s", b"_fixed_step_s"]  # noqa: Y015
@@ -318,12 +322,15 @@ class StreamOutput(_message.Message):
     TRUNCATED_FIELD_NUMBER: _builtins.int
     TIMING_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
+    STARVED_S_FIELD_NUMBER: _builtins.int
     stream: _builtins.int
     data: _builtins.bytes
     """Frames from an LM; float32 samples from a decoder."""
     finished: _builtins.bool
     truncated: _builtins.bool
     """Comes with the last frames of a segment that overran its budget."""
+    starved_s: _builtins.float
+    """How long it had no input to work on, since its last output."""
     @_builtins.property
     def timing(self) -> Global___StageTiming:
         """With the first data."""
@@ -339,10 +346,11 @@ class StreamOutput(_message.Message):
         truncated: _builtins.bool = ...,
         timing: Global___StageTiming | None = ...,
         failure: Global___StreamFailure | None = ...,
+        starved_s: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "timing", b"timing"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "failure", b"failure", "finished", b"finished", "stream", b"stream", "timing", b"timing", "truncated", b"truncated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "failure", b"failure", "finished", b"finished", "starved_s", b"starved_s", "stream", b"stream", "timing", b"timing", "truncated", b"truncated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -357,19 +365,22 @@ class StageTiming(_message.Message):
     INPUT_WAIT_MS_FIELD_NUMBER: _builtins.int
     QUEUE_MS_FIELD_NUMBER: _builtins.int
     COMPUTE_MS_FIELD_NUMBER: _builtins.int
+    TRACEPARENT_FIELD_NUMBER: _builtins.int
     input_wait_ms: _builtins.float
     queue_ms: _builtins.float
     compute_ms: _builtins.float
+    traceparent: _builtins.str
     def __init__(
         self,
         *,
         input_wait_ms: _builtins.float = ...,
         queue_ms: _builtins.float = ...,
         compute_ms: _builtins.float = ...,
+        traceparent: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["compute_ms", b"compute_ms", "input_wait_ms", b"input_wait_ms", "queue_ms", b"queue_ms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["compute_ms", b"compute_ms", "input_wait_ms", b"input_wait_ms", "queue_ms", b"queue_ms", "traceparent", b"traceparent"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -381,18 +392,22 @@ class StreamFailure(_message.Message):
 
     STATUS_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
+    CAUSE_FIELD_NUMBER: _builtins.int
     status: _builtins.str
     """The name of a gRPC status code."""
     message: _builtins.str
+    cause: _builtins.str
+    """Of a refusal."""
     def __init__(
         self,
         *,
         status: _builtins.str = ...,
         message: _builtins.str = ...,
+        cause: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["message", b"message", "status", b"status"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause", "message", b"message", "status", b"status"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -28,7 +28,7 @@ CAPACITY = int(_PER_STAGE / (0.005 + 0.12))
 
 class World:
     def __init__(self, texts: Sequence[str] = SENTENCES, **settings: Any) -> None:
-        self._texts, self._settings = texts, Settings(**settings)
+        self._texts, self._settings = texts, Settings(quality={"share": 0}, **settings)
         self.stages = [VirtualStage(s, self._settings) for s in STAGES for _ in range(_PER_STAGE)]
         self.routers = [Router(self._settings, [CARD]) for _ in range(_NUM_ROUTERS)]
         self.hearings: list[Hearing] = []

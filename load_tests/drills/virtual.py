@@ -58,7 +58,7 @@ class VirtualStage(StageServer):
 
     def __init__(self, stage: Stage, settings: Settings) -> None:
         with mock.patch("grpc.aio.server"):
-            super().__init__(mock.Mock(), settings.admission)
+            super().__init__(stage, mock.Mock(), settings.admission)
         name = f"{stage}-{len(self.by_id)}"
         self.by_id[name] = self
         self.replica = Replica(stage, name, CARD.name, "", 0, name, self.token, device=name)

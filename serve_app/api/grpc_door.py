@@ -13,8 +13,10 @@ from google.protobuf.message import DecodeError, Message
 from firstword.v1 import speech_pb2 as pb
 from serve_app.errors import RequestError, Status, invalid, report_bug
 from serve_app.router.keys import Key
-from serve_app.router.router import Router
+from serve_app.router.phrases import Recital
+from serve_app.router.router import Router, WholeText
 from serve_app.router.utterance import Utterance
+from serve_app.telemetry.metrics import metrics
 
 SERVICE_NAME = pb.DESCRIPTOR.services_by_name["SpeechService"].full_name
 
@@ -52,7 +54,7 @@ class SpeechService:
             async def whole_text() -> str:
                 return request.text
 
-            with closing(await self._router.open(request.options, key, whole_text)) as speech:
+            async with self._open(request.options, key, whole_text, context) as speech:
                 if isinstance(speech, Utterance):
                     speech.push_text(request.text)
                     speech.finalize()
@@ -66,7 +68,7 @@ class SpeechService:
             if not first.HasField("start"):
                 raise invalid("the first message must be start")
             whole_text = partial(self._read_whole_text, context)
-            with closing(await self._router.open(first.start, key, whole_text)) as speech:
+            async with self._open(first.start, key, whole_text, context) as speech:
                 reader = None
                 if isinstance(speech, Utterance):
                     reader = asyncio.create_task(_read_requests(context, speech))
@@ -82,6 +84,19 @@ class SpeechService:
             self._authenticate(context)
             await self._read_first(pb.ListVoicesRequest, context)
         return pb.ListVoicesResponse(voices=self._router.voices())
+
+    @asynccontextmanager
+    async def _open(
+        self, options: pb.Options, key: Key | None, whole_text: WholeText, context: Any
+    ) -> AsyncIterator[Utterance | Recital]:
+        headers = dict(context.invocation_metadata())
+        with closing(await self._router.open(options, key, whole_text, headers)) as speech:
+            try:
+                yield speech
+            except RequestError as error:
+                if isinstance(speech, Utterance):
+                    speech.fail(error)  # Or it would be told as cancelled.
+                raise
 
     def _authenticate(self, context: Any) -> Key | None:
         headers = dict(context.invocation_metadata())
@@ -105,6 +120,7 @@ class SpeechService:
             async with asyncio.timeout(self._router.settings.limits.handshake_s):
                 data = await context.read()
         except TimeoutError:
+            metrics.count("timeouts", kind="client")
             raise RequestError(Status.DEADLINE_EXCEEDED, "no first message came") from None
         return _parse(kind, data if isinstance(data, bytes) else b"")
 

@@ -9,6 +9,8 @@ from serve_app.api.tls import watch_certificate
 from serve_app.router.router import Router
 from serve_app.stages.wire import join_address
 
+_NEVER_MS = 2**31 - 1
+
 
 class GrpcServer:
     def __init__(self, router: Router) -> None:
@@ -16,6 +18,7 @@ class GrpcServer:
         self._health = health.aio.HealthServicer()
         self._is_serving: bool | None = None
         limits = router.settings.limits
+        age_ms = round(1000 * limits.connection_age_s) if limits.connection_age_s else _NEVER_MS
         self._server = grpc.aio.server(
             options=[
                 # Routers on one machine share the port, as do the old and the new in a redeploy.
@@ -24,6 +27,7 @@ class GrpcServer:
                 ("grpc.max_allowed_incoming_connections", limits.max_connections),
                 ("grpc.server_handshake_timeout_ms", round(1000 * limits.handshake_s)),
                 ("grpc.max_connection_idle_ms", round(1000 * limits.idle_connection_s)),
+                ("grpc.max_connection_age_ms", age_ms),  # Its open calls may take any time.
                 # Finds a client that vanished without closing its connection.
                 ("grpc.keepalive_time_ms", 30_000),
             ]

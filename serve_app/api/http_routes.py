@@ -1,16 +1,32 @@
-"""The HTTP routes: probes and status."""
+"""The HTTP routes: probes, status, metrics and rollouts."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Awaitable, Callable
+from typing import Any, Literal
 
-from fastapi import FastAPI
-from fastapi.responses import PlainTextResponse
+from fastapi import FastAPI, Request
+from fastapi.responses import JSONResponse, PlainTextResponse, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
+from serve_app.errors import RequestError, SetupError, Status, quote
+from serve_app.rollout.decision import State
 from serve_app.router.router import Router
 
+_HTTP_STATUS = {Status.NOT_FOUND: 404, Status.UNAUTHENTICATED: 401, Status.PERMISSION_DENIED: 403}
 
-def build_routes(router: Router, describe: Callable[[], list[dict[str, Any]]]) -> FastAPI:
+
+def build_routes(
+    router: Router,
+    describe: Callable[[], list[dict[str, Any]]],
+    scrape: Callable[[bool], Awaitable[bytes]],
+) -> FastAPI:
+    """`scrape` is told whether to cover the whole cluster."""
     app = FastAPI(openapi_url=None)
+
+    @app.exception_handler(RequestError)
+    async def explain(request: Request, error: RequestError) -> Response:
+        return JSONResponse(
+            {"error": {"message": error.message}}, _HTTP_STATUS.get(error.status, 500)
+        )
 
     @app.get("/healthz")
     async def healthz() -> PlainTextResponse:
@@ -26,4 +42,38 @@ def build_routes(router: Router, describe: Callable[[], list[dict[str, Any]]]) -
     async def status() -> dict[str, Any]:
         return {"replicas": describe(), "models": router.describe_models()}
 
+    @app.get("/metrics")
+    async def metrics(scope: Literal["own", "cluster"] = "own") -> Response:
+        return Response(await scrape(scope == "cluster"), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    @app.get("/v1/rollouts")
+    async def rollouts() -> dict[str, Any]:
+        return {"rollouts": [rollout.describe() for rollout in router.releases.rollouts.values()]}
+
+    # PUT, which a web page cannot send to another site unasked.
+    @app.put("/v1/rollouts/{model:path}")
+    async def decide(model: str, state: State, request: Request) -> dict[str, Any]:
+        _require_operator(router, request)
+        if not (rollout := router.releases.rollouts.get(model)):
+            known = ", ".join(router.releases.rollouts) or "none"
+            message = f"model {quote(model)} has no canary; those that have: {known}"
+            raise RequestError(Status.NOT_FOUND, message)
+        try:
+            await rollout.decide(state, "by an operator")
+        except SetupError as error:
+            message = f"it is in effect, but a restart may lose it: {error}"
+            raise RequestError(Status.INTERNAL, message) from None
+        return {"rollouts": [rollout.describe()]}
+
     return app
+
+
+def _require_operator(router: Router, request: Request) -> None:
+    if key := router.authenticate(request.headers.get("authorization", "")):
+        if not key.admin:
+            raise RequestError(Status.PERMISSION_DENIED, "this needs a key with `admin: true`")
+        return
+    is_proxied = "x-forwarded-for" in request.headers or "forwarded" in request.headers
+    if is_proxied or not request.client or request.client.host not in ("127.0.0.1", "::1"):
+        message = "with no auth.keys_file, this is allowed only from the router's own machine"
+        raise RequestError(Status.PERMISSION_DENIED, message)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import socket
 from typing import Any
 
@@ -54,6 +55,10 @@ class HttpServer:
             routes,
             log_config=None,
             access_log=False,
+            proxy_headers=False,
+            limit_connection_max_age=math.ceil(age_s)
+            if (age_s := self._limits.connection_age_s)
+            else None,
             timeout_keep_alive=round(settings.limits.idle_connection_s),
         )
         self._state = ServerState()

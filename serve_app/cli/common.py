@@ -42,17 +42,18 @@ def cluster_options(command: Command) -> Command:
 @dataclass(frozen=True)
 class Server:
     address: str | None
-    api_key: str | None
-    tls: bool
-    ca_file: str | None
+    options: dict[str, Any]
 
     def client(self, address: str) -> Client:
         try:
-            return Client(address, api_key=self.api_key, tls=self.tls, ca_file=self.ca_file)
+            return Client(address, **self.options)
         except ValueError as error:
             raise click.ClickException(str(error)) from None
 
 
+api_key_option = click.option(
+    "--api-key", envvar="FIRSTWORD_API_KEY", show_envvar=True, metavar="KEY"
+)
 ca_file_option = click.option(
     "--ca-file", type=click.Path(exists=True, dir_okay=False), help="Use TLS, and trust this CA."
 )
@@ -62,14 +63,15 @@ def server_options(command: Callable[..., None]) -> Callable[..., None]:
     """Gives the command a `server: Server`."""
 
     @click.option("--server", metavar="HOST:PORT", help="Use this running cluster.")
-    @click.option("--api-key", envvar="FIRSTWORD_API_KEY", show_envvar=True, metavar="KEY")
+    @api_key_option
     @click.option("--tls", is_flag=True, help="Use TLS.")
     @ca_file_option
+    @click.option("--tls-server-name", help="Use TLS, and expect this name in the certificate.")
     @functools.wraps(command)
-    def run(
-        server: str | None, api_key: str | None, tls: bool, ca_file: str | None, **rest: Any
-    ) -> None:
-        command(server=Server(server, api_key, tls, ca_file), **rest)
+    def run(server: str | None, **rest: Any) -> None:
+        names = ("api_key", "tls", "ca_file", "tls_server_name")
+        options = {name: rest.pop(name) for name in names}
+        command(server=Server(server, options), **rest)
 
     return run
 

@@ -22,6 +22,7 @@ def keys() -> None:
 @click.option("--max-streams", type=click.IntRange(1), help="Utterances at once, per router.")
 @click.option("--chars-per-minute", type=click.IntRange(1), help="Per router.")
 @click.option("--priority", type=click.Choice(["interactive", "batch"]), default="interactive")
+@click.option("--admin", is_flag=True, help="It may promote and roll back.")
 def add(file: Path, name: str, **limits: Any) -> None:
     """Make a key and print it. FILE keeps only its hash."""
     from serve_app.router.keys import Key, digest, new_secret, read_keys, write_keys
@@ -54,7 +55,12 @@ def list_keys(file: Path) -> None:
     from serve_app.router.keys import read_keys
 
     rows = [
-        (key.name, key.priority, key.max_streams or "-", key.chars_per_minute or "-")
+        (
+            key.name,
+            key.priority + ", admin" * key.admin,
+            key.max_streams or "-",
+            key.chars_per_minute or "-",
+        )
         for key in read_keys(file)
     ]
     print_table([("NAME", "PRIORITY", "MAX STREAMS", "CHARS PER MINUTE"), *rows])

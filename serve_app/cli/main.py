@@ -13,6 +13,7 @@ from serve_app.cli.deploy import deploy
 from serve_app.cli.keys import keys
 from serve_app.cli.phrases import phrases
 from serve_app.cli.pull import pull
+from serve_app.cli.rollout import rollout
 from serve_app.cli.say import say
 from serve_app.cli.serve import serve
 from serve_app.cli.status import status
@@ -22,7 +23,7 @@ from serve_app.errors import SetupError, first_line
 
 
 @click.group(
-    commands=[serve, deploy, say, status, voices, pull, verify, keys, phrases],
+    commands=[serve, deploy, say, status, voices, pull, verify, rollout, keys, phrases],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="firstword")

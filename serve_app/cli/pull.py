@@ -11,5 +11,5 @@ def pull(model: str) -> None:
     """Fetch MODEL into the Hugging Face cache, for use with no network, and check its files."""
     from serve_app.models.catalog import open_models
 
-    (pulled,) = open_models(read_settings(None, (), [model]).models)
+    pulled, *_ = open_models(read_settings(None, (), [model]).models)
     click.echo(f"{pulled.card.name} is at {pulled.path}")

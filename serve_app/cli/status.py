@@ -1,39 +1,55 @@
 """firstword status"""
 
-import http.client
+import contextlib
 import json
-import ssl
-import urllib.parse
-import urllib.request
+import time
+from typing import Any
 
 import click
 
-from serve_app.cli.common import ca_file_option, print_table
-from serve_app.errors import first_line
+from serve_app.cli.common import print_table
+from serve_app.cli.http import call, url_options
 
-_COLUMNS = ("stage", "id", "model", "node", "pid", "streams", "rtf", "breaker")
+_COLUMNS = ("stage", "id", "model", "node", "pid", "streams", "rtf", "breaker", "version")
+_REFRESH_S = 1
 
 
 @click.command()
-@click.option("--url", default="http://127.0.0.1:8000", show_default=True)
+@url_options
 @click.option("--json", "as_json", is_flag=True, help="Print what /v1/status answers.")
-@ca_file_option
-def status(url: str, as_json: bool, ca_file: str | None) -> None:
+@click.option("--watch", is_flag=True, help="Refresh every second, until Ctrl-C.")
+def status(url: str, ca_file: str | None, as_json: bool, watch: bool) -> None:
     """Show the replicas and their load."""
-    try:
-        base = url.rstrip("/") if "://" in url else f"http://{url.rstrip('/')}"
-        is_local = urllib.parse.urlsplit(base).hostname in ("127.0.0.1", "localhost", "::1")
-        opener = urllib.request.build_opener(
-            urllib.request.ProxyHandler({} if is_local else None),
-            urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=ca_file)),
-        )
-        with opener.open(f"{base}/v1/status", timeout=5) as response:
-            answer = json.load(response)
-        rows = [[replica[column] for column in _COLUMNS] for replica in answer["replicas"]]
-    except (OSError, ValueError, KeyError, TypeError, http.client.HTTPException) as error:
-        cause = getattr(error, "reason", None) or first_line(error)
-        raise click.ClickException(f"no Firstword cluster answers at {url}: {cause}") from None
-    if as_json:
-        click.echo(json.dumps(answer, indent=2))
-    else:
-        print_table([[column.upper() for column in _COLUMNS], *rows])
+
+    def fetch() -> dict[str, Any]:
+        return call(url, ca_file, "/v1/status", "replicas")
+
+    answer = fetch()
+    if not watch:
+        click.echo(json.dumps(answer, indent=2)) if as_json else _show(answer)
+        return
+    with contextlib.suppress(KeyboardInterrupt):
+        while True:
+            try:
+                answer, trouble = fetch(), ""
+            except click.ClickException as error:  # A router may be restarting.
+                trouble = error.message
+            if as_json:
+                click.echo(json.dumps({"error": trouble} if trouble else answer))
+            else:
+                click.clear()
+                click.echo(f"{url} at {time.strftime('%X')}\n")
+                click.echo(trouble) if trouble else _show(answer)
+            time.sleep(_REFRESH_S)
+
+
+def _show(answer: dict[str, Any]) -> None:
+    rows = [
+        [*(row[column] for column in _COLUMNS), "draining" * row["draining"]]
+        for row in answer["replicas"]
+    ]
+    print_table([[*(column.upper() for column in _COLUMNS), ""], *rows])
+    for model in answer["models"]:
+        if model["degraded"] or model["breaker"] != "closed":
+            state = f"its breaker is {model['breaker']}" + "; it is degraded" * model["degraded"]
+            click.echo(f"Model {model['name']} {model['version']}: {state}")

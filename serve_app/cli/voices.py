@@ -49,4 +49,5 @@ def _read(settings: Settings) -> list[pb.Voice]:
     from serve_app.models.catalog import open_models
     from serve_app.router.router import list_voices
 
-    return [voice for model in open_models(settings.models) for voice in list_voices(model.card)]
+    cards = [model.card for model in open_models(settings.models) if not model.canary]
+    return [voice for card in cards for voice in list_voices(card)]

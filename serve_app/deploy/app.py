@@ -10,11 +10,13 @@ from ray.serve.config import AutoscalingConfig, AutoscalingPolicy
 
 from serve_app.config import Settings
 from serve_app.deploy import scaling
-from serve_app.deploy.replicas import RouterReplica, StageReplica
 from serve_app.deploy.resources import StagePlan
+from serve_app.deploy.router_replica import RouterReplica
+from serve_app.deploy.stage_replica import StageReplica
+from serve_app.models.catalog import canaries_of
 
 APP_NAME = "firstword"
-STOP_MARGIN_S = 3  # Beyond stream.drain_s.
+_STOP_MARGIN_S = 5
 
 _REPLICA_ENV = {
     # One event loop per replica: a hop between threads costs more than a packet does.
@@ -30,7 +32,9 @@ def build_app(settings: Settings, plans: Sequence[StagePlan]) -> Any:
     stages = [
         _deployment(
             StageReplica,
-            re.sub(r"[^\w.-]", "_", f"{plan.stage}-{plan.model.card.name}"),
+            re.sub(
+                r"[^\w.-]", "_", f"{plan.stage}-{plan.model.card.name}-{plan.model.card.version}"
+            ),
             settings,
             settings.stage(plan.model.settings, plan.stage).ray_resource,
             cpus=plan.cpus,
@@ -40,8 +44,8 @@ def build_app(settings: Settings, plans: Sequence[StagePlan]) -> Any:
         ).bind(settings, plan.model.source, plan.model.card, plan.stage, plan.options)
         for plan in plans
     ]
-    cards = [plan.model.card for plan in plans if plan.stage == "lm"]
-    sources = {plan.model.card.name: plan.model.source for plan in plans}
+    models = [plan.model for plan in plans if plan.stage == "lm"]
+    cards, sources = [m.card for m in models], {m.card.id: m.source for m in models}
     router = _deployment(
         RouterReplica,
         "router",
@@ -49,7 +53,11 @@ def build_app(settings: Settings, plans: Sequence[StagePlan]) -> Any:
         settings.router.ray_resource,
         num_replicas=settings.router.replicas,
     )
-    return router.bind(settings, cards, sources, *stages)
+    return router.bind(settings, cards, canaries_of(models), sources, *stages)
+
+
+def longest_stop_s(settings: Settings) -> float:
+    return settings.router.lame_duck_s + settings.stream.drain_s + _STOP_MARGIN_S
 
 
 def _replica_count(plan: StagePlan, settings: Settings) -> dict[str, Any]:
@@ -101,9 +109,9 @@ def _deployment(
         health_check_period_s=2,
         health_check_timeout_s=5,
         graceful_shutdown_wait_loop_s=0.1,
-        graceful_shutdown_timeout_s=settings.stream.drain_s + STOP_MARGIN_S,
+        graceful_shutdown_timeout_s=longest_stop_s(settings),
         max_surge_percent=settings.autoscaling.surge_percent,
         max_constructor_retry_count=2,
-        logging_config={"enable_access_log": False, "log_level": "WARNING"},
+        logging_config={"enable_access_log": False, "log_level": "WARNING", "encoding": "JSON"},
         **count,
     )

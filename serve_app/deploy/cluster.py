@@ -21,12 +21,13 @@ from serve_app.deploy import privacy
 from serve_app.deploy.resources import StagePlan, check_gpus, num_allowed_cores, plan_stages
 from serve_app.deploy.signals import Terminated, interrupt_on_signals, signals_deferred
 from serve_app.errors import SetupError, first_line
-from serve_app.models.catalog import Model, open_models
+from serve_app.models.catalog import Model, canaries_of, open_models
 from serve_app.router.router import Router
 
 _OBJECT_STORE_BYTES = 80 * 1024 * 1024  # Ray's minimum; nothing of ours goes through it.
 _LINK_TIMEOUT_S = 60
 _POLL_S = 0.1
+_CONTROLLER_LAG_S = 3
 _AMPLE = 10_000
 
 
@@ -36,6 +37,7 @@ def run_cluster(
 ) -> Iterator[None]:
     """Enters once it can speak. On the main thread only: stop signals raise KeyboardInterrupt."""
     interrupt_on_signals()
+    os.environ.update(RAY_DISABLE_WORKER_LOG_PREFIX="1", RAY_DEDUP_LOGS="0")  # Lines stay JSON.
     if ray_address is None:
         for port in (settings.grpc_port, settings.http_port):
             listen(settings.host, port).close()
@@ -71,7 +73,7 @@ def _open_and_check(settings: Settings) -> list[Model]:
     """Reads all that the replicas will read, so that a bad file is reported at once."""
     watch_certificate(settings.tls)
     models = open_models(settings.models)
-    Router(settings, [model.card for model in models])
+    Router(settings, [model.card for model in models], canaries_of(models))
     return models
 
 
@@ -145,7 +147,7 @@ def _drain(settings: Settings) -> None:
     from ray import serve
     from ray._private import worker
 
-    from serve_app.deploy.app import APP_NAME, STOP_MARGIN_S
+    from serve_app.deploy.app import APP_NAME, longest_stop_s
 
     def delete() -> None:
         with contextlib.suppress(Exception):  # With Ray gone there is nothing left to wait for.
@@ -156,7 +158,7 @@ def _drain(settings: Settings) -> None:
     # On a thread: if the signal reached Ray's own processes too, these calls would hang.
     deleting = threading.Thread(target=delete, daemon=True)
     deleting.start()
-    deadline = time.monotonic() + settings.stream.drain_s + 2 * STOP_MARGIN_S
+    deadline = time.monotonic() + longest_stop_s(settings) + _CONTROLLER_LAG_S
     while deleting.is_alive() and time.monotonic() < deadline:
         if not worker._global_node.remaining_processes_alive():
             return
@@ -169,7 +171,9 @@ def _deploy(settings: Settings, plans: Sequence[StagePlan]) -> None:
     from serve_app.deploy.app import APP_NAME, build_app
 
     logging.getLogger("ray.serve").disabled = True
-    serve.start(proxy_location="Disabled", logging_config={"log_level": "WARNING"})
+    serve.start(
+        proxy_location="Disabled", logging_config={"log_level": "WARNING", "encoding": "JSON"}
+    )
     try:
         router = serve.run(build_app(settings, plans), name=APP_NAME, route_prefix=None)
     except RuntimeError as error:

@@ -1,4 +1,4 @@
-"""How routers find replicas: each writes its own entry to Ray's key-value store.
+"""How replicas learn of each other: each writes its own entries to Ray's key-value store.
 
 Asking the replicas through a Serve handle would let one frozen replica hide all the others.
 These calls block, so run them off the event loop.
@@ -6,7 +6,8 @@ These calls block, so run them off the event loop.
 
 import json
 import os
-from dataclasses import asdict
+import time
+from typing import Any, Literal, get_args
 
 import ray
 from ray import serve
@@ -14,31 +15,38 @@ from ray.experimental import internal_kv
 
 from serve_app.router.placement import Replica
 
+Topic = Literal["replica", "metrics", "rollouts"]
 _NAMESPACE = b"firstword"
 
 
 class Directory:
-    def __init__(self, stage: str, model: str = "") -> None:
+    def __init__(self, stage: str, model: str = "", version: str = "") -> None:
         context = serve.get_replica_context()
-        self._prefix = f"{context.app_name}/".encode()
-        self._key = self._prefix + ray.get_runtime_context().get_actor_name().encode()
+        self._app, self._actor = context.app_name, ray.get_runtime_context().get_actor_name()
         self.node: str = ray.util.get_node_ip_address()
-        self.own = Replica(stage, context.replica_id.unique_id, model, self.node, os.getpid())
+        own = (stage, context.replica_id.unique_id, model, self.node, os.getpid())
+        self.own = Replica(*own, version=version, started_at=time.time())
 
-    def publish(self, replica: Replica) -> None:
-        entry = json.dumps(asdict(replica)).encode()
-        internal_kv._internal_kv_put(self._key, entry, namespace=_NAMESPACE)
+    def publish(self, topic: Topic, content: Any) -> None:
+        key, entry = self._prefix(topic) + self._actor.encode(), json.dumps([self.own.id, content])
+        internal_kv._internal_kv_put(key, entry.encode(), namespace=_NAMESPACE)
 
-    def read(self) -> list[Replica]:
-        """The live replicas. Entries of the dead are removed."""
+    def read(self, topic: Topic) -> dict[str, Any]:
+        """By replica id. Entries of the dead are removed."""
         # Keys first: a replica that starts between the two calls must not pass for dead.
-        keys = internal_kv._internal_kv_list(self._prefix, namespace=_NAMESPACE)
+        keys = internal_kv._internal_kv_list(self._prefix(topic), namespace=_NAMESPACE)
         actors = ray.util.list_named_actors(all_namespaces=True)
-        alive = {self._prefix + actor["name"].encode() for actor in actors}
-        replicas = []
+        alive = {actor["name"].encode() for actor in actors}
+        entries = []
         for key in keys:
-            if key not in alive:
-                internal_kv._internal_kv_del(key, namespace=_NAMESPACE)
+            if (actor := key.removeprefix(self._prefix(topic))) not in alive:
+                for any_topic in get_args(Topic):
+                    internal_kv._internal_kv_del(
+                        self._prefix(any_topic) + actor, namespace=_NAMESPACE
+                    )
             elif entry := internal_kv._internal_kv_get(key, namespace=_NAMESPACE):
-                replicas.append(Replica(**json.loads(entry)))
-        return replicas
+                entries.append(json.loads(entry))
+        return dict(entries)
+
+    def _prefix(self, topic: Topic) -> bytes:
+        return f"{self._app}/{topic}/".encode()

@@ -15,6 +15,10 @@ if TYPE_CHECKING:  # The codec's engine must load where the text libraries are n
     from serve_app.text.chunker import Chunk, ChunkPolicy
 
 
+def model_id(name: str, version: str) -> str:
+    return f"{name}@{version}" if version else name
+
+
 @dataclass(frozen=True)
 class ModelCard:
     """All that a router knows about a model."""
@@ -32,6 +36,15 @@ class ModelCard:
     can_use_gpu: bool = False
     lm_reads_frames: bool = False  # To resume, the LM needs its frames and not just their count.
     decoder_context_frames: int | None = None  # How far back a sample depends; None for no limit.
+    version: str = ""
+
+    @property
+    def id(self) -> str:
+        return model_id(self.name, self.version)
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {"model": self.name, "version": self.version}
 
     @property
     def frame_s(self) -> float:

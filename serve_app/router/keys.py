@@ -13,6 +13,7 @@ from pydantic import Field, ValidationError, model_validator
 from serve_app.config import Section
 from serve_app.config_loader import read_yaml
 from serve_app.errors import RequestError, SetupError, Status
+from serve_app.files import replace_file
 from serve_app.router.watched import Watched
 
 _PREFIX = "fw_"
@@ -24,6 +25,7 @@ class Key(Section):
     max_streams: int | None = Field(default=None, ge=1)
     chars_per_minute: float | None = Field(default=None, gt=0)
     priority: Literal["interactive", "batch"] = "interactive"
+    admin: bool = False
 
 
 class KeyFile(Section):
@@ -60,17 +62,8 @@ def read_keys(path: Path) -> list[Key]:
 
 
 def write_keys(path: Path, keys: list[Key]) -> None:
-    """In one rename, so that a router never reads half a file."""
-    path = path.resolve()
-    scratch = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     content = KeyFile(keys=keys).model_dump(exclude_none=True)
-    try:
-        scratch.write_text(yaml.safe_dump(content, sort_keys=False))
-        if path.exists():
-            scratch.chmod(path.stat().st_mode)
-        scratch.replace(path)
-    except OSError as error:
-        raise SetupError(f"cannot write {path}: {error.strerror}") from None
+    replace_file(path, yaml.safe_dump(content, sort_keys=False))
 
 
 class KeyRing:

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 from firstword.v1 import stages_pb2 as pb
 from serve_app.config import FailoverSettings, Stage
-from serve_app.errors import RequestError, Status
+from serve_app.errors import OUR_FAULTS, RequestError, Status
 from serve_app.router.link import Link, Listener
 from serve_app.router.seating import Seating
+from serve_app.router.story import Story
 
-OUR_FAULTS = (Status.INTERNAL, Status.UNAVAILABLE, Status.DEADLINE_EXCEEDED)
 _SUSPECT_S = 3  # A replica that fails this soon after taking a stream may have been killed by it.
 
 # An open message and the inputs after it, which bring a replica to where the segment is now.
@@ -26,7 +26,7 @@ class Journey:
     settings: FailoverSettings
     lead_s: Callable[[], float]
     on_failure: Callable[[RequestError], None]
-    num_failovers: int = 0
+    story: Story
     num_faults: int = 0
     blamed: set[Link] = field(default_factory=set)  # Each once, so one bad request weighs little.
 
@@ -113,7 +113,7 @@ class Leg:
         if error.status not in OUR_FAULTS or not (is_planned or self._may_retry(link, error)):
             journey.on_failure(error)
             return
-        journey.num_failovers += 1
+        journey.story.failed_over(self._stage, link.replica.id, error.status)
         self._moving = asyncio.create_task(self._move(link, error.status))
 
     def _may_retry(self, link: Link, error: RequestError) -> bool:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import itertools
+import logging
 import math
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ from serve_app.errors import RequestError, Status
 from serve_app.router.breaker import Breaker
 from serve_app.router.placement import Replica, ReplicaView
 from serve_app.stages.wire import CLIENT_OPTIONS, HEARTBEAT_S, TOKEN_HEADER, Outbox
+from serve_app.telemetry.logs import log
+from serve_app.telemetry.metrics import metrics
 
 _RECONNECT_S = 0.25
 _TICK_S = HEARTBEAT_S / 2
@@ -63,7 +66,8 @@ class Link(ReplicaView):
             self.num_asked -= 1
         if answer.HasField("failure"):
             self._seats.discard(number)
-            raise RequestError(Status(answer.failure.status), answer.failure.message)
+            failure = answer.failure
+            raise RequestError(Status(failure.status), failure.message, cause=failure.cause)
         self.num_seats = len(self._seats) - self.num_asked
         return number
 
@@ -88,6 +92,7 @@ class Link(ReplicaView):
 
     async def close(self) -> None:
         self._task.cancel()
+        self.is_up = False  # So that it is not reported as lost.
         await asyncio.wait([self._task])
 
     def _begin(self, command: pb.Command, listener: Listener) -> int:
@@ -128,12 +133,15 @@ class Link(ReplicaView):
             await asyncio.sleep(_TICK_S)
             self._num_silent_ticks += 1
             self.is_late = self._num_silent_ticks >= _LATE_TICKS
+        if self.is_up:
+            metrics.count("timeouts", kind="ping")
         call.cancel()
 
     async def _read_until_stalled(self, call: Any) -> bool:
         async for response in call:
             self._num_silent_ticks, self.is_late = 0, False
             if response.load.step_age_s > self._settings.stall_s:
+                metrics.count("timeouts", int(self.is_up), kind="stall")
                 return True
             self.is_up, self.load = True, response.load
             for is_ok in [False] * self.load.others_failed + [True] * self.load.others_finished:
@@ -149,6 +157,8 @@ class Link(ReplicaView):
             listener.on_output(output)
 
     def _go_down(self, status: Status, message: str) -> None:
+        if self.is_up and not self.load.draining:
+            log(logging.WARNING, message, target=self.replica.id, model=self.replica.model)
         if self._listeners and not self.load.draining:
             self.breaker.record(False)
         self.is_up, self.num_seats = False, 0

@@ -56,7 +56,7 @@ def resolve(options: pb.Options, cards: Mapping[str, ModelCard]) -> Request:
 
 def resolve_fallback(options: pb.Options, request: Request, card: ModelCard) -> Request | None:
     """The same request in another model's default voice; None if it cannot speak the language."""
-    if card is request.card:
+    if card.name == request.card.name:
         return None
     plain = pb.Options()
     plain.CopyFrom(options)
@@ -64,6 +64,18 @@ def resolve_fallback(options: pb.Options, request: Request, card: ModelCard) -> 
     plain.language = "" if request.spec.language == "auto" else request.spec.language
     try:
         return replace(resolve(plain, {card.name: card}), is_fallback=True)
+    except RequestError:
+        return None
+
+
+def resolve_on_version(options: pb.Options, request: Request, card: ModelCard) -> Request | None:
+    """The same request on another version of its model; None if that cannot answer it alike."""
+    same = pb.Options()
+    same.CopyFrom(options)
+    same.model, same.voice = "", request.spec.voice
+    same.seed, same.sample_rate = request.spec.seed, request.sample_rate
+    try:
+        return resolve(same, {card.name: card})
     except RequestError:
         return None
 

@@ -10,7 +10,7 @@ class Packetizer:
         as_float = request.encoding == pb.ENCODING_PCM_F32LE
         self._encoder = PcmEncoder(source_rate, request.sample_rate, as_float)
         self._num_packets = 0
-        self._runs_dry_at = 0.0
+        self.runs_dry_at = 0.0
         self.audio_ms = 0.0
 
     def pack(self, samples: Samples, now: float) -> pb.Event | None:
@@ -24,10 +24,10 @@ class Packetizer:
 
     def buffered_s(self, now: float) -> float:
         """As the client last reported, or else as if it plays each packet when it can."""
-        return max(0.0, self._runs_dry_at - now)
+        return max(0.0, self.runs_dry_at - now)
 
     def report_buffered(self, buffered_s: float, now: float) -> None:
-        self._runs_dry_at = now + buffered_s
+        self.runs_dry_at = now + buffered_s
 
     def _event(self, data: bytes, now: float) -> pb.Event | None:
         if not data:
@@ -35,6 +35,6 @@ class Packetizer:
         duration_s = len(data) / self._encoder.bytes_per_second
         audio = pb.Audio(sequence=self._num_packets, data=data, duration_ms=1000 * duration_s)
         self._num_packets += 1
-        self._runs_dry_at = max(self._runs_dry_at, now) + duration_s
+        self.runs_dry_at = max(self.runs_dry_at, now) + duration_s
         self.audio_ms += 1000 * duration_s
         return pb.Event(audio=audio)

@@ -2,7 +2,6 @@
 
 import json
 import unicodedata
-import uuid
 import wave
 from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from serve_app.errors import SetupError
 from serve_app.models.files import read_json, reading
 from serve_app.router.options import Request
 from serve_app.router.packets import Packetizer
+from serve_app.router.story import Story
 
 MODEL_NAME = "phrase-pack"
 _INDEX = "phrases.json"
@@ -75,16 +75,27 @@ class Recital:
     """Stands in for an utterance whose whole text was a phrase of the pack."""
 
     def __init__(
-        self, pack: PhrasePack, samples: Samples, request: Request, on_close: Callable[[], None]
+        self,
+        pack: PhrasePack,
+        samples: Samples,
+        request: Request,
+        story: Story,
+        on_close: Callable[[], None],
     ) -> None:
         self._pack, self._samples, self._request = pack, samples, request
-        self.close = on_close
+        self._story, self._on_close = story, on_close
+        self._outcome, self._audio_ms = "cancelled", 0.0
+        story.admitted(None, pack.voice, is_fallback=True)
+
+    def close(self) -> None:
+        self._story.ended(self._outcome, self._audio_ms)
+        self._on_close()
 
     async def events(self) -> AsyncIterator[pb.Event]:
         pack, request = self._pack, self._request
         yield pb.Event(
             started=pb.Started(
-                request_id=uuid.uuid4().hex,
+                request_id=self._story.request_id,
                 model=MODEL_NAME,
                 voice=pack.voice,
                 encoding=request.encoding,
@@ -98,5 +109,6 @@ class Recital:
                 yield event
         if event := packets.drain(0):
             yield event
+        self._outcome, self._audio_ms = "completed", packets.audio_ms
         yield packets.last()
         yield pb.Event(done=pb.Done(reason=pb.Done.REASON_COMPLETED, audio_ms=packets.audio_ms))

@@ -2,12 +2,13 @@
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from firstword.v1 import stages_pb2 as pb
 from serve_app.config import DEFAULT_MAX_RTF, AdmissionSettings, BreakerSettings
+from serve_app.models.base import model_id
 from serve_app.router.breaker import Breaker
 from serve_app.stages.load import Cost
 
@@ -28,6 +29,25 @@ class Replica:
     device_share: float = 1  # How much of the device a step occupies.
     is_on_gpu: bool = False
     streams: int = 0  # A router's, as last published. Stages report theirs on the link.
+    version: str = ""
+    started_at: float = 0
+
+    @property
+    def model_id(self) -> str:
+        return model_id(self.model, self.version)
+
+
+def eldest_router(replicas: Iterable[Replica]) -> Replica:
+    """It does what must be done once for the cluster."""
+    return min((r for r in replicas if r.stage == "router"), key=lambda r: (r.started_at, r.id))
+
+
+def scraped_with(router: Replica, replicas: Sequence[Replica]) -> list[str]:
+    """Whose metrics a router shows, so that scraping each node's port counts every replica once."""
+    has_stages = eldest_router(replicas).node == router.node
+    return [
+        r.id for r in replicas if (r.node == router.node if r.stage == "router" else has_stages)
+    ]
 
 
 class ReplicaView:

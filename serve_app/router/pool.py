@@ -35,8 +35,8 @@ class ReplicaPool:
         return [link for link in self._links.values() if link.is_up]
 
     def links(self, model: str, stage: str) -> list[Link]:
-        """Those that are up."""
-        return [k for k in self.live() if k.replica.stage == stage and k.replica.model == model]
+        """Those that are up. `model` is a card's id."""
+        return [k for k in self.live() if k.replica.stage == stage and k.replica.model_id == model]
 
     @property
     def is_linked(self) -> bool:
@@ -51,7 +51,7 @@ class ReplicaPool:
         """Rows for /v1/status."""
         order = ("router", *STAGES)
         replicas = sorted(
-            self._replicas.values(), key=lambda r: (r.model, order.index(r.stage), r.id)
+            self._replicas.values(), key=lambda r: (r.model, r.version, order.index(r.stage), r.id)
         )
         return [self._describe(replica) for replica in replicas]
 
@@ -59,6 +59,7 @@ class ReplicaPool:
         row = {key: getattr(replica, key) for key in ("stage", "id", "model", "node", "pid")}
         link = self._links.get(replica.id)
         return row | {
+            "version": replica.version,
             "address": replica.address,
             "streams": link.load.streams if link else replica.streams,
             "seats": link.load.seats if link else 0,

@@ -23,7 +23,9 @@ class Quota:
         """Raises a refusal, or else must be followed by `leave`."""
         self.check_rate()
         if self.key and self.key.max_streams and self._num_streams >= self.key.max_streams:
-            raise overloaded(f"the key is at its limit of {self.key.max_streams} streams")
+            raise overloaded(
+                "key_streams", f"the key is at its limit of {self.key.max_streams} streams"
+            )
         self._num_streams += 1
 
     def leave(self) -> None:
@@ -37,7 +39,7 @@ class Quota:
         rate = self._pay_off()
         if rate and self._owed_chars >= rate:
             message = f"the key is over its limit of {rate:g} characters a minute"
-            raise overloaded(message, max(1, 60 * (self._owed_chars - rate) / rate))
+            raise overloaded("key_rate", message, max(1, 60 * (self._owed_chars - rate) / rate))
 
     def _pay_off(self) -> float:
         """Returns the key's characters a minute; 0 for no limit."""

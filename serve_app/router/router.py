@@ -1,121 +1,193 @@
 """What the front doors see of a router replica."""
 
+import contextlib
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any
 
 from firstword.v1 import speech_pb2 as pb
-from serve_app.config import Settings
+from serve_app.config import CanarySettings, Settings
 from serve_app.errors import RequestError, SetupError, Status, nearest, overloaded, unavailable
 from serve_app.models.base import ModelCard
-from serve_app.router.breaker import ModelHealth
 from serve_app.router.keys import Key, KeyRing
-from serve_app.router.options import Request, resolve, resolve_fallback
+from serve_app.router.options import Request, resolve, resolve_fallback, resolve_on_version
 from serve_app.router.phrases import PhrasePack, Recital
 from serve_app.router.pool import ReplicaPool
 from serve_app.router.quota import Quota
+from serve_app.router.releases import Releases
 from serve_app.router.seating import Seating
+from serve_app.router.shadow import Shadow
+from serve_app.router.story import Story
 from serve_app.router.timers import LagMeter
 from serve_app.router.utterance import Utterance
+from serve_app.telemetry.metrics import metrics
 
 # Asked only when a phrase pack is all that is left. None if the text is still being written.
 WholeText = Callable[[], Awaitable[str | None]]
 
 
 class Router:
-    def __init__(self, settings: Settings, cards: Iterable[ModelCard]) -> None:
-        """Raises SetupError for a bad key file, phrase pack or fallback model."""
+    def __init__(
+        self,
+        settings: Settings,
+        cards: Iterable[ModelCard],
+        canaries: Mapping[str, CanarySettings] | None = None,
+    ) -> None:
+        """Raises SetupError for a bad key file, phrase pack, fallback model or rollout file."""
         self.settings = settings
-        self.cards = {card.name: card for card in cards}  # The first is the default.
+        self.releases = Releases(settings, cards, canaries or {})
         self.pool = ReplicaPool(settings)
         self.lag = LagMeter()
         self.utterances: set[Utterance] = set()
-        self.is_stopping = self._has_been_whole = False
-        self._health = {name: ModelHealth(settings.breaker, time.monotonic) for name in self.cards}
+        self.is_leaving = self.is_stopping = self._has_been_whole = False
         keys_file, fallback = settings.auth.keys_file, settings.fallback
         self._keys = KeyRing(keys_file, time.monotonic) if keys_file else None
         self._quotas: dict[str, Quota] = {}
+        self._shadows: set[Shadow] = set()
         self._phrases = PhrasePack.load(fallback.phrases) if fallback.phrases else None
-        if fallback.model and fallback.model not in self.cards:
-            served = nearest(fallback.model, self.cards)
+        if fallback.model and fallback.model not in (names := self.releases.primaries()):
+            served = nearest(fallback.model, names)
             raise SetupError(f"fallback.model {fallback.model} is not served; nearest: {served}")
 
     @property
     def can_serve_all(self) -> bool:
-        return all(map(self.pool.can_serve, self.cards))
+        return all(self.pool.can_serve(card.id) for card in self.releases.primaries().values())
 
     @property
     def is_ready(self) -> bool:
         """Once it has been whole, anything that can answer will do: fallbacks need the traffic."""
         self._has_been_whole |= self.can_serve_all
-        can_answer = self._phrases is not None or any(map(self.pool.can_serve, self.cards))
-        return self._has_been_whole and can_answer and not self.is_stopping
+        can_serve_any = any(self.pool.can_serve(card.id) for card in self.releases.cards)
+        can_answer = can_serve_any or self._phrases is not None
+        return self._has_been_whole and can_answer and not (self.is_leaving or self.is_stopping)
 
     def authenticate(self, authorization: str) -> Key | None:
-        return self._keys.authenticate(authorization) if self._keys else None
+        try:
+            return self._keys.authenticate(authorization) if self._keys else None
+        except RequestError:
+            metrics.count("refusals", cause="unauthenticated")
+            raise
 
     async def open(
-        self, options: pb.Options, key: Key | None = None, whole_text: WholeText | None = None
+        self,
+        options: pb.Options,
+        key: Key | None = None,
+        whole_text: WholeText | None = None,
+        headers: Mapping[str, str] | None = None,
     ) -> Utterance | Recital:
         """Whatever it returns has been admitted, and must be closed."""
-        request = resolve(options, self.cards)
-        if self.is_stopping:
-            raise unavailable("the router is stopping")
-        quota = self._quotas.setdefault(key.name if key else "", Quota(key, time.monotonic))
-        quota.key = key
-        if self.utterances and self.lag.lag_s > self.settings.admission.max_loop_lag_ms / 1000:
-            raise overloaded("the router is overloaded")
-        quota.enter()
+        story = Story(headers or {})
         try:
-            if options.allow_fallback:
-                return await self._admit_or_fall_back(request, options, quota, whole_text)
-            return await self._admit(request, quota)
+            request = resolve(options, self.releases.primaries())
+            quota = self._enter(key)
+            try:
+                return await self._answer(request, options, quota, story, whole_text)
+            except BaseException:
+                quota.leave()
+                raise
+        except RequestError as error:
+            story.refused(error)
+            for shadow in self._shadows if error.cause in ("rtf", "router_lag") else ():
+                shadow.task.cancel()
+            raise
         except BaseException:
-            quota.leave()
+            story.ended("cancelled")
             raise
 
     def voices(self) -> list[pb.Voice]:
-        return [voice for card in self.cards.values() for voice in list_voices(card)]
+        return [voice for card in self.releases.primaries().values() for voice in list_voices(card)]
 
     def describe_models(self) -> list[dict[str, Any]]:
         return [
-            {"name": name, "breaker": health.breaker.state, "degraded": health.is_degraded}
-            for name, health in self._health.items()
+            {
+                "name": card.name,
+                "version": card.version,
+                "breaker": self.releases.health[card.id].breaker.state,
+                "degraded": self.releases.health[card.id].is_degraded,
+            }
+            for card in self.releases.cards
         ]
 
-    async def _admit_or_fall_back(
-        self, request: Request, options: pb.Options, quota: Quota, whole_text: WholeText | None
+    def _enter(self, key: Key | None) -> Quota:
+        if self.is_stopping:
+            raise unavailable("draining", "the router is stopping")
+        if self.utterances and self.lag.lag_s > self.settings.admission.max_loop_lag_ms / 1000:
+            raise overloaded("router_lag", "the router is overloaded")
+        quota = self._quotas.setdefault(key.name if key else "", Quota(key, time.monotonic))
+        quota.key = key
+        quota.enter()
+        return quota
+
+    async def _answer(
+        self,
+        request: Request,
+        options: pb.Options,
+        quota: Quota,
+        story: Story,
+        whole_text: WholeText | None,
     ) -> Utterance | Recital:
-        other = self.cards.get(self.settings.fallback.model or "")
+        rollout = self.releases.rollouts.get(request.card.name)
+        standby = resolve_on_version(options, request, rollout.standby) if rollout else None
+        if rollout and standby and rollout.picks_standby():
+            with contextlib.suppress(RequestError):  # The primary answers what a canary cannot.
+                return await self._admit(standby, quota, story, has_fallback=True)
+        if options.allow_fallback:
+            speech = await self._admit_or_fall_back(request, options, quota, story, whole_text)
+        else:
+            speech = await self._admit(request, quota, story)
+        if rollout and standby and isinstance(speech, Utterance) and rollout.picks_shadow():
+            self._shade(speech, standby)
+        return speech
+
+    async def _admit_or_fall_back(
+        self,
+        request: Request,
+        options: pb.Options,
+        quota: Quota,
+        story: Story,
+        whole_text: WholeText | None,
+    ) -> Utterance | Recital:
+        other = self.releases.primaries().get(self.settings.fallback.model or "")
         fallback = resolve_fallback(options, request, other) if other else None
         try:
-            return await self._admit(request, quota, has_fallback=fallback is not None)
+            return await self._admit(request, quota, story, has_fallback=fallback is not None)
         except RequestError as error:
             refusal = error
         # If the fallback refuses too, a model that errs a little is better than none.
         again = [request] if refusal.status is Status.UNAVAILABLE else []
         for attempt in [fallback, *again] if fallback else []:
-            try:
-                return await self._admit(attempt, quota)
-            except RequestError:
-                continue
+            with contextlib.suppress(RequestError):
+                return await self._admit(attempt, quota, story)
         if self._phrases and whole_text and (text := await whole_text()):
             samples = self._phrases.find(text)
             if samples is not None:
                 quota.charge(len(text))
-                return Recital(self._phrases, samples, request, quota.leave)
+                return Recital(self._phrases, samples, request, story, quota.leave)
         raise refusal
 
-    async def _admit(self, request: Request, quota: Quota, has_fallback: bool = False) -> Utterance:
-        name = request.card.name
-        health, seating = self._health[name], Seating(name, self.pool, self.settings)
+    def _shade(self, utterance: Utterance, standby: Request) -> None:
+        async def admit() -> Utterance:
+            story, quota = Story({}, shadow_of=utterance.story), Quota(None, time.monotonic)
+            quota.enter()
+            return await self._admit(standby, quota, story)
+
+        shadow = Shadow(admit)
+        self._shadows.add(shadow)
+        shadow.task.add_done_callback(lambda _: self._shadows.remove(shadow))
+        utterance.mirror = shadow.follow
+
+    async def _admit(
+        self, request: Request, quota: Quota, story: Story, has_fallback: bool = False
+    ) -> Utterance:
+        card, is_batch = request.card, quota.is_batch or story.is_shadow
+        health, seating = self.releases.health[card.id], Seating(card, self.pool, self.settings)
         if not health.allows(has_fallback):
-            raise unavailable(f"the breaker of model {name} is open")
+            raise unavailable("breaker", f"the breaker of model {card.name} is open")
         if quota.is_batch and health.is_degraded:
-            raise overloaded(f"model {name} is degraded, and takes no batch work")
+            raise overloaded("degraded", f"model {card.name} is degraded, and takes no batch work")
         health.num_utterances += 1
         try:
-            await seating.admit(quota.is_batch, has_fallback)
+            await seating.admit(is_batch, has_fallback)
             quota.check_rate()  # Again: others of a burst were charged while we waited.
         except BaseException:
             health.num_utterances -= 1
@@ -126,8 +198,13 @@ class Router:
             self.utterances.remove(utterance)
             health.num_utterances -= 1
             quota.leave()
+            self.releases.learn(card, utterance)
 
-        utterance = Utterance(request, seating, health, self.settings, quota.charge, on_close)
+        story.admitted(card, request.spec.voice, request.is_fallback)
+        utterance = Utterance(
+            request, seating, health, self.settings, story, quota.charge, on_close
+        )
+        utterance.clip = self.releases.new_clip(card)
         self.utterances.add(utterance)
         return utterance
 

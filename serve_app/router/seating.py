@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from firstword.v1 import stages_pb2 as pb
 from serve_app.config import STAGES, Settings, Stage
 from serve_app.errors import RequestError, Status, overloaded, unavailable
+from serve_app.models.base import ModelCard
 from serve_app.router.link import Link
 from serve_app.router.placement import (
     by_load,
@@ -21,8 +22,9 @@ _POLL_S = 0.02
 
 
 class Seating:
-    def __init__(self, model: str, pool: ReplicaPool, settings: Settings) -> None:
-        self._model, self._pool, self._settings = model, pool, settings
+    def __init__(self, card: ModelCard, pool: ReplicaPool, settings: Settings) -> None:
+        self._model, self._pool, self._settings = card.id, pool, settings
+        self._name = f"model {card.name}"
         self._seats: dict[Stage, tuple[Link, int]] = {}
         self._is_speaking = True
 
@@ -102,12 +104,14 @@ class Seating:
                 refusals.append(error)
             if len(refusals) == _MAX_REFUSALS:
                 break
-        name = f"model {self._model}"
+        name = self._name
         if refusals:
-            raise overloaded(f"the {stage} of {name} is full: {refusals[0].message}")
+            raise overloaded(
+                refusals[0].cause, f"the {stage} of {name} is full: {refusals[0].message}"
+            )
         if any(not link.load.draining for link in self._pool.links(self._model, stage)):
-            raise unavailable(f"the breaker is open on every {stage} replica of {name}")
-        raise unavailable(f"{name} has no {stage} replica")
+            raise unavailable("breaker", f"the breaker is open on every {stage} replica of {name}")
+        raise unavailable("no_replica", f"{name} has no {stage} replica")
 
     async def _ask(self, stage: Stage, link: Link, request: pb.Reserve) -> RequestError | None:
         try:
@@ -115,7 +119,7 @@ class Seating:
         except RequestError as error:
             return error
         if not link.holds(number):  # Lost between its answer and our turn.
-            return unavailable("the replica was lost")
+            return unavailable("no_replica", "the replica was lost")
         self._seats[stage] = link, number
         if not self._is_speaking:
             self._tell_speaking([self._seats[stage]])

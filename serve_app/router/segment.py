@@ -33,7 +33,7 @@ class Segment:
     ) -> None:
         self._card, self._spec, self._fixed_step_s = card, spec, fixed_step_s
         self._lead_s, self._on_progress = journey.lead_s, on_progress
-        self._seating = journey.seating
+        self._seating, self._story = journey.seating, journey.story
         self._window = self._frame_limit = round(window_s / card.frame_s)
         self._journal = Journal(card)
         self._packets: deque[bytes] = deque()
@@ -103,6 +103,7 @@ class Segment:
             temperature=spec.temperature,
             heard_s=self._heard_s(),
             resume=resume,
+            traceparent="" if self._story.first_packet else self._story.traceparent,
             fixed_step_s=self._fixed_step_s,
             head_start_s=0 if self._lead_s() else self._seating.head_start_s,
         )
@@ -121,6 +122,8 @@ class Segment:
         if output.HasField("timing"):
             self.lm_timing = pb.StageTiming()
             self.lm_timing.CopyFrom(output.timing)  # A reference would keep the whole message.
+        if output.starved_s:
+            self._story.waited_for_text(output.starved_s)
         frames = output.data
         self._journal.add_frames(frames, output.finished)
         self.is_truncated = output.truncated

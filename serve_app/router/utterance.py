@@ -2,27 +2,32 @@
 
 import asyncio
 import time
-import uuid
 from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 
 from firstword.v1 import speech_pb2 as pb
+from serve_app.audio.pcm import Samples
 from serve_app.config import Settings
-from serve_app.errors import RequestError, Status, invalid
+from serve_app.errors import OUR_FAULTS, RequestError, Status, invalid
+from serve_app.quality.measures import Clip
 from serve_app.router.breaker import ModelHealth
-from serve_app.router.leg import OUR_FAULTS, Journey
+from serve_app.router.leg import Journey
 from serve_app.router.options import Request
 from serve_app.router.packets import Packetizer
 from serve_app.router.script import Flushes, Script, SegmentText
 from serve_app.router.seating import Seating
 from serve_app.router.segment import Segment
+from serve_app.router.story import Story
 from serve_app.router.timers import QuietTimer
+from serve_app.telemetry.metrics import metrics
+from serve_app.text.duration import estimate_speech_s
 from serve_app.text.words import NOTHING_TO_SAY
 
 # A client that has all its text sends the finalize right behind it. A model that prefers whole
 # text waits this long for that, but only after a message too long to be an LLM's token.
 WHOLE_TEXT_WAIT_S = 0.02
 _TOKEN_BYTES = 16
+_SHADOW_LEAD_S = 60  # The stages then serve every real listener first.
 
 
 class Utterance:
@@ -34,12 +39,15 @@ class Utterance:
         seating: Seating,
         health: ModelHealth,
         settings: Settings,
+        story: Story,
         charge: Callable[[int], None],
         on_close: Callable[["Utterance"], None],
     ) -> None:
         self._request, self._health, self._settings = request, health, settings
         self._charge, self._on_close = charge, on_close
-        self._journey = Journey(seating, settings.failover, self._lead_s, self._on_stage_failure)
+        self._journey = Journey(
+            seating, settings.failover, self._lead_s, self._on_stage_failure, story
+        )
         self._script = Script(request.card, settings.text, request.is_fallback)
         self._packets = Packetizer(request, request.card.sample_rate)
         self._wakeup = asyncio.Event()
@@ -55,15 +63,32 @@ class Utterance:
         self._is_segment_text_sent = False
         self._is_finalized = self._is_cancelled = self._is_truncated = self._is_closed = False
         self._error: RequestError | None = None
-        self._first_text_at = self._first_chunk_at = 0.0
-        self._first_packet: pb.FirstPacket | None = None
+        self._is_spoken = self._is_our_fault = False
+        self._segment_ended_at = 0.0
+        self.story = story
+        self.clip: Clip | None = None  # To collect, for scoring.
+        self.mirror: Callable[[Callable[[Utterance], None]], None] = lambda step: None
+
+    @property
+    def num_faults(self) -> int:
+        return self._journey.num_faults
+
+    @property
+    def outcome(self) -> str:
+        """Of one that has closed."""
+        if self._error:
+            return "failed" if self._is_our_fault else "rejected"
+        if not self._is_spoken:
+            return "cancelled"
+        return "truncated" if self._is_truncated else "completed"
 
     def push_text(self, text: str) -> None:
         self._require_open("text")
         if not text:
             return
-        self._first_text_at = self._first_text_at or time.monotonic()
+        self.story.text_came()
         self._script.add_text(text)
+        self.mirror(lambda copy: copy.push_text(text))
         self._charge(len(text))
         self._idle.touch()
         self._timeout.touch()
@@ -74,11 +99,13 @@ class Utterance:
 
     def flush(self) -> None:
         self._require_open("flush")
+        self.mirror(Utterance.flush)
         self._close_segment(num_flushes=1)
 
     def finalize(self) -> None:
         if not self._is_finalized:
             self._is_finalized = True
+            self.mirror(Utterance.finalize)
             self._close_segment(num_flushes=0)
 
     def cancel(self) -> None:
@@ -107,9 +134,12 @@ class Utterance:
         if self._segment:
             self._segment.close()
         is_cut = self._error or self._is_cancelled or self._segment
-        self._journey.seating.release(0 if is_cut else self._lead_s())
+        self._journey.seating.release(0 if is_cut or self.story.is_shadow else self._lead_s())
         if self._journey.num_faults or not is_cut:
             self._health.faults.record(not self._journey.num_faults)
+        if not self._is_spoken:
+            self.mirror(Utterance.cancel)
+        self.story.ended(self.outcome, self._packets.audio_ms, self._error)
         self._wakeup.set()
         self._on_close(self)
 
@@ -118,8 +148,9 @@ class Utterance:
         request = self._request
         yield pb.Event(
             started=pb.Started(
-                request_id=uuid.uuid4().hex,
+                request_id=self.story.request_id,
                 model=request.card.name,
+                version=request.card.version,
                 voice=request.spec.voice,
                 encoding=request.encoding,
                 sample_rate=request.sample_rate,
@@ -130,6 +161,7 @@ class Utterance:
             self._wakeup.clear()
             if event := self._next_event():
                 yield event
+                self.story.asked_for_more()
                 if not self._is_closed:
                     self._timeout.touch()
             else:
@@ -142,14 +174,13 @@ class Utterance:
     def _next_event(self) -> pb.Event | None:
         if segment := self._segment:
             while (samples := segment.take_samples()) is not None:
-                if event := self._packets.pack(samples, time.monotonic()):
-                    self._first_packet = self._first_packet or self._time_first_packet(segment)
+                if event := self._pack(samples, segment):
                     return event
             if not segment.is_finished:
                 return None
             self._is_truncated |= segment.is_truncated
             segment.close()
-            self._segment = None
+            self._segment, self._segment_ended_at = None, time.monotonic()
             self._script.pop()
             self._advance()
         if self._script.is_behind:
@@ -168,11 +199,23 @@ class Utterance:
             return pb.Event(flushed=pb.Flushed())
         if self._is_finalized:
             if self._num_segments:
+                self._is_spoken = True
                 self._health.breaker.record(True)
             else:
                 self.fail(invalid(NOTHING_TO_SAY))
             self.close()
         return None
+
+    def _pack(self, samples: Samples, segment: Segment) -> pb.Event | None:
+        now, runs_dry_at = time.monotonic(), self._packets.runs_dry_at
+        if self.clip:
+            self.clip.add(samples)
+        event = self._packets.pack(samples, now)
+        if event and self.story.first_packet:
+            self.story.packed(runs_dry_at)
+        elif event:
+            self.story.first_packed(segment.lm_timing, segment.decoder_timing, segment.held_s, now)
+        return event
 
     def _advance(self) -> None:
         """Sends the LM what has been released of the segment whose turn it is."""
@@ -191,6 +234,8 @@ class Utterance:
         if not self._is_segment_text_sent and (text.chunks or text.is_closed):
             self._segment.send_text(text.chunks, end=text.is_closed)
             self._is_segment_text_sent = text.is_closed
+            if self.clip:
+                self.clip.expected_s += sum(estimate_speech_s(c.text) for c in text.chunks)
             text.chunks.clear()
 
     def _open_segment(self) -> Segment:
@@ -205,7 +250,7 @@ class Utterance:
         )
         self._num_segments += 1
         self._is_segment_text_sent = False
-        self._first_chunk_at = self._first_chunk_at or time.monotonic()
+        self.story.segment_opened(time.monotonic() - self._segment_ended_at)
         return segment
 
     def _close_segment(self, num_flushes: int) -> None:
@@ -218,10 +263,13 @@ class Utterance:
             raise invalid(f"{what} came after finalize")
 
     def _lead_s(self) -> float:
-        return self._packets.buffered_s(time.monotonic())
+        return (
+            _SHADOW_LEAD_S if self.story.is_shadow else self._packets.buffered_s(time.monotonic())
+        )
 
     def _on_stage_failure(self, error: RequestError) -> None:
         if error.status in OUR_FAULTS:
+            self._is_our_fault = True
             self._health.breaker.record(False)
         self.fail(error)
 
@@ -232,27 +280,17 @@ class Utterance:
             self.fail(error)
 
     def _on_timeout(self) -> None:
+        metrics.count("timeouts", kind="client")
         message = f"no text came and no audio was read for {self._settings.stream.timeout_s:g} s"
         self.fail(RequestError(Status.DEADLINE_EXCEEDED, message))
-
-    def _time_first_packet(self, segment: Segment) -> pb.FirstPacket:
-        lm, decoder = segment.lm_timing, segment.decoder_timing
-        parts = {
-            "text_ms": 1000 * (self._first_chunk_at - self._first_text_at) + lm.input_wait_ms,
-            "queue_ms": lm.queue_ms + decoder.queue_ms + 1000 * segment.held_s,
-            "lm_ms": lm.compute_ms + decoder.input_wait_ms,
-            "decode_ms": decoder.compute_ms,
-        }
-        total_ms = 1000 * (time.monotonic() - self._first_text_at)
-        return pb.FirstPacket(**parts, transport_ms=max(0, total_ms - sum(parts.values())))
 
     def _done(self) -> pb.Done:
         reason = pb.Done.REASON_TRUNCATED if self._is_truncated else pb.Done.REASON_COMPLETED
         return pb.Done(
             reason=pb.Done.REASON_CANCELLED if self._is_cancelled else reason,
             audio_ms=self._packets.audio_ms,
-            first_packet=self._first_packet,
-            failovers=self._journey.num_failovers,
+            first_packet=self.story.first_packet,
+            failovers=self.story.num_failovers,
         )
 
 

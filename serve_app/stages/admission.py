@@ -72,7 +72,7 @@ class Admission:
             self._check(request)
         elif len(self._seats) - len(self._waiting) >= self._max_streams:
             # Queueing here while it holds a slot at the other stage could deadlock.
-            raise overloaded("it has no free slot")
+            raise overloaded("max_streams", "it has no free slot")
         self._count_time()
         self._seats.add(key)
 
@@ -97,7 +97,7 @@ class Admission:
 
     def _check(self, request: pb.Reserve) -> None:
         if self.is_draining:
-            raise unavailable("the replica is stopping")
+            raise unavailable("draining", "the replica is stopping")
         self._sizing_rtf = request.sizing_rtf or DEFAULT_MAX_RTF
         wanted = self.demand + 1
         rtf, resume_share = self.cost.rtf(wanted), 1 - self._settings.hysteresis
@@ -111,8 +111,10 @@ class Admission:
         if rtf > self._sizing_rtf * resume_share or wanted > self._max_streams:
             self._refusals.append(self._clock())
         if wanted > most:
-            raise overloaded(f"it is serving its limit of {int(most)} streams")
-        raise overloaded(f"one more stream would bring its RTF to {rtf:.2f}, over {limit:.2f}")
+            raise overloaded("max_streams", f"it is serving its limit of {int(most)} streams")
+        raise overloaded(
+            "rtf", f"one more stream would bring its RTF to {rtf:.2f}, over {limit:.2f}"
+        )
 
     def _count_time(self) -> None:
         now = self._clock()

@@ -9,6 +9,7 @@ from serve_app.errors import RequestError, Status, report_bug
 from serve_app.models.base import Engine, EngineStream, Input, Output, StreamSpec
 from serve_app.stages.load import Cost, CostModel
 from serve_app.stages.scheduler import Pace, Scheduler
+from serve_app.telemetry.metrics import metrics
 from serve_app.text.chunker import Chunk
 
 StreamKey = tuple[Hashable, int]  # The link, and the stream's number on it.
@@ -23,11 +24,14 @@ class _Stream:
     pace: Pace
     num_context_frames: int
     num_steps_alone: int
+    traceparent: str
     state: EngineStream | None = None  # None until it has input, and room in the engine.
     backlog: list[Input] = field(default_factory=list)
     first_input_at: float | None = None
     ready_at: float | None = None
     compute_s: float = 0.0
+    starved_since: float | None = None
+    starved_s: float = 0.0
 
 
 class StageRunner:
@@ -57,6 +61,7 @@ class StageRunner:
         self._costs = costs
         self._self_test = self_test
         self._num_failed_steps = 0
+        self.queue_depth = 0  # The streams that the last step left waiting.
         self.max_streams = engine.max_streams
         self.outputs: list[tuple[Hashable, pb.StreamOutput]] = []
 
@@ -110,15 +115,19 @@ class StageRunner:
         if counts:
             self._num_failed_steps = 0
             busy_s, cpu_s = now - started, self._cpu_clock() - cpu_started
+            metrics.observe("batch_size", len(counts))
+            metrics.observe("step_seconds", busy_s)
             working_share = cpu_s / busy_s if 0 < cpu_s < busy_s else 1
             self._costs.record(busy_s, sum(counts) * self._frame_s, len(counts), working_share)
         return True
 
     def _plan(self, now: float) -> dict[_Stream, int]:
-        ready = ((s, s.pace) for s in self._streams.values() if s.state and s.state.is_ready)
+        ready = [(s, s.pace) for s in self._streams.values() if s.state and s.state.is_ready]
         plan = self._scheduler.plan(
             ready, self._engine.max_batch, now, self.cost.rtf(self.num_streams)
         )
+        num_runnable = sum(pace.credit > 0 for _, pace in ready)
+        self.queue_depth = num_runnable - len(plan) + len(self._waiting)
         if (first := next(iter(plan), None)) and first.num_steps_alone:
             return {first: plan[first]}
         return {stream: most for stream, most in plan.items() if not stream.num_steps_alone}
@@ -151,7 +160,14 @@ class StageRunner:
         pace.report(request.heard_s, now)
         if request.HasField("frame_limit"):
             pace.frame_limit = request.frame_limit
-        stream = _Stream(key, spec, pace, resume.context_frames, _STEPS_ALONE * request.alone)
+        stream = _Stream(
+            key,
+            spec,
+            pace,
+            resume.context_frames,
+            _STEPS_ALONE * request.alone,
+            request.traceparent,
+        )
         self._streams[key] = stream
 
     def _admit_waiting(self) -> None:
@@ -184,6 +200,9 @@ class StageRunner:
         stream.backlog.clear()
         if stream.ready_at is None and is_ready:
             stream.ready_at = now
+        if stream.starved_since is not None and is_ready:
+            stream.starved_s += max(0, now - stream.starved_since)
+            stream.starved_since = None
 
     def _emit(self, stream: _Stream, result: Output, now: float) -> None:
         if num_dropped := min(stream.num_context_frames, result.num_frames):
@@ -197,17 +216,22 @@ class StageRunner:
             data=result.data.tobytes(),
             finished=result.finished,
             truncated=result.truncated,
+            starved_s=stream.starved_s,
         )
         if result.num_frames and not stream.pace.num_frames:
             assert stream.ready_at is not None and stream.first_input_at is not None
             output.timing.input_wait_ms = 1000 * (stream.ready_at - stream.first_input_at)
             output.timing.queue_ms = 1000 * max(0, now - stream.ready_at - stream.compute_s)
             output.timing.compute_ms = 1000 * stream.compute_s
+            output.timing.traceparent = stream.traceparent
         stream.pace.advance(result.num_frames, now)
         if result.num_frames or result.finished:
             self.outputs.append((stream.key[0], output))
+            stream.starved_s = 0
         if result.finished:
             self._remove(stream)
+        elif stream.pace.num_frames and stream.state and not stream.state.is_ready:
+            stream.starved_since = now
 
     def _fail(self, stream: _Stream, error: Exception) -> None:
         if not isinstance(error, RequestError):

@@ -5,7 +5,7 @@ import queue
 import secrets
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Hashable
+from collections.abc import AsyncIterator, Callable, Hashable, Iterator
 from concurrent.futures import Future
 from typing import Any
 
@@ -13,12 +13,16 @@ import grpc
 
 from firstword.v1 import stages_pb2 as pb
 from firstword.v1 import stages_pb2_grpc
-from serve_app.config import AdmissionSettings
+from serve_app.config import AdmissionSettings, Stage
 from serve_app.errors import RequestError, Status, report_bug
 from serve_app.stages.admission import Admission
 from serve_app.stages.load import Cost
 from serve_app.stages.runner import StageRunner
 from serve_app.stages.wire import HEARTBEAT_S, SERVER_OPTIONS, TOKEN_HEADER, Outbox, join_address
+from serve_app.telemetry.metrics import Reading
+from serve_app.telemetry.spans import parse_traceparent, spans
+
+_SPAN_NAMES = {"lm": "firstword.lm.first_frame", "decoder": "firstword.decode.first_packet"}
 
 
 class _Link(Outbox[pb.StreamOutput]):
@@ -30,9 +34,9 @@ _Mail = tuple[_Link, list[pb.Command] | None, float]  # No commands: the link ha
 
 class StageServer(stages_pb2_grpc.StageServiceServicer):
     def __init__(
-        self, build_runner: Callable[[], StageRunner], settings: AdmissionSettings
+        self, stage: Stage, build_runner: Callable[[], StageRunner], settings: AdmissionSettings
     ) -> None:
-        self._settings = settings
+        self._stage, self._settings = stage, settings
         self._loop = asyncio.get_running_loop()
         self._inbox: queue.SimpleQueue[_Mail | None] = queue.SimpleQueue()
         self._links: set[_Link] = set()
@@ -53,6 +57,12 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
     def step_age_s(self) -> float:
         started_at = self._step_started_at
         return 0.0 if started_at is None else time.monotonic() - started_at
+
+    def read_gauges(self) -> Iterator[Reading]:
+        yield "streams", self._num_streams, {}
+        yield "rtf", self.admission.cost.rtf(self.admission.demand), {}
+        yield "pressure", self.admission.pressure, {}
+        yield "queue_depth", self._built.result().queue_depth, {}
 
     async def start(self, host: str) -> str:
         """Builds the engine, then listens. Returns the address."""
@@ -131,7 +141,9 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
                     self.admission.reserve(key, command.reserve)
                     link.put(pb.StreamOutput(stream=command.stream, finished=True))
                 except RequestError as error:
-                    failure = pb.StreamFailure(status=error.status, message=error.message)
+                    failure = pb.StreamFailure(
+                        status=error.status, message=error.message, cause=error.cause
+                    )
                     link.put(pb.StreamOutput(stream=command.stream, failure=failure))
             case "speaking":
                 self.admission.set_speaking(key, command.speaking)
@@ -147,11 +159,22 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
     ) -> None:
         for link, output in outputs:
             link.put(output)
+            if output.timing.traceparent:
+                self._loop.call_soon(self._trace, output.timing, time.monotonic())
             if output.finished or output.failure.status == Status.INTERNAL:
                 for other in self._links - {link}:
                     other.others_finished += output.finished
                     other.others_failed += not output.finished
         self._num_streams, self.admission.cost = num_streams, cost
+
+    def _trace(self, timing: pb.StageTiming, ended_at: float) -> None:
+        parent, started_at = (
+            parse_traceparent(timing.traceparent),
+            ended_at - timing.compute_ms / 1000,
+        )
+        queued_at = started_at - timing.queue_ms / 1000
+        spans.add("firstword.queue", parent, queued_at, started_at, waits_for=self._stage)
+        spans.add(_SPAN_NAMES[self._stage], parent, started_at, ended_at)
 
     def _run_engine(self, build_runner: Callable[[], StageRunner]) -> None:
         try:

@@ -25,7 +25,7 @@ REQUEST = b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n"
 @contextlib.asynccontextmanager
 async def both_ports(**settings):
     async with echo_cluster(**settings) as rig:
-        server = HttpServer(build_routes(rig.router, list), rig.settings)
+        server = HttpServer(build_routes(rig.router, list, None), rig.settings)
         rig.ports = {"grpc": int(rig.address.split(":")[1]), "http": free_ports(1)[0]}
         server.start("127.0.0.1", rig.ports["http"])
         try:

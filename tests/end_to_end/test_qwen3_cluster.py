@@ -149,7 +149,11 @@ async def test_codes_are_the_makers(cluster, checkpoints, expected, monkeypatch)
     )
     fields = ("stage", "id", "model", "node", "pid", "address")
     await router.pool.update(
-        Replica(*map(row.get, fields), (cluster.hooks / f"{row['pid']}.token").read_text())
+        Replica(
+            *map(row.get, fields),
+            (cluster.hooks / f"{row['pid']}.token").read_text(),
+            version=row["version"],
+        )
         for row in cluster.replicas()
         if row["address"]
     )

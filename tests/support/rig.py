@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from firstword import AsyncClient
 from serve_app.api.grpc_server import GrpcServer
 from serve_app.api.ports import free_ports
-from serve_app.config import STAGES, Settings
+from serve_app.config import STAGES, CanarySettings, Settings
 from serve_app.router.placement import Replica
 from serve_app.router.router import Router
 from serve_app.stages.load import Cost, CostModel
@@ -48,8 +48,8 @@ class Stage:
 
 
 class Rig:
-    def __init__(self, settings, cards):
-        self.settings, self.cards = settings, cards
+    def __init__(self, settings, cards, canaries):
+        self.settings, self.cards, self.canaries = settings, cards, canaries
         self.stages, self.routers, self.addresses = [], [], []
         self._numbers, self._ports = itertools.count(), []
 
@@ -59,7 +59,7 @@ class Rig:
     decoder = property(lambda self: self.of("decoder")[0].engine)
 
     def of(self, stage, model=CARD.name):
-        return [s for s in self.stages if (s.replica.stage, s.replica.model) == (stage, model)]
+        return [s for s in self.stages if (s.replica.stage, s.replica.model_id) == (stage, model)]
 
     def busy(self, stage):
         (found,) = [s for s in self.of(stage) if s.engine.live]
@@ -75,16 +75,18 @@ class Rig:
         runner = StageRunner(
             engine, SCHEDULERS[stage], CARD.frame_s, time.monotonic, costs, lambda: None
         )
-        server = StageServer(lambda: runner, self.settings.admission)
+        server = StageServer(stage, lambda: runner, self.settings.admission)
         name, address = f"{stage}-{next(self._numbers)}", await server.start("127.0.0.1")
-        replica = Replica(stage, name, model, "", 0, address, server.token, device=device or name)
+        model, _, version = model.partition("@")
+        where = {"device": device or name, "version": version}
+        replica = Replica(stage, name, model, "", 0, address, server.token, **where)
         self.stages.append(Stage(replica, engine, server))
         for router in self.routers:
             await self._link(router)
         return self.stages[-1]
 
     async def add_router(self):
-        router, (port,) = Router(self.settings, self.cards), free_ports(1)
+        router, (port,) = Router(self.settings, self.cards, self.canaries), free_ports(1)
         self.routers.append(router)
         await self._link(router)
         self._ports.append(GrpcServer(router))
@@ -101,6 +103,8 @@ class Rig:
 
     async def close(self):
         await asyncio.gather(*(port._server.stop(0) for port in self._ports))
+        for router in self.routers:
+            router.releases.scorer.close()
         await asyncio.gather(*(router.pool.close() for router in self.routers))
         await asyncio.gather(*(stage.kill() for stage in self.stages))
 
@@ -120,15 +124,18 @@ async def echo_cluster(
     rtf=0.0,
     device=None,
     spare=None,
+    canary=None,
     **settings,
 ):
-    """`spare` changes the card of a second model, named spare."""
+    """`spare` changes the card of a second model, named spare. `canary` are its settings."""
     cards = [replace(CARD, **card or {})]
     cards += [] if spare is None else [replace(CARD, name="spare", **spare)]
-    rig = Rig(Settings(**settings), cards)
+    cards += [] if canary is None else [replace(CARD, version="new")]
+    canaries = {} if canary is None else {"echo@new": CanarySettings(source="x", **canary)}
+    rig = Rig(Settings(**{"quality": {"share": 0}} | settings), cards, canaries)
     try:
         for model, stage, _ in itertools.product(cards, STAGES, range(replicas)):
-            await rig.add_stage(stage, model.name, max_streams, rtf, device)
+            await rig.add_stage(stage, model.id, max_streams, rtf, device)
         for _ in range(routers):
             await rig.add_router()
         yield rig

@@ -85,7 +85,7 @@ class AcousticEngine(Engine[AcousticStream]):
         if count:
             prior, start = stream.priors.take(count, stream.lookahead_priors)
             mask = np.ones((1, 1, prior.shape[2]), np.float32)
-            (flowed,) = self._flow(prior, mask, speaker=self._speakers[stream.spec.voice])
+            (flowed,) = self._flow(prior, mask, speaker=self._speakers.get(stream.spec.voice, 0))
             frames = flowed[0].T[start : start + count]
         return frames
 
@@ -111,7 +111,7 @@ class AcousticEngine(Engine[AcousticStream]):
             np.array([len(phrase.ids)], np.int64),
             np.array([0, config.length_scale, config.noise_w_scale * temperature], np.float32),
             rng.standard_normal((1, 2, len(phrase.ids)), np.float32),
-            speaker=self._speakers[spec.voice],
+            speaker=self._speakers.get(spec.voice, 0),
         )
         noise = rng.standard_normal(mean.shape, np.float32)
         priors = (mean + noise * std * np.float32(config.noise_scale * temperature))[0].T

@@ -56,7 +56,7 @@ def read_card(path: Path) -> ModelCard:
 
 
 def speaker_ids(path: Path) -> dict[str, int]:
-    """A voice with one speaker goes by the name of its file."""
+    """A voice with one speaker goes by the name of its file, unless the model is given another."""
     speakers = read_json(config_path(path)).get("speaker_id_map") or {path.stem: 0}
     return dict(sorted(speakers.items(), key=lambda speaker: speaker[1]))
 

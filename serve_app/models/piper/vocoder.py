@@ -43,7 +43,7 @@ class VocoderEngine(Engine[VocoderStream]):
         self.max_streams = options.max_streams or MAX_STREAMS
 
     def open(self, spec: StreamSpec) -> VocoderStream:
-        return VocoderStream(self._speakers[spec.voice], self._width, self._context)
+        return VocoderStream(self._speakers.get(spec.voice, 0), self._width, self._context)
 
     def step(self, batch: Mapping[VocoderStream, int]) -> dict[VocoderStream, Output]:
         return {stream: self._advance(stream, most) for stream, most in batch.items()}

@@ -1,0 +1,17 @@
+# Qwen3-TTS with both stages in one pod, sharing its GPU. This has not run on a GPU.
+image: {repository: firstword-gpu}
+models:
+  - Qwen/Qwen3-TTS-12Hz-0.6B-CustomVoice
+lm: {gpu_share: 0.7}
+decoder: {gpu_share: 0.3}
+storage: {enabled: true}
+pools:
+  lm: null
+  decoder: null
+  gpu:
+    provides: [lm, decoder]
+    resources:
+      requests: {cpu: 4, memory: 24Gi}
+      limits: {memory: 24Gi, nvidia.com/gpu: 1}
+    tolerations:
+      - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}

@@ -1,0 +1,24 @@
+{{- if .Values.networkPolicy.enabled }}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ include "firstword.name" . }}
+  labels: {{ include "firstword.labels" . | nindent 4 }}
+spec:
+  podSelector:
+    matchLabels: {{ include "firstword.selector" . | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    # Ray's and the stages' ports are for this release's own pods.
+    - from:
+        - podSelector:
+            matchLabels: {{ include "firstword.selector" . | nindent 14 }}
+    {{- with .Values.networkPolicy.operator }}
+    - from: {{ toYaml . | nindent 8 }}
+      ports: [{port: dashboard}]
+    {{- end }}
+    - ports: [{port: grpc}, {port: http}]
+      {{- with .Values.networkPolicy.clients }}
+      from: {{ toYaml . | nindent 8 }}
+      {{- end }}
+{{- end }}

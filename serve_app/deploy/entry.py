@@ -1,0 +1,15 @@
+"""The `import_path` for a Serve config, such as the chart's: `serve_app.deploy.entry:build`."""
+
+from typing import Any
+
+from serve_app.config_loader import check_settings
+from serve_app.deploy.app import build_app
+from serve_app.deploy.resources import plan_stages
+from serve_app.models.catalog import open_models
+
+
+def build(args: dict[str, Any]) -> Any:
+    """`args` are the settings. A stage gets a GPU only by its `gpu_share`: none may be up yet."""
+    settings = check_settings(args)
+    plans = plan_stages(settings, open_models(settings.models), cores=None, has_gpu=False)
+    return build_app(settings, plans)

@@ -1,0 +1,129 @@
+"""A router, as Serve runs it. Serve manages its life; speech never passes through it."""
+
+import asyncio
+import contextlib
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from typing import Any
+
+from serve_app.api.grpc_server import GrpcServer
+from serve_app.api.http_routes import build_routes
+from serve_app.api.http_server import HttpServer
+from serve_app.config import CanarySettings, Settings
+from serve_app.deploy.directory import Directory
+from serve_app.deploy.reporter import REPORT_S, Reporter, repeat
+from serve_app.models.base import ModelCard
+from serve_app.router.gauges import read_gauges, start_counters
+from serve_app.router.placement import Replica, eldest_router, scraped_with
+from serve_app.router.router import Router
+from serve_app.telemetry.exposition import render
+from serve_app.telemetry.usage import Usage
+
+_POLL_S = 0.05
+_FIRST_LINKS_S = 5
+_SCRAPE_S = 3
+_HTTP_GRACE_S = 1
+
+
+class RouterReplica:
+    async def __init__(  # type: ignore[misc]
+        self,
+        settings: Settings,
+        cards: list[ModelCard],
+        canaries: Mapping[str, CanarySettings],
+        sources: Mapping[str, str],
+        *stages: object,
+    ) -> None:
+        """`stages` are handles, bound only to put the stages into this application."""
+        self._directory = Directory("router")
+        usage = Usage(ports={"grpc": settings.grpc_port, "http": settings.http_port})
+        self._reporter = Reporter(self._directory, settings.telemetry, usage)
+        self._router, self._sources = Router(settings, cards, canaries), sources
+        start_counters(self._router)
+        self._replicas = [self._directory.own]
+        self._refreshing = asyncio.Lock()
+        self._grpc = GrpcServer(self._router)
+        self._http = HttpServer(build_routes(self._router, self._describe, self._scrape), settings)
+        # Links first: as soon as the ports are ours, calls come, and the router before us stops.
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._link_to_all(), _FIRST_LINKS_S)
+        self._http.start(settings.host, settings.http_port)
+        await self._grpc.start(settings.host, settings.grpc_port)
+        jobs = [
+            self._router.lag.run(),
+            repeat(self._discover, lambda: REPORT_S if self._router.can_serve_all else 2 * _POLL_S),
+            repeat(self._grpc.refresh_health, lambda: 2 * _POLL_S),
+            repeat(self._report_metrics, lambda: REPORT_S),
+            repeat(self._sync_rollouts, lambda: REPORT_S),
+        ]
+        self._tasks = list(map(asyncio.create_task, jobs))
+
+    async def wait_until_ready(self) -> None:
+        """Until this router has a link to every replica that Serve has started."""
+        await self._link_to_all()
+        while not self._router.can_serve_all:
+            await asyncio.sleep(_POLL_S)
+        await self._grpc.refresh_health()
+
+    async def __del__(self) -> None:
+        self._router.is_leaving = True
+        await asyncio.sleep(self._router.settings.router.lame_duck_s)
+        self._router.is_stopping = True
+        await self._grpc.stop()
+        await self._http.stop(_HTTP_GRACE_S)
+        for task in self._tasks:
+            task.cancel()
+        self._router.releases.scorer.close()
+        await self._router.pool.close()
+        await self._reporter.stop()
+
+    def _describe(self) -> list[dict[str, Any]]:
+        rows = self._router.pool.describe()
+        for row in rows:
+            if row["id"] == self._directory.own.id:
+                row["streams"] = len(self._router.utterances)
+        return rows
+
+    async def _scrape(self, is_whole_cluster: bool) -> bytes:
+        own, published = self._directory.own, dict[str, Any]()
+        with contextlib.suppress(Exception):  # Without Ray's head we have only our own.
+            async with asyncio.timeout(_SCRAPE_S):
+                # Ours first, so that the next router scraped cannot show a lower count.
+                await self._report_metrics()
+                published = await asyncio.to_thread(self._directory.read, "metrics")
+        published.setdefault(own.id, self._reporter.latest)
+        ids = published if is_whole_cluster else scraped_with(own, self._replicas)
+        return await asyncio.to_thread(render, [s for key in ids for s in published.get(key, ())])
+
+    async def _link_to_all(self) -> None:
+        await self._discover()
+        while not self._router.pool.is_linked:
+            await asyncio.sleep(_POLL_S)
+
+    async def _discover(self) -> None:
+        async with self._refreshing:  # Or an older list could overwrite a newer one.
+            own = replace(self._directory.own, streams=len(self._router.utterances))
+            await asyncio.to_thread(self._directory.publish, "replica", asdict(own))
+            entries = await asyncio.to_thread(self._directory.read, "replica")
+            self._replicas = [Replica(**entry) for entry in entries.values()]
+            # In a redeploy a name can stand for other weights, which must not continue our speech.
+            await self._router.pool.update(
+                r for r in self._replicas if r.source == self._sources.get(r.model_id, "")
+            )
+
+    async def _report_metrics(self) -> None:
+        await self._reporter.publish(read_gauges(self._router))
+
+    async def _sync_rollouts(self) -> None:
+        if not (rollouts := self._router.releases.rollouts):
+            return
+        own_id, reports = self._directory.own.id, dict[str, Any]()
+        try:
+            report = {name: rollout.report() for name, rollout in rollouts.items()}
+            await asyncio.to_thread(self._directory.publish, "rollouts", report)
+            reports = await asyncio.to_thread(self._directory.read, "rollouts")
+        finally:  # The file is there even when Ray's head is not.
+            is_judge = eldest_router(self._replicas).id == own_id
+            for name, rollout in rollouts.items():
+                others = [r[name] for key, r in reports.items() if key != own_id and name in r]
+                await rollout.sync(others, is_judge)

@@ -1,0 +1,1 @@
+"""Scores samples of finished speech, off the hot path."""

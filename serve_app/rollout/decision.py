@@ -1,0 +1,51 @@
+"""A rollout's state, and the file that keeps it."""
+
+import hashlib
+import re
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from serve_app.errors import SetupError
+from serve_app.files import replace_file
+
+State = Literal["canary", "promoted", "rolled_back"]
+
+
+class Decision(BaseModel, frozen=True):
+    version: Literal[1] = 1  # Of this format.
+    number: int = 0  # Each later decision has a higher one, whatever the clocks say.
+    state: State = "canary"
+    reason: str = ""
+    decided_at: str = ""
+
+    @property
+    def rank(self) -> tuple[int, bool, str]:
+        """Of two made at once, every router picks the same, and a rollback wins."""
+        return self.number, self.state == "rolled_back", self.decided_at
+
+
+class DecisionFile:
+    """One for each pair of versions: a decision holds for no other."""
+
+    def __init__(self, folder: Path, model: str, stable: str, canary: str) -> None:
+        name = re.sub(r"[^A-Za-z0-9_.-]", "_", model)
+        if name != model:
+            name += "-" + hashlib.sha256(model.encode()).hexdigest()[:8]
+        self.path = folder / "rollouts" / f"{name}@{stable}@{canary}.json"
+
+    def read(self) -> Decision:
+        try:
+            return Decision.model_validate_json(self.path.read_bytes())
+        except FileNotFoundError:
+            return Decision()
+        except OSError as error:
+            raise SetupError(f"cannot read {self.path}: {error.strerror}") from None
+        except ValidationError:
+            raise SetupError(
+                f"{self.path} is damaged; remove it to start the canary anew"
+            ) from None
+
+    def write(self, decision: Decision) -> None:
+        replace_file(self.path, decision.model_dump_json(indent=2), makes_folders=True)

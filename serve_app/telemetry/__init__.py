@@ -1,0 +1,1 @@
+"""Spans, metrics and logs. Until `start` is called, as in a command, they go nowhere."""

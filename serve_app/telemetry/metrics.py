@@ -1,0 +1,51 @@
+"""This process's instruments, by their names in the catalog."""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any
+
+from opentelemetry.metrics import Meter, NoOpMeter, Observation
+
+from serve_app.telemetry.catalog import CATALOG, PREFIX
+
+Reading = tuple[str, float, Mapping[str, str]]  # A gauge's name, value and labels.
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.bind(NoOpMeter(""), {})
+
+    def bind(self, meter: Meter, own_labels: Mapping[str, str]) -> None:
+        self._own = dict(own_labels)
+        self._readings: list[Reading] = []
+        self._instruments: dict[str, Any] = {}
+        for name, metric in CATALOG.items():
+            common: dict[str, Any] = {"name": PREFIX + name, "description": metric.help}
+            if metric.kind == "counter":
+                self._instruments[name] = meter.create_counter(**common)
+            elif metric.kind == "histogram":
+                self._instruments[name] = meter.create_histogram(
+                    **common, explicit_bucket_boundaries_advisory=metric.buckets
+                )
+            else:
+                meter.create_observable_gauge(**common, callbacks=[partial(self._read, name)])
+
+    def count(self, name: str, amount: float = 1, /, **labels: str) -> None:
+        self._instruments[name].add(amount, self._own | labels)
+
+    def observe(self, name: str, value: float, /, **labels: str) -> None:
+        self._instruments[name].record(value, self._own | labels)
+
+    def set_gauges(self, readings: Iterable[Reading]) -> None:
+        """All at once, so that exporters' threads never look at live state."""
+        self._readings = list(readings)
+
+    def _read(self, wanted: str, options: object) -> list[Observation]:
+        return [
+            Observation(value, {**self._own, **labels})
+            for name, value, labels in self._readings
+            if name == wanted
+        ]
+
+
+metrics = Metrics()
