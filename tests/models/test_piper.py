@@ -1,5 +1,6 @@
 import json
 import logging
+import sys
 import warnings
 from dataclasses import replace
 
@@ -168,3 +169,11 @@ def test_words_of_very_many_phonemes_are_encoded_in_bounded_phrases_that_lose_no
     assert max(len(phrase.ids) for phrase in phrases) < 620
     said = [symbol for phrase in phrases for symbol in phrase.ids[phrase.start : phrase.stop]]
     assert said == phonemizer.phrase(phonemizer.phonemes(text), 0, None).ids
+
+
+def test_phonemising_leaves_no_object_behind():
+    phonemizer = Phonemizer(family.config_path(piper_voice()))
+    expected = phonemizer.phonemes("One, two, three.")
+    before = sys.getallocatedblocks()
+    assert all(phonemizer.phonemes("One, two, three.") == expected for _ in range(1000))
+    assert sys.getallocatedblocks() - before < 500  # The bridge alone leaves 6,000 or more.

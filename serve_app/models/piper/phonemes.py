@@ -10,6 +10,7 @@ from piper import PiperConfig, PiperVoice
 from rapidfuzz.distance import Levenshtein
 
 from serve_app.models.files import read_json, reading
+from serve_app.models.piper import espeak_leaks
 from serve_app.text.chunker import Chunk
 from serve_app.text.words import is_speakable
 
@@ -28,6 +29,7 @@ class Phrase:
 
 class Phonemizer:
     def __init__(self, config_path: Path) -> None:
+        espeak_leaks.plug()
         with reading(config_path):
             self.config = PiperConfig.from_dict(read_json(config_path))
             # It holds the lock that espeak needs. Its session is for synthesis, which we do.
