@@ -57,6 +57,7 @@ tests:
       - {series: 'firstword_ready{job="bad",replica="a"}', values: 0 0 0 0}
       - {series: 'firstword_ready{job="good",replica="b"}', values: 0 0 0 0}
       - {series: 'firstword_ready{job="good",replica="c"}', values: 1 1 1 1}
+      - {series: 'firstword_ready{job="gone",replica="d"}', values: 1 stale}
     interval: 1m
     alert_rule_test:
       - eval_time: 3m
@@ -73,4 +74,6 @@ tests:
         alertname: FirstwordNotReady
         exp_alerts:
           - exp_labels: {job: bad, severity: critical}
+            exp_annotations: {summary: No router is ready.}
+          - exp_labels: {job: gone, severity: critical}
             exp_annotations: {summary: No router is ready.}

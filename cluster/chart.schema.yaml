@@ -30,6 +30,8 @@ values:
       properties:
         <<: *placement
         provides: {type: array, minItems: 1, items: {type: string, pattern: "^[A-Za-z0-9_.-]+$"}}
+  replacementSeconds: {type: integer, minimum: 1}
+  publicPaths: {type: array, minItems: 1, items: {type: string, pattern: "^/"}}
   env: *list
   podAnnotations: *labels
   podSecurityContext: *object
@@ -54,7 +56,7 @@ values:
     tlsSecret: *text
     annotations: *labels
   gateway: {enabled: *flag, parentRefs: *list, grpcHost: *text, httpHost: *text}
-  podDisruptionBudget: {enabled: *flag}
+  podDisruptionBudget: {enabled: *flag, protectHead: *flag}
   networkPolicy: {enabled: *flag, clients: *list, operator: *list}
   monitoring: {serviceMonitor: *flag, prometheusRule: *flag, dashboard: *flag, labels: *labels}
   test: {apiKeySecret: *text, tlsServerName: *text}

@@ -26,8 +26,8 @@ class RouterSettings(Section):
     ray_resource: str | None = Field(default=None, min_length=1)
     """A Ray custom resource of which each replica takes 1, to pin routers to some nodes."""
     lame_duck_s: float = Field(default=0, ge=0)
-    """A stopping router fails its probes but still takes calls for this long, while load
-    balancers notice."""
+    """The time that load balancers need to notice a change. A stopping router fails its probes
+    but takes calls for this long, and a new one is ready for this long before it counts as up."""
 
 
 class StageSettings(Section):
@@ -35,6 +35,8 @@ class StageSettings(Section):
     """The replicas that always run."""
     max_replicas: int | None = Field(default=None, ge=1)
     """Above the minimum, it turns on autoscaling."""
+    initial_replicas: int | None = Field(default=None, ge=1)
+    """Where autoscaling starts, within its range. Set it for an upgrade under load."""
     cpus: float | None = Field(default=None, gt=0)
     """Cores per replica, and so its threads. Unset, the embedded cluster divides its cores among
     the most replicas that may run, 1 to 8 each; elsewhere each gets 1."""

@@ -48,6 +48,9 @@ pools:
       requests: {cpu: 2, memory: 2Gi}
       limits: {memory: 2Gi}
 
+# How long an evicted pod serves on while its replacement starts and loads its model.
+replacementSeconds: 120
+
 # For every Ray pod, such as OTEL_EXPORTER_OTLP_ENDPOINT or HF_TOKEN.
 env: []
 podAnnotations: {}
@@ -85,6 +88,9 @@ service:
   type: ClusterIP
   annotations: {}
 
+# What an Ingress or a Gateway publishes of the HTTP port. /metrics and /v1/status need no key.
+publicPaths: [/healthz, /readyz]
+
 ingress:
   enabled: false
   className: nginx
@@ -101,14 +107,15 @@ gateway:
 
 podDisruptionBudget:
   enabled: true
+  protectHead: false  # Blocks its eviction, and so node drains, until you move it yourself.
 
 networkPolicy:
   enabled: true
-  clients: []  # Peers that may reach the two public ports. Empty: any.
+  clients: []  # Peers that may reach the two public ports. Empty: any. List Prometheus and your ingress too.
   operator:  # KubeRay's, which calls the head's dashboard.
     - namespaceSelector: {}
       podSelector:
-        matchLabels: {app.kubernetes.io/name: kuberay-operator}
+        matchLabels: {app.kubernetes.io/component: kuberay-operator}
 
 monitoring:
   serviceMonitor: false

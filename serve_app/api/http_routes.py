@@ -11,7 +11,12 @@ from serve_app.errors import RequestError, SetupError, Status, quote
 from serve_app.rollout.decision import State
 from serve_app.router.router import Router
 
-_HTTP_STATUS = {Status.NOT_FOUND: 404, Status.UNAUTHENTICATED: 401, Status.PERMISSION_DENIED: 403}
+_HTTP_STATUS = {
+    Status.NOT_FOUND: 404,
+    Status.UNAUTHENTICATED: 401,
+    Status.PERMISSION_DENIED: 403,
+    Status.UNAVAILABLE: 503,
+}
 
 
 def build_routes(
@@ -58,6 +63,10 @@ def build_routes(
             known = ", ".join(router.releases.rollouts) or "none"
             message = f"model {quote(model)} has no canary; those that have: {known}"
             raise RequestError(Status.NOT_FOUND, message)
+        if not router.pool.can_serve(
+            (rollout.canary if state == "promoted" else rollout.stable).id
+        ):
+            raise RequestError(Status.UNAVAILABLE, "the version that would answer has no replica")
         try:
             await rollout.decide(state, "by an operator")
         except SetupError as error:

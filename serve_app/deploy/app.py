@@ -63,6 +63,7 @@ def longest_stop_s(settings: Settings) -> float:
 def _replica_count(plan: StagePlan, settings: Settings) -> dict[str, Any]:
     if plan.max_replicas == plan.replicas:
         return {"num_replicas": plan.replicas}
+    initial = settings.stage(plan.model.settings, plan.stage).initial_replicas
     policy = AutoscalingPolicy(
         policy_function=scaling.Policy,
         policy_kwargs={
@@ -75,6 +76,7 @@ def _replica_count(plan: StagePlan, settings: Settings) -> dict[str, Any]:
         config = AutoscalingConfig(
             min_replicas=plan.replicas,
             max_replicas=plan.max_replicas,
+            initial_replicas=min(max(initial or 0, plan.replicas), plan.max_replicas),
             metrics_interval_s=0.5,
             look_back_period_s=3,
             upscale_delay_s=settings.autoscaling.up_delay_s,

@@ -1,12 +1,14 @@
 """How replicas learn of each other: each writes its own entries to Ray's key-value store.
 
 Asking the replicas through a Serve handle would let one frozen replica hide all the others.
-These calls block, so run them off the event loop.
 """
 
+import asyncio
 import json
 import os
 import time
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal, get_args
 
 import ray
@@ -22,17 +24,26 @@ _NAMESPACE = b"firstword"
 class Directory:
     def __init__(self, stage: str, model: str = "", version: str = "") -> None:
         context = serve.get_replica_context()
-        self._app, self._actor = context.app_name, ray.get_runtime_context().get_actor_name()
+        with warnings.catch_warnings(action="ignore"):  # Ray calls a deprecated method of its own.
+            self._app, self._actor = context.app_name, ray.get_runtime_context().get_actor_name()
+        # One thread keeps the writes in order, and is all that hangs while Ray's head is down.
+        self._thread = ThreadPoolExecutor(1, "directory")
         self.node: str = ray.util.get_node_ip_address()
         own = (stage, context.replica_id.unique_id, model, self.node, os.getpid())
         self.own = Replica(*own, version=version, started_at=time.time())
 
-    def publish(self, topic: Topic, content: Any) -> None:
+    async def publish(self, topic: Topic, content: Any) -> None:
+        await asyncio.wrap_future(self._thread.submit(self._publish, topic, content))
+
+    async def read(self, topic: Topic) -> dict[str, Any]:
+        """By replica id. Entries of the dead are removed."""
+        return await asyncio.wrap_future(self._thread.submit(self._read, topic))
+
+    def _publish(self, topic: Topic, content: Any) -> None:
         key, entry = self._prefix(topic) + self._actor.encode(), json.dumps([self.own.id, content])
         internal_kv._internal_kv_put(key, entry.encode(), namespace=_NAMESPACE)
 
-    def read(self, topic: Topic) -> dict[str, Any]:
-        """By replica id. Entries of the dead are removed."""
+    def _read(self, topic: Topic) -> dict[str, Any]:
         # Keys first: a replica that starts between the two calls must not pass for dead.
         keys = internal_kv._internal_kv_list(self._prefix(topic), namespace=_NAMESPACE)
         actors = ray.util.list_named_actors(all_namespaces=True)

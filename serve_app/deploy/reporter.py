@@ -14,6 +14,7 @@ from serve_app.telemetry.setup import Telemetry
 from serve_app.telemetry.usage import Usage
 
 REPORT_S = 0.5
+HEAD_TIMEOUT_S = 2
 _USAGE_S = 2
 
 
@@ -26,23 +27,23 @@ class Reporter:
         self._directory, self._usage, self._telemetry = directory, usage, Telemetry(identity)
         self._used: list[Reading] = []
         self._used_at = 0.0
-        self._publishing = asyncio.Lock()  # Or older counts could overwrite newer ones.
+        self._collecting = asyncio.Lock()  # Or older counts could overwrite newer ones.
         self.latest: list[Sample] = []
 
     async def publish(self, gauges: Iterable[Reading]) -> None:
-        readings = list(gauges)
-        async with self._publishing:
-            await asyncio.to_thread(self._publish, readings)
+        """`latest` is fresh even if Ray's head does not answer in time."""
+        async with self._collecting:
+            await asyncio.to_thread(self._collect, list(gauges))
+        await asyncio.wait_for(self._directory.publish("metrics", self.latest), HEAD_TIMEOUT_S)
 
     async def stop(self) -> None:
         await asyncio.to_thread(self._telemetry.stop)
 
-    def _publish(self, readings: list[Reading]) -> None:
+    def _collect(self, readings: list[Reading]) -> None:
         if time.monotonic() - self._used_at > _USAGE_S:
             self._used, self._used_at = list(self._usage.read()), time.monotonic()
         metrics.set_gauges(readings + self._used)
         self.latest = self._telemetry.snapshot()
-        self._directory.publish("metrics", self.latest)
 
 
 async def repeat(job: Callable[[], Awaitable[None]], pause_s: Callable[[], float]) -> None:

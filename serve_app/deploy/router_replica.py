@@ -11,7 +11,7 @@ from serve_app.api.http_routes import build_routes
 from serve_app.api.http_server import HttpServer
 from serve_app.config import CanarySettings, Settings
 from serve_app.deploy.directory import Directory
-from serve_app.deploy.reporter import REPORT_S, Reporter, repeat
+from serve_app.deploy.reporter import HEAD_TIMEOUT_S, REPORT_S, Reporter, repeat
 from serve_app.models.base import ModelCard
 from serve_app.router.gauges import read_gauges, start_counters
 from serve_app.router.placement import Replica, eldest_router, scraped_with
@@ -21,7 +21,6 @@ from serve_app.telemetry.usage import Usage
 
 _POLL_S = 0.05
 _FIRST_LINKS_S = 5
-_SCRAPE_S = 3
 _HTTP_GRACE_S = 1
 
 
@@ -41,7 +40,8 @@ class RouterReplica:
         self._router, self._sources = Router(settings, cards, canaries), sources
         start_counters(self._router)
         self._replicas = [self._directory.own]
-        self._refreshing = asyncio.Lock()
+        self._refreshing, self._scraping = asyncio.Lock(), asyncio.Lock()
+        self._rollout_reports: dict[str, Any] = {}
         self._grpc = GrpcServer(self._router)
         self._http = HttpServer(build_routes(self._router, self._describe, self._scrape), settings)
         # Links first: as soon as the ports are ours, calls come, and the router before us stops.
@@ -54,9 +54,16 @@ class RouterReplica:
             repeat(self._discover, lambda: REPORT_S if self._router.can_serve_all else 2 * _POLL_S),
             repeat(self._grpc.refresh_health, lambda: 2 * _POLL_S),
             repeat(self._report_metrics, lambda: REPORT_S),
-            repeat(self._sync_rollouts, lambda: REPORT_S),
         ]
+        if self._router.releases.rollouts:
+            jobs += [
+                repeat(job, lambda: REPORT_S) for job in (self._swap_reports, self._sync_rollouts)
+            ]
         self._tasks = list(map(asyncio.create_task, jobs))
+        if settle_s := settings.router.lame_duck_s:
+            # Once we return, traffic is switched to us. Load balancers must know of us by then.
+            await self.wait_until_ready()
+            await asyncio.sleep(settle_s)
 
     async def wait_until_ready(self) -> None:
         """Until this router has a link to every replica that Serve has started."""
@@ -81,19 +88,20 @@ class RouterReplica:
         rows = self._router.pool.describe()
         for row in rows:
             if row["id"] == self._directory.own.id:
-                row["streams"] = len(self._router.utterances)
+                row["streams"] = self._router.num_streams
         return rows
 
     async def _scrape(self, is_whole_cluster: bool) -> bytes:
         own, published = self._directory.own, dict[str, Any]()
-        with contextlib.suppress(Exception):  # Without Ray's head we have only our own.
-            async with asyncio.timeout(_SCRAPE_S):
+        async with self._scraping:
+            with contextlib.suppress(Exception):  # Without Ray's head we have only our own.
                 # Ours first, so that the next router scraped cannot show a lower count.
                 await self._report_metrics()
-                published = await asyncio.to_thread(self._directory.read, "metrics")
-        published.setdefault(own.id, self._reporter.latest)
-        ids = published if is_whole_cluster else scraped_with(own, self._replicas)
-        return await asyncio.to_thread(render, [s for key in ids for s in published.get(key, ())])
+                published = await asyncio.wait_for(self._directory.read("metrics"), HEAD_TIMEOUT_S)
+            published.setdefault(own.id, self._reporter.latest)
+            ids = published if is_whole_cluster else scraped_with(own, self._replicas)
+            samples = [sample for key in ids for sample in published.get(key, ())]
+            return await asyncio.to_thread(render, samples)
 
     async def _link_to_all(self) -> None:
         await self._discover()
@@ -102,9 +110,9 @@ class RouterReplica:
 
     async def _discover(self) -> None:
         async with self._refreshing:  # Or an older list could overwrite a newer one.
-            own = replace(self._directory.own, streams=len(self._router.utterances))
-            await asyncio.to_thread(self._directory.publish, "replica", asdict(own))
-            entries = await asyncio.to_thread(self._directory.read, "replica")
+            own = replace(self._directory.own, streams=self._router.num_streams)
+            await self._directory.publish("replica", asdict(own))
+            entries = await self._directory.read("replica")
             self._replicas = [Replica(**entry) for entry in entries.values()]
             # In a redeploy a name can stand for other weights, which must not continue our speech.
             await self._router.pool.update(
@@ -114,16 +122,15 @@ class RouterReplica:
     async def _report_metrics(self) -> None:
         await self._reporter.publish(read_gauges(self._router))
 
+    async def _swap_reports(self) -> None:
+        rollouts = self._router.releases.rollouts
+        await self._directory.publish("rollouts", {k: v.report() for k, v in rollouts.items()})
+        self._rollout_reports = await self._directory.read("rollouts")
+        self._rollout_reports.pop(self._directory.own.id, None)
+
     async def _sync_rollouts(self) -> None:
-        if not (rollouts := self._router.releases.rollouts):
-            return
-        own_id, reports = self._directory.own.id, dict[str, Any]()
-        try:
-            report = {name: rollout.report() for name, rollout in rollouts.items()}
-            await asyncio.to_thread(self._directory.publish, "rollouts", report)
-            reports = await asyncio.to_thread(self._directory.read, "rollouts")
-        finally:  # The file is there even when Ray's head is not.
-            is_judge = eldest_router(self._replicas).id == own_id
-            for name, rollout in rollouts.items():
-                others = [r[name] for key, r in reports.items() if key != own_id and name in r]
-                await rollout.sync(others, is_judge)
+        """Apart from `_swap_reports`: the file is there even when Ray's head is not."""
+        is_judge = eldest_router(self._replicas).id == self._directory.own.id
+        for name, rollout in self._router.releases.rollouts.items():
+            others = [report[name] for report in self._rollout_reports.values() if name in report]
+            await rollout.sync(others, is_judge)

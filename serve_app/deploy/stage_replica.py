@@ -38,8 +38,7 @@ class StageReplica:
             device_share=1 if gpu else min(1, options.threads / num_allowed_cores()),
             is_on_gpu=gpu is not None,
         )
-        await asyncio.to_thread(directory.publish, "replica", asdict(entry))
-        await self._report_metrics()
+        await directory.publish("replica", asdict(entry))
         self._reporting = asyncio.create_task(repeat(self._report_metrics, lambda: REPORT_S))
 
     async def check_health(self) -> None:

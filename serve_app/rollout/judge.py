@@ -19,23 +19,28 @@ _STANDARD_ERRORS = 3  # The judge looks again every second, so chance gets many 
 
 
 class Log:
-    """One router's recent evidence on one version."""
+    """One router's recent evidence on both versions."""
 
-    def __init__(self, window_s: float, clock: Callable[[], float]) -> None:
+    def __init__(
+        self, versions: Iterable[str], window_s: float, clock: Callable[[], float]
+    ) -> None:
         self._window_s, self._clock = window_s, clock
         self._entries = {
-            kind: deque[tuple[float, float]](maxlen=_MAX_KEPT) for kind in get_args(Kind)
+            version: {kind: deque[tuple[float, float]](maxlen=_MAX_KEPT) for kind in get_args(Kind)}
+            for version in versions
         }
 
-    def add(self, kind: Kind, value: float) -> None:
-        self._entries[kind].append((self._clock(), round(value, 4)))
+    def add(self, version: str, kind: Kind, value: float) -> None:
+        self._entries[version][kind].append((self._clock(), round(value, 4)))
 
-    def values(self, kind: Kind) -> list[float]:
-        since = self._clock() - self._window_s
-        return [value for at, value in self._entries[kind] if at > since]
+    def values(self, version: str, kind: Kind) -> list[float]:
+        # The same period for both, or the less busy one would remember a shared bad spell alone.
+        full = [own[kind] for own in self._entries.values() if len(own[kind]) == _MAX_KEPT]
+        since = max([self._clock() - self._window_s, *(entries[0][0] for entries in full)])
+        return [value for at, value in self._entries[version][kind] if at >= since]
 
-    def evidence(self) -> Evidence:
-        return {kind: self.values(kind) for kind in get_args(Kind)}
+    def evidence(self, version: str) -> Evidence:
+        return {kind: self.values(version, kind) for kind in get_args(Kind)}
 
 
 def pooled(parts: Iterable[Evidence]) -> Evidence:

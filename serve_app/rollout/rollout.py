@@ -24,6 +24,7 @@ class Rollout:
     ) -> None:
         self.stable, self.canary, self._plan, self._settings = stable, canary, plan, settings
         self._file = DecisionFile(settings.state_dir, stable.name, stable.version, canary.version)
+        self._ids = {stable.id, canary.id}
         self._others: Sequence[Any] = ()
         self._trouble = ""
         self._adopt(self._file.read())
@@ -35,6 +36,11 @@ class Rollout:
     @property
     def standby(self) -> ModelCard:
         return self.stable if self.decision.state == "promoted" else self.canary
+
+    @property
+    def may_stand_in(self) -> bool:
+        """Whether the standby is fit to be heard when the primary is down."""
+        return self.decision.state == "promoted" or self.share(self.canary) > 0
 
     def share(self, card: ModelCard) -> float:
         new = {"canary": self._plan.share, "promoted": 1, "rolled_back": 0}[self.decision.state]
@@ -48,12 +54,12 @@ class Rollout:
 
     def wants_score(self, card: ModelCard) -> bool:
         """While it is judged: all of the canary's clips, and about as many of the other's."""
-        stable, canary = (len(self.logs[c.id].values("mos")) for c in (self.stable, self.canary))
+        stable, canary = (len(self.log.values(c.id, "mos")) for c in (self.stable, self.canary))
         is_judged = self.decision.state == "canary"
         return is_judged and (canary <= stable if card is self.canary else stable <= canary)
 
     def report(self) -> dict[str, Any]:
-        evidence = {key: own.evidence() for key, own in self.logs.items()}
+        evidence = {key: self.log.evidence(key) for key in self._ids}
         return {"decision": self.decision.model_dump(), "evidence": evidence}
 
     def describe(self) -> dict[str, Any]:
@@ -75,7 +81,7 @@ class Rollout:
 
     async def sync(self, others: Sequence[Any], is_judge: bool) -> None:
         """`others` are the other routers' reports."""
-        self._others = [other for other in others if other["evidence"].keys() == self.logs.keys()]
+        self._others = [other for other in others if other["evidence"].keys() == self._ids]
         for other in self._others:
             self._adopt_if_later(Decision(**other["decision"]))
         try:
@@ -94,7 +100,7 @@ class Rollout:
 
     def _evidence(self, card: ModelCard) -> Evidence:
         current = [o for o in self._others if o["decision"]["number"] == self.decision.number]
-        return pooled([self.logs[card.id].evidence(), *(o["evidence"][card.id] for o in current)])
+        return pooled([self.log.evidence(card.id), *(o["evidence"][card.id] for o in current)])
 
     def _adopt_if_later(self, decision: Decision) -> None:
         if decision.rank > self.decision.rank:
@@ -102,5 +108,4 @@ class Rollout:
 
     def _adopt(self, decision: Decision) -> None:
         self.decision = decision
-        cards = (self.stable, self.canary)
-        self.logs = {card.id: Log(self._settings.window_s, time.monotonic) for card in cards}
+        self.log = Log(self._ids, self._settings.window_s, time.monotonic)

@@ -31,7 +31,7 @@ def start_counters(router: Router) -> None:
 
 def read_gauges(router: Router) -> Iterator[Reading]:
     yield "ready", int(router.is_ready), {}
-    yield "streams", len(router.utterances), {}
+    yield "streams", router.num_streams, {}
     yield "loop_lag_seconds", router.lag.lag_s, {}
     yield "first_packet_target_seconds", router.settings.telemetry.first_packet_target_ms / 1000, {}
     for row in router.pool.describe():

@@ -47,16 +47,18 @@ class Releases:
         if utterance.clip and utterance.outcome in ("completed", "truncated"):
             self.scorer.offer(utterance.clip, partial(self._on_score, card))
         if rollout := self.rollouts.get(card.name):
-            own, story = rollout.logs[card.id], utterance.story
-            is_faulty = utterance.num_faults > 0 or utterance.outcome in ("failed", "truncated")
+            story, outcome = utterance.story, utterance.outcome
+            is_mute = outcome == "completed" and not story.first_packet
+            is_faulty = utterance.num_faults > 0 or is_mute or outcome in ("failed", "truncated")
             if is_faulty or story.first_packet:
-                own.add("fault", is_faulty)
-            if story.first_packet_s is not None and not story.is_shadow:
-                own.add("first_packet_s", story.first_packet_s)
+                rollout.log.add(card.id, "fault", is_faulty)
+            # A client that gave up waited at least this long.
+            if (wait_s := story.first_packet_s or story.unanswered_s) and not story.is_shadow:
+                rollout.log.add(card.id, "first_packet_s", wait_s)
 
     def _on_score(self, card: ModelCard, score: Score) -> None:
         for name, value in asdict(score).items():
             metrics.observe(f"quality_{name}", value, **card.labels)
         if rollout := self.rollouts.get(card.name):
-            rollout.logs[card.id].add("mos", score.mos)
-            rollout.logs[card.id].add("defect", score.is_defective)
+            rollout.log.add(card.id, "mos", score.mos)
+            rollout.log.add(card.id, "defect", score.is_defective)

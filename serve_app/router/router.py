@@ -50,6 +50,10 @@ class Router:
             raise SetupError(f"fallback.model {fallback.model} is not served; nearest: {served}")
 
     @property
+    def num_streams(self) -> int:
+        return sum(not utterance.story.is_shadow for utterance in self.utterances)
+
+    @property
     def can_serve_all(self) -> bool:
         return all(self.pool.can_serve(card.id) for card in self.releases.primaries().values())
 
@@ -128,7 +132,8 @@ class Router:
     ) -> Utterance | Recital:
         rollout = self.releases.rollouts.get(request.card.name)
         standby = resolve_on_version(options, request, rollout.standby) if rollout else None
-        if rollout and standby and rollout.picks_standby():
+        is_down = bool(rollout) and not self.pool.can_serve(request.card.id)
+        if rollout and standby and (rollout.picks_standby() or (is_down and rollout.may_stand_in)):
             with contextlib.suppress(RequestError):  # The primary answers what a canary cannot.
                 return await self._admit(standby, quota, story, has_fallback=True)
         if options.allow_fallback:

@@ -24,8 +24,8 @@ _RESTART_S = 0.3  # A listener who runs dry this soon after a wait for text does
 class Story:
     def __init__(self, headers: Mapping[str, str], shadow_of: "Story | None" = None) -> None:
         self.request_id, self.is_shadow = uuid.uuid4().hex, shadow_of is not None
-        self._opened_at = time.monotonic()
         self._span = spans.start_root("firstword.utterance", headers)
+        self._opened_at = time.monotonic()
         self._span.set_attribute("firstword.request_id", self.request_id)
         if shadow_of:
             self._span.update_name("firstword.shadow")
@@ -44,6 +44,11 @@ class Story:
         if not (parts := self.first_packet):
             return None
         return (parts.queue_ms + parts.lm_ms + parts.decode_ms + parts.transport_ms) / 1000
+
+    @property
+    def unanswered_s(self) -> float:
+        """For one with no first packet: how long ago there was enough text for it."""
+        return time.monotonic() - self._first_chunk_at if self._first_chunk_at else 0
 
     def admitted(self, card: ModelCard | None, voice: str, is_fallback: bool) -> None:
         self._admitted_at = time.monotonic()
@@ -79,7 +84,7 @@ class Story:
         self.num_failovers += 1
         facts = {"from_stage": stage, "from_replica": replica, "status": status.value}
         self._span.add_event("firstword.failover", facts)
-        metrics.count("failovers", **self._labels, from_stage=stage)
+        metrics.count("failovers", int(not self.is_shadow), **self._labels, from_stage=stage)
         self._log(logging.WARNING, "failover", **facts)
 
     def first_packed(

@@ -280,7 +280,7 @@ class Utterance:
             self.fail(error)
 
     def _on_timeout(self) -> None:
-        metrics.count("timeouts", kind="client")
+        metrics.count("timeouts", int(not self.story.is_shadow), kind="client")
         message = f"no text came and no audio was read for {self._settings.stream.timeout_s:g} s"
         self.fail(RequestError(Status.DEADLINE_EXCEEDED, message))
 

@@ -43,6 +43,7 @@ EVERYTHING = {
         "grpcHost": "a.test",
         "httpHost": "b.test",
     },
+    "podDisruptionBudget": {"protectHead": True},
     "networkPolicy": {"clients": [{"namespaceSelector": {}}]},
     "monitoring": {"serviceMonitor": True, "prometheusRule": True, "dashboard": True},
     "test": {"apiKeySecret": "key", "tlsServerName": "a.test"},
@@ -156,6 +157,13 @@ def test_only_routers_get_public_ports_and_secrets():
     selector = policy["podSelector"]["matchLabels"].items()
     assert all(selector <= pod["metadata"]["labels"].items() for pod in chart.pods.values())
     inside, operator, clients = policy["ingress"]
+    assert (
+        clients["from"][-1]["podSelector"]["matchLabels"] == chart.only("Pod")["metadata"]["labels"]
+    )
+    published = [
+        match["path"]["value"] for match in chart.only("HTTPRoute")["spec"]["rules"][0]["matches"]
+    ]
+    assert published == ["/healthz", "/readyz"]
     assert inside == {"from": [{"podSelector": policy["podSelector"]}]}
     assert (operator["ports"], {p["port"] for p in clients["ports"]}) == (
         [{"port": "dashboard"}],
@@ -172,7 +180,7 @@ def test_every_grace_period_follows_one_setting(drain_s):
         env = {item["name"]: item["value"] for item in pod["spec"]["containers"][0]["env"]}
         ray_drain_s = int(env["RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S"])
         stop_s = drain_s + chart.settings.router.lame_duck_s
-        assert stop_s < ray_drain_s < pod["spec"]["terminationGracePeriodSeconds"]
+        assert stop_s + 120 < ray_drain_s < pod["spec"]["terminationGracePeriodSeconds"]
 
 
 @pytest.mark.parametrize(
@@ -184,6 +192,9 @@ def test_every_grace_period_follows_one_setting(drain_s):
         ({"lm": {"min_replicas": 3, "max_replicas": 2}}, "below min_replicas"),
         ({"lm": {"ray_resource": "fast"}}, 'no pool provides the Ray resource "fast"'),
         ({"models": EVERYTHING["models"]}, "a canary needs storage"),
+        ({"lm": {"cpus": 2.5}}, "pools.lm has 2 CPUs"),
+        ({"pools": {"lm": {"resources": {"requests": {"cpu": "500m"}}}}}, "pools.lm has 1 CPUs"),
+        ({"decoder": {"gpu_share": 0.3}}, "pools.decoder has no GPU"),
         ({"offline": True}, "offline needs storage"),
         ({"ingress": {"enabled": True}}, "needs ingress.grpcHost"),
     ],

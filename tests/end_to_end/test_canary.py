@@ -30,3 +30,12 @@ def test_a_damaged_voice_is_rolled_back_and_an_operator_has_the_last_word(tmp_pa
             "has a canary: narrator"
             in firstword("rollout", "promote", "x", "--url", cluster.url).stderr
         )
+
+        (head,) = [process for process in cluster.processes() if process.name() == "gcs_server"]
+        head.suspend()
+        try:
+            assert firstword("rollout", "promote", "--url", cluster.url).returncode == 0
+            wait_for(lambda: who_answers(cluster) == {"v2"})
+            assert b"firstword_ready{" in cluster.get("/metrics")
+        finally:
+            head.resume()

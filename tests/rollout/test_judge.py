@@ -4,7 +4,8 @@ import pytest
 from serve_app.config import RolloutSettings
 from serve_app.errors import SetupError
 from serve_app.rollout.decision import Decision, DecisionFile
-from serve_app.rollout.judge import find_fault
+from serve_app.rollout.judge import Log, find_fault
+from tests.support.clock import Clock
 
 
 def evidence(rng, count, errors=0.002, wait_s=0.1, mos=3.2, defects=0.02):
@@ -57,3 +58,12 @@ def test_a_decision_file_of_version_1_opens_and_a_damaged_one_is_named(tmp_path)
     with pytest.raises(SetupError, match="is damaged"):
         file.read()
     assert DecisionFile(tmp_path, "../up", "a", "b").path.parent == tmp_path / "rollouts"
+
+
+def test_a_bad_spell_that_both_versions_shared_is_forgotten_for_both_at_once():
+    log = Log(["old", "new"], 600, clock := Clock())
+    for second in range(400):
+        clock.now += 1
+        for version in ["old"] * 19 + ["new"]:
+            log.add(version, "fault", 200 <= second < 210)
+        assert find_fault(log.evidence("old"), log.evidence("new"), RolloutSettings()) is None

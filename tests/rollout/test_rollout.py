@@ -1,13 +1,17 @@
 """Two versions of the echo model behind the real routers."""
 
 import asyncio
+import contextlib
 import json
 import random
+import threading
 from collections import Counter
 
+import numpy as np
 import pytest
 from fastapi.testclient import TestClient
 
+from firstword import FirstwordError
 from serve_app.api.http_routes import build_routes
 from serve_app.router.keys import Key, digest, write_keys
 from tests.support.fakes import heard, until
@@ -144,3 +148,32 @@ async def test_who_may_decide(state, tmp_path, has_keys, host, headers, status):
         http = TestClient(build_routes(rig.router, list, None), client=(host, 1))
         assert http.put("/v1/rollouts/echo?state=promoted", headers=headers).status_code == status
         assert (rollouts(rig)[0].decision.state == "promoted") == (status == 200)
+
+
+@pytest.mark.parametrize(("trouble", "reason"), [("mute", "faults"), ("hung", "first-packet")])
+async def test_a_canary_that_never_gives_a_packet_is_rolled_back(state, trouble, reason):
+    async with echo_cluster(canary={"share": 1}, **state) as rig, rig.client() as client:
+        (rollout,), decoder = rollouts(rig), rig.of("decoder", "echo@new")[0].engine
+        for _ in range(20):
+            rollout.log.add("echo", "first_packet_s", 0.01)
+        if trouble == "mute":
+            decoder.render = lambda frames: np.zeros(0, np.float32)
+        else:
+            decoder.before_step = lambda batch: threading.Event().wait(0.6)
+        for _ in range(3):
+            with contextlib.suppress(FirstwordError):
+                await client.speak("Hi", timeout_s=0.3).read()
+        await rig.until_idle()
+        await exchange(rig)
+        assert rollout.decision.reason.startswith(reason)
+
+
+async def test_a_version_with_no_replica_is_not_made_the_only_one(state):
+    async with echo_cluster(canary={"share": 0}, **state) as rig, rig.client() as client:
+        await rollouts(rig)[0].decide("promoted", "")
+        await rig.kill(rig.of("lm", "echo@new")[0])
+        await until(lambda: not rig.router.can_serve_all)
+        assert await versions(client, 2) == {"old": 2}
+        http = TestClient(build_routes(rig.router, list, None), client=("127.0.0.1", 1))
+        answers = [http.put(f"/v1/rollouts/echo?state={s}") for s in ("rolled_back", "promoted")]
+        assert [answer.status_code for answer in answers] == [200, 503]

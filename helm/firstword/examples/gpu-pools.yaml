@@ -9,6 +9,7 @@ models:
     decoder: {ray_resource: piper-decoder}
 fallback: {model: en_US-ljspeech-medium}
 storage: {enabled: true}
+replacementSeconds: 600
 pools:
   lm:
     resources:

@@ -5,6 +5,7 @@ models:
 lm: {gpu_share: 0.7}
 decoder: {gpu_share: 0.3}
 storage: {enabled: true}
+replacementSeconds: 600
 pools:
   lm: null
   decoder: null

@@ -41,7 +41,10 @@ groups:
         annotations:
           summary: Listeners of {{ $labels.model }} hear gaps in over 1% of utterances.
       - alert: FirstwordNotReady
-        expr: max by (namespace, job) (firstword_ready) == 0
+        # The second part holds when every router is gone, and its series with it.
+        expr: |
+          max by (namespace, job) (firstword_ready) == 0
+            or (max by (namespace, job) (max_over_time(firstword_ready[1h])) unless max by (namespace, job) (firstword_ready))
         for: 2m
         labels: {severity: critical}
         annotations:

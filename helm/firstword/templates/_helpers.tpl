@@ -34,11 +34,11 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- if .Values.secrets.tls -}}
 {{- $_ = set $base "tls" (dict "cert_file" "/etc/firstword/tls/tls.crt" "key_file" "/etc/firstword/tls/tls.key") -}}
 {{- end -}}
-{{- $own := omit .Values "image" "head" "pools" "env" "podAnnotations" "podSecurityContext" "securityContext" "secrets" "storage" "offline" "ray" "service" "ingress" "gateway" "podDisruptionBudget" "networkPolicy" "monitoring" "test" "global" -}}
+{{- $own := omit .Values "image" "head" "pools" "replacementSeconds" "publicPaths" "env" "podAnnotations" "podSecurityContext" "securityContext" "secrets" "storage" "offline" "ray" "service" "ingress" "gateway" "podDisruptionBudget" "networkPolicy" "monitoring" "test" "global" -}}
 {{- mergeOverwrite $base (deepCopy $own) | toYaml -}}
 {{- end }}
 
-{{/* For each Ray resource: the fewest and the most replicas that ask for it. */}}
+{{/* For each Ray resource: the fewest and the most replicas that ask for it, and the largest. */}}
 {{- define "firstword.demand" -}}
 {{- $router := .Values.router -}}
 {{- $demand := dict $router.ray_resource (dict "min" $router.replicas "max" $router.replicas) -}}
@@ -55,7 +55,7 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
       {{- fail (printf "%s.max_replicas is below min_replicas" $name) -}}
     {{- end -}}
     {{- $sum := get $demand $stage.ray_resource | default (dict "min" 0 "max" 0) -}}
-    {{- $_ := set $demand $stage.ray_resource (dict "min" (add $sum.min (mul $versions $stage.min_replicas)) "max" (add $sum.max (mul $versions $most))) -}}
+    {{- $_ := set $demand $stage.ray_resource (dict "min" (add $sum.min (mul $versions $stage.min_replicas)) "max" (add $sum.max (mul $versions $most)) "cpus" (maxf ($sum.cpus | default 0) ($stage.cpus | default 1)) "gpus" (maxf ($sum.gpus | default 0) ($stage.gpu_share | default 0))) -}}
   {{- end -}}
 {{- end -}}
 {{- toYaml $demand -}}
@@ -69,12 +69,26 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- range $name, $pool := .Values.pools -}}
   {{- if $pool -}}
     {{- $sized := merge (dict "min" 0 "max" 0) (deepCopy $pool) (dict "provides" (list $name)) -}}
+    {{- $cpus := 0.0 -}}
+    {{- $gpus := 0.0 -}}
     {{- range $resource := $sized.provides -}}
       {{- $provided = append $provided $resource -}}
       {{- with get $demand $resource -}}
         {{- $_ := set $sized "min" (max $sized.min .min) -}}
         {{- $_ = set $sized "max" (max $sized.max .max) -}}
+        {{- $cpus = addf $cpus (.cpus | default 0) -}}
+        {{- $gpus = addf $gpus (.gpus | default 0) -}}
       {{- end -}}
+    {{- end -}}
+    {{- /* As KubeRay counts them. Ray would wait for ever for a pod that is large enough. */ -}}
+    {{- $has := merge (deepCopy ($pool.resources.limits | default dict)) ($pool.resources.requests | default dict) -}}
+    {{- $cores := $has.cpu | default 0 | toString -}}
+    {{- $cores = divf (trimSuffix "m" $cores) (hasSuffix "m" $cores | ternary 1000 1) | ceil -}}
+    {{- if gt $cpus $cores -}}
+      {{- fail (printf "pools.%s has %v CPUs, but its replicas' `cpus` come to %v" $name $cores $cpus) -}}
+    {{- end -}}
+    {{- if and $gpus (not (regexMatch "gpu|mig-" (keys $has | join " "))) -}}
+      {{- fail (printf "pools.%s has no GPU limit, but its replicas have a gpu_share" $name) -}}
     {{- end -}}
     {{- if $sized.max -}}{{- $_ := set $pools $name $sized -}}{{- end -}}
   {{- end -}}

@@ -2,14 +2,16 @@
 {{- define "firstword.pod" -}}
 {{- $values := .root.Values -}}
 {{- $isRouter := has $values.router.ray_resource (.pool.provides | default list) -}}
-{{- $drainS := add (ceil $values.stream.drain_s) (ceil $values.router.lame_duck_s) 15 -}}
+{{- /* Serve stops a replica on a draining node when just its own stopping time is left. */ -}}
+{{- $drainS := add (ceil $values.stream.drain_s) (ceil $values.router.lame_duck_s) 5 $values.replacementSeconds -}}
 metadata:
   labels:
     {{- include "firstword.selector" .root | nindent 4 }}
     app.kubernetes.io/component: {{ .name | quote }}
   annotations:
-    {{- /* A changed pod makes KubeRay bring up a second cluster, where it would update this one. */}}
-    checksum/settings: {{ toYaml .settings | sha256sum | quote }}
+    {{- /* A changed pod makes KubeRay bring up a second cluster, where it would update this one,
+    or (for tolerations and the Service's type) do nothing. */}}
+    checksum/settings: {{ list .settings $values.pools $values.head $values.service.type | toYaml | sha256sum | quote }}
     {{- with $values.podAnnotations }}{{ toYaml . | nindent 4 }}{{ end }}
 spec:
   terminationGracePeriodSeconds: {{ add $drainS 15 }}
@@ -58,9 +60,9 @@ spec:
       readinessProbe:
         {{- if $isRouter }}
         httpGet: {path: /readyz, port: http, scheme: {{ empty .settings.tls | ternary "HTTP" "HTTPS" }}}
-        periodSeconds: 2
+        periodSeconds: 1
         timeoutSeconds: 2
-        failureThreshold: 2
+        failureThreshold: 3
         {{- else }}
         httpGet: {path: /api/healthz, port: 52365}
         periodSeconds: 5

@@ -1,5 +1,8 @@
 {{- if .Values.podDisruptionBudget.enabled }}
-{{- range $name, $pool := include "firstword.pools" . | fromYaml }}
+{{- $kept := dict }}
+{{- range $name, $pool := include "firstword.pools" . | fromYaml }}{{ $_ := set $kept $name (sub $pool.min 1) }}{{ end }}
+{{- if .Values.podDisruptionBudget.protectHead }}{{ $_ := set $kept "head" 1 }}{{ end }}
+{{- range $name, $count := $kept }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -8,7 +11,7 @@ metadata:
   labels: {{ include "firstword.labels" $ | nindent 4 }}
 spec:
   # Not maxUnavailable: a RayCluster has no scale subresource to count from.
-  minAvailable: {{ sub $pool.min 1 }}
+  minAvailable: {{ $count }}
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:

@@ -18,6 +18,10 @@ spec:
     - backendRefs:
         - {name: {{ include "firstword.name" $ }}, port: {{ get $settings (print $port "_port") }}}
       {{- if eq $port "http" }}
+      matches:
+        {{- range $.Values.publicPaths }}
+        - path: {type: PathPrefix, value: {{ . | quote }}}
+        {{- end }}
       timeouts: {request: 0s}  # None. A GRPCRoute has no such field.
       {{- end }}
 {{- end }}

@@ -25,10 +25,12 @@ spec:
     - host: {{ $host | quote }}
       http:
         paths:
-          - path: /
+          {{- range eq $port "http" | ternary $.Values.publicPaths (list "/") }}
+          - path: {{ . | quote }}
             pathType: Prefix
             backend:
               service: {name: {{ include "firstword.name" $ }}, port: {name: {{ $port }}}}
+          {{- end }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -19,6 +19,11 @@ spec:
     {{- end }}
     - ports: [{port: grpc}, {port: http}]
       {{- with .Values.networkPolicy.clients }}
-      from: {{ toYaml . | nindent 8 }}
+      from:
+        {{- toYaml . | nindent 8 }}
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/name: firstword-test
+              app.kubernetes.io/instance: {{ $.Release.Name | quote }}
       {{- end }}
 {{- end }}
