@@ -81,6 +81,24 @@ def test_a_stream_that_fills_its_positions_is_truncated(engine):
     assert output.truncated and output.num_frames == 1
 
 
+@pytest.mark.parametrize(
+    "inputs", [[WHOLE], [Input([Chunk("One two three ")]), Input([Chunk("and four.")], end=True)]]
+)
+def test_a_stream_resumed_from_any_frame_samples_the_same_rest(engine, inputs):
+    expected = run(engine, SPEC, inputs)
+    assert len(expected) > 5
+    for count in (1, 2, 3, 4, len(expected) - 1, len(expected)):
+        done = replace(SPEC, num_done_frames=count, done_frames=expected[:count].tobytes())
+        np.testing.assert_array_equal(run(engine, done, inputs), expected[count:])
+
+
+def test_a_resumed_stream_goes_on_from_the_frames_it_is_given_not_those_it_would_make(engine):
+    own, given = (run(engine, replace(SPEC, seed=seed), [WHOLE]) for seed in (7, 8))
+    resumed = replace(SPEC, num_done_frames=2, done_frames=given[:2].tobytes())
+    assert not np.array_equal(run(engine, resumed, [WHOLE])[:1], own[2:3])
+
+
+# Last: when its own engine goes, vLLM drops state that the module's engine needs too.
 def test_the_real_shape_loads_and_steps_with_every_tensor_accounted_for(checkpoints):
     folder = checkpoints / "real"
     run_reference(checkpoint_job(folder, "0.6B", dtype="bfloat16"))
@@ -98,20 +116,3 @@ def test_the_real_shape_loads_and_steps_with_every_tensor_accounted_for(checkpoi
         shutil.rmtree(folder)
     assert frames.shape == (3, 16)
     assert samples.shape == (3 * 1920,) and samples.std() > 1e-3
-
-
-@pytest.mark.parametrize(
-    "inputs", [[WHOLE], [Input([Chunk("One two three ")]), Input([Chunk("and four.")], end=True)]]
-)
-def test_a_stream_resumed_from_any_frame_samples_the_same_rest(engine, inputs):
-    expected = run(engine, SPEC, inputs)
-    assert len(expected) > 5
-    for count in (1, 2, 3, 4, len(expected) - 1, len(expected)):
-        done = replace(SPEC, num_done_frames=count, done_frames=expected[:count].tobytes())
-        np.testing.assert_array_equal(run(engine, done, inputs), expected[count:])
-
-
-def test_a_resumed_stream_goes_on_from_the_frames_it_is_given_not_those_it_would_make(engine):
-    own, given = (run(engine, replace(SPEC, seed=seed), [WHOLE]) for seed in (7, 8))
-    resumed = replace(SPEC, num_done_frames=2, done_frames=given[:2].tobytes())
-    assert not np.array_equal(run(engine, resumed, [WHOLE])[:1], own[2:3])
