@@ -50,7 +50,7 @@ async def test_a_long_text_has_no_more_spans_than_a_short_one(told):
     assert told.total("packet_seconds") > 100 and told.total("first_packet_seconds") == 1
 
 
-@pytest.mark.parametrize("idle_ms", [100, 60_000])  # Between segments, and within one.
+@pytest.mark.parametrize("idle_ms", [20, 60_000])  # Between segments, and within one.
 async def test_running_dry_for_want_of_text_is_a_pause_and_no_underrun(told, idle_ms):
     async with echo_cluster(text={"idle_ms": idle_ms}) as rig, rig.client() as client:
         speech = client.stream()
