@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from serve_app import config
-from serve_app.telemetry.catalog import CATALOG, PREFIX, REFUSAL_CAUSES, TIMEOUT_KINDS
+from serve_app.telemetry.catalog import CATALOG, OUTCOMES, PREFIX, REFUSAL_CAUSES, TIMEOUT_KINDS
 
 ROOT = Path(__file__).parents[1]
 _NOTICE = "<!-- Written by `make generate`, from {}. -->"
@@ -61,12 +61,11 @@ def metrics_page() -> str:
         lines.append(
             f"| `{full_name}` | {metric.kind} | {', '.join(metric.labels)} | {metric.help}. |"
         )
-    outcomes = ("completed", "truncated", "cancelled", "rejected", "failed")
     lines += ["", "| Label | Values |", "|---|---|"]
     for label, values in {
         "cause": REFUSAL_CAUSES,
         "kind": TIMEOUT_KINDS,
-        "outcome": outcomes,
+        "outcome": OUTCOMES,
     }.items():
         lines.append(f"| `{label}` | {', '.join(f'`{value}`' for value in values)} |")
     lines += [

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from serve_app.config import STAGES
 from serve_app.errors import OUR_FAULTS
 from serve_app.router.router import Router
-from serve_app.telemetry.catalog import REFUSAL_CAUSES, TIMEOUT_KINDS
+from serve_app.telemetry.catalog import OUTCOMES, REFUSAL_CAUSES, TIMEOUT_KINDS
 from serve_app.telemetry.metrics import Reading, metrics
 
 _BREAKER_LEVELS = {"closed": 0, "half_open": 1, "open": 2}
@@ -21,7 +21,7 @@ def start_counters(router: Router) -> None:
     for labels in (card.labels for card in router.releases.cards):
         for name in ("underruns", "audio_seconds"):
             metrics.count(name, 0, **labels)
-        for outcome in ("completed", "truncated", "cancelled", "rejected", "failed"):
+        for outcome in OUTCOMES:
             metrics.count("utterances", 0, outcome=outcome, **labels)
         for status in OUR_FAULTS:
             metrics.count("errors", 0, status=status.value, **labels)

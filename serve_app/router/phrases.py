@@ -85,7 +85,7 @@ class Recital:
         self._pack, self._samples, self._request = pack, samples, request
         self._story, self._on_close = story, on_close
         self._outcome, self._audio_ms = "cancelled", 0.0
-        story.admitted(None, pack.voice, is_fallback=True)
+        story.admitted({"model": MODEL_NAME, "version": ""}, pack.voice, is_fallback=True)
 
     def close(self) -> None:
         self._story.ended(self._outcome, self._audio_ms)

@@ -205,7 +205,7 @@ class Router:
             quota.leave()
             self.releases.learn(card, utterance)
 
-        story.admitted(card, request.spec.voice, request.is_fallback)
+        story.admitted(card.labels, request.spec.voice, request.is_fallback)
         utterance = Utterance(
             request, seating, health, self.settings, story, quota.charge, on_close
         )

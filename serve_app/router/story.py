@@ -10,7 +10,6 @@ from opentelemetry.trace import StatusCode, format_trace_id, set_span_in_context
 from firstword.v1 import speech_pb2 as pb
 from firstword.v1 import stages_pb2
 from serve_app.errors import OUR_FAULTS, RequestError, Status
-from serve_app.models.base import ModelCard
 from serve_app.telemetry.logs import log
 from serve_app.telemetry.metrics import metrics
 from serve_app.telemetry.spans import spans, traceparent_of
@@ -50,9 +49,9 @@ class Story:
         """For one with no first packet: how long ago there was enough text for it."""
         return time.monotonic() - self._first_chunk_at if self._first_chunk_at else 0
 
-    def admitted(self, card: ModelCard | None, voice: str, is_fallback: bool) -> None:
+    def admitted(self, labels: dict[str, str], voice: str, is_fallback: bool) -> None:
         self._admitted_at = time.monotonic()
-        self._labels = card.labels if card else {"model": "phrase-pack", "version": ""}
+        self._labels = labels
         facts: dict[str, str | bool] = {**self._labels, "voice": voice, "fallback": is_fallback}
         self._span.set_attributes({f"firstword.{key}": value for key, value in facts.items()})
         spans.add("firstword.admit", self._context, self._opened_at, self._admitted_at)
@@ -61,8 +60,7 @@ class Story:
 
     def refused(self, error: RequestError) -> None:
         spans.add("firstword.admit", self._context, self._opened_at, time.monotonic())
-        if not self.is_shadow:
-            metrics.count("refusals", cause=error.cause)
+        metrics.count("refusals", cause=error.cause)
         self._finish("refused", error, cause=error.cause)
 
     def text_came(self) -> None:

@@ -168,10 +168,8 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
         self._num_streams, self.admission.cost = num_streams, cost
 
     def _trace(self, timing: pb.StageTiming, ended_at: float) -> None:
-        parent, started_at = (
-            parse_traceparent(timing.traceparent),
-            ended_at - timing.compute_ms / 1000,
-        )
+        parent = parse_traceparent(timing.traceparent)
+        started_at = ended_at - timing.compute_ms / 1000
         queued_at = started_at - timing.queue_ms / 1000
         spans.add("firstword.queue", parent, queued_at, started_at, waits_for=self._stage)
         spans.add(_SPAN_NAMES[self._stage], parent, started_at, ended_at)

@@ -112,3 +112,4 @@ REFUSAL_CAUSES = (
     "bad_request",
 )
 TIMEOUT_KINDS = ("client", "ping", "stall")
+OUTCOMES = ("completed", "truncated", "cancelled", "rejected", "failed")
