@@ -20,6 +20,7 @@ def settings_page() -> str:
         "Top level": ("", config.Settings),
         "Each entry of `models`": ("", config.ModelSettings),
         "A model's `canary`": ("canary.", config.CanarySettings),
+        "Each entry of `styles`": ("styles.NAME.", config.StyleSettings),
     }
     for name, field in config.Settings.model_fields.items():
         if isinstance(field.default, config.Section):
@@ -42,6 +43,7 @@ def _setting_rows(prefix: str, section: type[config.Section]) -> Iterator[str]:
         default = "required" if field.is_required() else field.default
         default = config.DEFAULT_MODEL if name == "models" else default
         default = "unset" if default is None or isinstance(default, config.Section) else default
+        default = "empty" if default in ("", {}) else default
         keys = f"`{prefix}{name}`" + (f", `decoder.{name}`" if prefix == "lm." else "")
         yield f"| {keys} | {default} | {' '.join(field.description.split())} |"
 

@@ -3,14 +3,16 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
 DEFAULT_MODEL = "en_US-ljspeech-medium"
 DEFAULT_MAX_RTF = 0.8
+MAX_STYLE_CHARS = 500
 Stage = Literal["lm", "decoder"]
 STAGES: tuple[Stage, ...] = ("lm", "decoder")
 # Absolute, because the replicas that read it may start in another folder.
 File = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+Spelling = Annotated[str, Field(pattern=r"\S", max_length=200, coerce_numbers_to_str=True)]
 Version = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,40}$", coerce_numbers_to_str=True)]
 
 
@@ -70,6 +72,40 @@ class TextSettings(Section):
     clause end past 100%, or any word past 120%."""
     max_chars: int = Field(default=100_000, ge=1, le=1_000_000)
     """Limit on an utterance's text."""
+    lexicon: dict[Spelling, Spelling] = {}
+    """Words or short phrases, each with how to say it: `{SQL: sequel}`."""
+
+
+class StyleSettings(Section):
+    instruction: str = Field(default="", max_length=MAX_STYLE_CHARS)
+    """For a model that takes one. The three below are for the others."""
+    speed: float = Field(default=1, ge=0.5, le=2)
+    """Multiplies the request's speed, within the same range."""
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    """Used if the request has none."""
+    gain_db: float = Field(default=0, ge=-20, le=6)
+    """A change of level."""
+
+
+_STYLES: dict[str, dict[str, Any]] = {
+    "neutral": {},
+    "friendly": {
+        "instruction": "Speak in a warm, friendly and relaxed tone.",
+        "speed": 0.95,
+        "temperature": 1.15,
+    },
+    "alert": {
+        "instruction": "Speak in an urgent, firm and very clear tone.",
+        "speed": 1.12,
+        "temperature": 0.7,
+        "gain_db": 2,
+    },
+}
+
+
+class VoiceSettings(Section):
+    dir: File = Field(default=Path("~/.local/state/firstword/voices"), validate_default=True)
+    """Where registered voices are kept. Every replica must see the same folder."""
 
 
 class StreamSettings(Section):
@@ -266,6 +302,9 @@ class Settings(Section):
     lm: StageSettings = StageSettings()
     decoder: StageSettings = StageSettings()
     text: TextSettings = TextSettings()
+    styles: dict[str, StyleSettings] = Field(default={}, validate_default=True)
+    """Presets by name, laid key by key over `neutral`, `friendly` and `alert`."""
+    voices: VoiceSettings = VoiceSettings()
     stream: StreamSettings = StreamSettings()
     admission: AdmissionSettings = AdmissionSettings()
     breaker: BreakerSettings = BreakerSettings()
@@ -283,6 +322,16 @@ class Settings(Section):
         """The cluster's settings for a stage, under the model's own."""
         own = getattr(model, stage).model_dump(exclude_unset=True)
         return StageSettings(**getattr(self, stage).model_dump() | own)
+
+    @field_validator("styles", mode="before")
+    @classmethod
+    def _over_the_presets(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return _STYLES | {
+            name: _STYLES.get(name, {}) | style if isinstance(style, dict) else style
+            for name, style in given.items()
+        }
 
     @model_validator(mode="after")
     def _check(self) -> Self:

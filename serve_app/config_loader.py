@@ -73,7 +73,7 @@ def _parse(text: str | bytes, origin: str) -> Any:
 
 
 def _assign(tree: dict[str, Any], dotted_key: str, value: Any) -> None:
-    if isinstance(value, dict):
+    if isinstance(value, dict) and dotted_key != "text.lexicon":  # Whose keys may have dots.
         for key, child in value.items():
             _assign(tree, f"{dotted_key}.{key}", child)
         return

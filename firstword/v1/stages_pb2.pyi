@@ -100,21 +100,25 @@ class Reserve(_message.Message):
     MAX_RTF_FIELD_NUMBER: _builtins.int
     SIZING_RTF_FIELD_NUMBER: _builtins.int
     IS_BATCH_FIELD_NUMBER: _builtins.int
+    SPEED_FIELD_NUMBER: _builtins.int
     max_rtf: _builtins.float
     """Unset for an utterance that is already admitted."""
     sizing_rtf: _builtins.float
     """The limit that more replicas would relieve."""
     is_batch: _builtins.bool
+    speed: _builtins.float
+    """A listener at twice the speed takes the work of two."""
     def __init__(
         self,
         *,
         max_rtf: _builtins.float | None = ...,
         sizing_rtf: _builtins.float | None = ...,
         is_batch: _builtins.bool = ...,
+        speed: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_max_rtf", b"_max_rtf", "_sizing_rtf", b"_sizing_rtf", "max_rtf", b"max_rtf", "sizing_rtf", b"sizing_rtf"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_rtf", b"_max_rtf", "_sizing_rtf", b"_sizing_rtf", "is_batch", b"is_batch", "max_rtf", b"max_rtf", "sizing_rtf", b"sizing_rtf"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_rtf", b"_max_rtf", "_sizing_rtf", b"_sizing_rtf", "is_batch", b"is_batch", "max_rtf", b"max_rtf", "sizing_rtf", b"sizing_rtf", "speed", b"speed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_rtf: _TypeAlias = _typing.Literal["max_rtf"]  # noqa: Y015
     _WhichOneofArgType__max_rtf: _TypeAlias = _typing.Literal["_max_rtf", b"_max_rtf"]  # noqa: Y015
@@ -144,6 +148,8 @@ class OpenStream(_message.Message):
     FIXED_STEP_S_FIELD_NUMBER: _builtins.int
     HEAD_START_S_FIELD_NUMBER: _builtins.int
     TRACEPARENT_FIELD_NUMBER: _builtins.int
+    SPEED_FIELD_NUMBER: _builtins.int
+    CLONE_FIELD_NUMBER: _builtins.int
     voice: _builtins.str
     language: _builtins.str
     instruction: _builtins.str
@@ -163,6 +169,10 @@ class OpenStream(_message.Message):
     """What a listener who has nothing in hand waits for, before it plays."""
     traceparent: _builtins.str
     """For a stream whose first output is to be traced."""
+    speed: _builtins.float
+    """Of playback. The times above are the listener's."""
+    clone: _builtins.str
+    """The id of a registered voice."""
     @_builtins.property
     def resume(self) -> Global___Resume: ...
     def __init__(
@@ -181,10 +191,12 @@ class OpenStream(_message.Message):
         fixed_step_s: _builtins.float | None = ...,
         head_start_s: _builtins.float = ...,
         traceparent: _builtins.str = ...,
+        speed: _builtins.float = ...,
+        clone: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_fixed_step_s", b"_fixed_step_s", "_frame_limit", b"_frame_limit", "_temperature", b"_temperature", "fixed_step_s", b"fixed_step_s", "frame_limit", b"frame_limit", "resume", b"resume", "temperature", b"temperature"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fixed_step_s", b"_fixed_step_s", "_frame_limit", b"_frame_limit", "_temperature", b"_temperature", "alone", b"alone", "fixed_step_s", b"fixed_step_s", "frame_limit", b"frame_limit", "head_start_s", b"head_start_s", "heard_s", b"heard_s", "instruction", b"instruction", "language", b"language", "resume", b"resume", "seed", b"seed", "segment", b"segment", "temperature", b"temperature", "traceparent", b"traceparent", "voice", b"voice"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fixed_step_s", b"_fixed_step_s", "_frame_limit", b"_frame_limit", "_temperature", b"_temperature", "alone", b"alone", "clone", b"clone", "fixed_step_s", b"fixed_step_s", "frame_limit", b"frame_limit", "head_start_s", b"head_start_s", "heard_s", b"heard_s", "instruction", b"instruction", "language", b"language", "resume", b"resume", "seed", b"seed", "segment", b"segment", "speed", b"speed", "temperature", b"temperature", "traceparent", b"traceparent", "voice", b"voice"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__fixed_step_s: _TypeAlias = _typing.Literal["fixed_step_s"]  # noqa: Y015
     _WhichOneofArgType__fixed_step_s: _TypeAlias = _typing.Literal["_fixed_step_s", b"_fixed_step_s"]  # noqa: Y015
@@ -266,19 +278,25 @@ class TextChunk(_message.Message):
     TEXT_FIELD_NUMBER: _builtins.int
     LOOKAHEAD_FIELD_NUMBER: _builtins.int
     ENDS_SENTENCE_FIELD_NUMBER: _builtins.int
+    WORD_ENDS_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     lookahead: _builtins.str
     ends_sentence: _builtins.bool
+    @_builtins.property
+    def word_ends(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Where each written word ends in `text`, if marks are wanted."""
+
     def __init__(
         self,
         *,
         text: _builtins.str = ...,
         lookahead: _builtins.str = ...,
         ends_sentence: _builtins.bool = ...,
+        word_ends: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ends_sentence", b"ends_sentence", "lookahead", b"lookahead", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ends_sentence", b"ends_sentence", "lookahead", b"lookahead", "text", b"text", "word_ends", b"word_ends"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -323,6 +341,7 @@ class StreamOutput(_message.Message):
     TIMING_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
     STARVED_S_FIELD_NUMBER: _builtins.int
+    MARKS_FIELD_NUMBER: _builtins.int
     stream: _builtins.int
     data: _builtins.bytes
     """Frames from an LM; float32 samples from a decoder."""
@@ -337,6 +356,10 @@ class StreamOutput(_message.Message):
 
     @_builtins.property
     def failure(self) -> Global___StreamFailure: ...
+    @_builtins.property
+    def marks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Mark]:
+        """From an LM that aligns: no later than the words' frames."""
+
     def __init__(
         self,
         *,
@@ -347,14 +370,43 @@ class StreamOutput(_message.Message):
         timing: Global___StageTiming | None = ...,
         failure: Global___StreamFailure | None = ...,
         starved_s: _builtins.float = ...,
+        marks: _abc.Iterable[Global___Mark] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "timing", b"timing"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "failure", b"failure", "finished", b"finished", "starved_s", b"starved_s", "stream", b"stream", "timing", b"timing", "truncated", b"truncated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "failure", b"failure", "finished", b"finished", "marks", b"marks", "starved_s", b"starved_s", "stream", b"stream", "timing", b"timing", "truncated", b"truncated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___StreamOutput: _TypeAlias = StreamOutput  # noqa: Y015
+
+@_typing.final
+class Mark(_message.Message):
+    """Where a word is, in the segment's frames. A replica that takes over sends them all again."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORD_FIELD_NUMBER: _builtins.int
+    START_FIELD_NUMBER: _builtins.int
+    END_FIELD_NUMBER: _builtins.int
+    word: _builtins.int
+    """From 0 in the segment."""
+    start: _builtins.int
+    end: _builtins.int
+    def __init__(
+        self,
+        *,
+        word: _builtins.int = ...,
+        start: _builtins.int = ...,
+        end: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "start", b"start", "word", b"word"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Mark: _TypeAlias = Mark  # noqa: Y015
 
 @_typing.final
 class StageTiming(_message.Message):

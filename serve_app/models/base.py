@@ -33,6 +33,8 @@ class ModelCard:
     scripts: tuple[str, ...] = ()  # The Unicode scripts that it can read; empty for any.
     takes_instruction: bool = False
     prefers_whole_text: bool = False  # It speaks better when a segment's text is all there.
+    clones_voices: bool = False
+    marks_words: bool = False  # Its LM says which frames each word has.
     can_use_gpu: bool = False
     lm_reads_frames: bool = False  # To resume, the LM needs its frames and not just their count.
     decoder_context_frames: int | None = None  # How far back a sample depends; None for no limit.
@@ -57,6 +59,7 @@ class EngineOptions:
     gpu_share: float = 0  # 0 runs on the CPU.
     max_streams: int | None = None
     dtype: str = "auto"
+    voices_dir: Path | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +73,7 @@ class StreamSpec:
     # An LM that takes over is given all the text again, and goes on after this many frames.
     num_done_frames: int = 0
     done_frames: bytes = b""  # See ModelCard.lm_reads_frames.
+    clone: str = ""  # The id of a registered voice.
 
     def rng(self, *position: int) -> np.random.Generator:
         """Randomness depends on the seed and the position alone, never on batch or timing."""
@@ -83,12 +87,16 @@ class Input:
     end: bool = False
 
 
+Mark = tuple[int, int, int]  # A word's number in its segment, its first frame, and its end.
+
+
 @dataclass(frozen=True, slots=True)
 class Output:
     data: NDArray[Any]  # Frames [T, width] from an LM; float32 samples from a decoder.
     num_frames: int
     finished: bool = False
     truncated: bool = False
+    marks: Sequence[Mark] = ()
 
 
 class EngineStream(Protocol):

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from firstword.v1 import speech_pb2 as pb
+from serve_app.config import MAX_STYLE_CHARS, StyleSettings
 from serve_app.errors import RequestError, Status, invalid, nearest, quote
 from serve_app.models.base import ModelCard, StreamSpec
 
-MAX_STYLE_CHARS = 500
 _MAX_NAME_CHARS = 1000
 _SAMPLE_RATES = range(8000, 48001)
+Styles = Mapping[str, StyleSettings]
 _PCM = (pb.ENCODING_PCM_S16LE, pb.ENCODING_PCM_F32LE)
 
 
@@ -20,10 +21,13 @@ class Request:
     spec: StreamSpec
     encoding: pb.Encoding.ValueType
     sample_rate: int
+    speed: float = 1
+    gain: float = 1
+    word_timings: bool = False
     is_fallback: bool = False
 
 
-def resolve(options: pb.Options, cards: Mapping[str, ModelCard]) -> Request:
+def resolve(options: pb.Options, cards: Mapping[str, ModelCard], styles: Styles) -> Request:
     for field in ("model", "voice", "language"):
         if len(getattr(options, field)) > _MAX_NAME_CHARS:
             raise invalid(f"{field} is over the limit of {_MAX_NAME_CHARS} characters")
@@ -40,42 +44,53 @@ def resolve(options: pb.Options, cards: Mapping[str, ModelCard]) -> Request:
     encoding = options.encoding or pb.ENCODING_PCM_S16LE
     if encoding not in _PCM:
         raise _unimplemented(pb.Encoding.Name(encoding))
-    if options.HasField("speed") and options.speed != 1:
-        raise _unimplemented("a speed other than 1")
-    if options.word_timings:
-        raise _unimplemented("word_timings")
+    style = _style(options.style, card, styles)
+    speed = style.speed * (options.speed if options.HasField("speed") else 1)
     spec = StreamSpec(
         voice=voice,
         language=_language(options.language, card) or card.voices[voice],
-        instruction=_instruction(options.style, card),
+        instruction=style.instruction,
         seed=options.seed if options.HasField("seed") else secrets.randbits(64),
-        temperature=options.temperature if options.HasField("temperature") else None,
+        temperature=options.temperature if options.HasField("temperature") else style.temperature,
     )
-    return Request(card, spec, encoding, options.sample_rate or card.sample_rate)
+    return Request(
+        card,
+        spec,
+        encoding,
+        options.sample_rate or card.sample_rate,
+        speed=min(max(speed, 0.5), 2),
+        gain=10 ** (style.gain_db / 20),
+        word_timings=options.word_timings,
+    )
 
 
-def resolve_fallback(options: pb.Options, request: Request, card: ModelCard) -> Request | None:
+def resolve_fallback(
+    options: pb.Options, request: Request, card: ModelCard, styles: Styles
+) -> Request | None:
     """The same request in another model's default voice; None if it cannot speak the language."""
     if card.name == request.card.name:
         return None
     plain = pb.Options()
     plain.CopyFrom(options)
-    plain.model = plain.voice = plain.style = ""
+    plain.model = plain.voice = ""
+    plain.style = options.style if options.style in styles else ""
     plain.language = "" if request.spec.language == "auto" else request.spec.language
     try:
-        return replace(resolve(plain, {card.name: card}), is_fallback=True)
+        return replace(resolve(plain, {card.name: card}, styles), is_fallback=True)
     except RequestError:
         return None
 
 
-def resolve_on_version(options: pb.Options, request: Request, card: ModelCard) -> Request | None:
+def resolve_on_version(
+    options: pb.Options, request: Request, card: ModelCard, styles: Styles
+) -> Request | None:
     """The same request on another version of its model; None if that cannot answer it alike."""
     same = pb.Options()
     same.CopyFrom(options)
     same.model, same.voice = "", request.spec.voice
     same.seed, same.sample_rate = request.spec.seed, request.sample_rate
     try:
-        return resolve(same, {card.name: card})
+        return resolve(same, {card.name: card}, styles)
     except RequestError:
         return None
 
@@ -104,16 +119,16 @@ def _language(tag: str, card: ModelCard) -> str:
     return (same or related)[0]
 
 
-def _instruction(style: str, card: ModelCard) -> str:
+def _style(style: str, card: ModelCard, presets: Styles) -> StyleSettings:
     if len(style) > MAX_STYLE_CHARS:
         raise invalid(f"style is over the limit of {MAX_STYLE_CHARS} characters")
-    if style.strip() in ("", "neutral"):
-        return ""
-    if card.takes_instruction:
-        return style
-    if style in ("friendly", "alert"):
-        raise _unimplemented(f"style {style} on a model that takes no instruction")
-    raise invalid(f"model {card.name} takes no instruction as its style")
+    preset = presets.get(style.strip() or "neutral")
+    if card.takes_instruction and (preset is None or preset.instruction):
+        return StyleSettings(instruction=preset.instruction if preset else style)
+    if preset is None:
+        known = ", ".join(presets)
+        raise invalid(f"model {card.name} takes no instruction as its style; choose from {known}")
+    return preset.model_copy(update={"instruction": ""})
 
 
 def _unimplemented(what: str) -> RequestError:

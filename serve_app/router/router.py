@@ -21,6 +21,7 @@ from serve_app.router.story import Story
 from serve_app.router.timers import LagMeter
 from serve_app.router.utterance import Utterance
 from serve_app.telemetry.metrics import metrics
+from serve_app.text.reader import preload
 
 # Asked only when a phrase pack is all that is left. None if the text is still being written.
 WholeText = Callable[[], Awaitable[str | None]]
@@ -35,6 +36,7 @@ class Router:
     ) -> None:
         """Raises SetupError for a bad key file, phrase pack, fallback model or rollout file."""
         self.settings = settings
+        preload()
         self.releases = Releases(settings, cards, canaries or {})
         self.pool = ReplicaPool(settings)
         self.lag = LagMeter()
@@ -82,7 +84,7 @@ class Router:
         """Whatever it returns has been admitted, and must be closed."""
         story = Story(headers or {})
         try:
-            request = resolve(options, self.releases.primaries())
+            request = resolve(options, self.releases.primaries(), self.settings.styles)
             quota = self._enter(key)
             try:
                 return await self._answer(request, options, quota, story, whole_text)
@@ -131,7 +133,11 @@ class Router:
         whole_text: WholeText | None,
     ) -> Utterance | Recital:
         rollout = self.releases.rollouts.get(request.card.name)
-        standby = resolve_on_version(options, request, rollout.standby) if rollout else None
+        standby = (
+            resolve_on_version(options, request, rollout.standby, self.settings.styles)
+            if rollout
+            else None
+        )
         is_down = bool(rollout) and not self.pool.can_serve(request.card.id)
         if rollout and standby and (rollout.picks_standby() or (is_down and rollout.may_stand_in)):
             with contextlib.suppress(RequestError):  # The primary answers what a canary cannot.
@@ -153,7 +159,9 @@ class Router:
         whole_text: WholeText | None,
     ) -> Utterance | Recital:
         other = self.releases.primaries().get(self.settings.fallback.model or "")
-        fallback = resolve_fallback(options, request, other) if other else None
+        fallback = (
+            resolve_fallback(options, request, other, self.settings.styles) if other else None
+        )
         try:
             return await self._admit(request, quota, story, has_fallback=fallback is not None)
         except RequestError as error:
@@ -185,7 +193,10 @@ class Router:
         self, request: Request, quota: Quota, story: Story, has_fallback: bool = False
     ) -> Utterance:
         card, is_batch = request.card, quota.is_batch or story.is_shadow
-        health, seating = self.releases.health[card.id], Seating(card, self.pool, self.settings)
+        health, seating = (
+            self.releases.health[card.id],
+            Seating(card, self.pool, self.settings, request.speed),
+        )
         if not health.allows(has_fallback):
             raise unavailable("breaker", f"the breaker of model {card.name} is open")
         if quota.is_batch and health.is_degraded:

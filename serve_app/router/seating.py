@@ -22,7 +22,10 @@ _POLL_S = 0.02
 
 
 class Seating:
-    def __init__(self, card: ModelCard, pool: ReplicaPool, settings: Settings) -> None:
+    def __init__(
+        self, card: ModelCard, pool: ReplicaPool, settings: Settings, speed: float = 1
+    ) -> None:
+        self.speed = speed
         self._model, self._pool, self._settings = card.id, pool, settings
         self._name = f"model {card.name}"
         self._seats: dict[Stage, tuple[Link, int]] = {}
@@ -114,6 +117,7 @@ class Seating:
         raise unavailable("no_replica", f"{name} has no {stage} replica")
 
     async def _ask(self, stage: Stage, link: Link, request: pb.Reserve) -> RequestError | None:
+        request.speed = self.speed
         try:
             number = await link.reserve(request)
         except RequestError as error:

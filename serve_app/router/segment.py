@@ -96,6 +96,7 @@ class Segment:
         spec = self._spec
         return pb.OpenStream(
             voice=spec.voice,
+            clone=spec.clone,
             language=spec.language,
             instruction=spec.instruction,
             seed=spec.seed,

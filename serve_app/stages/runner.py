@@ -154,6 +154,7 @@ class StageRunner:
             request.temperature if request.HasField("temperature") else None,
             resume.done_frames,
             resume.frames,
+            request.clone,
         )
         pace = Pace(self._frame_s, now, num_frames=resume.done_frames)
         pace.fixed_step_s, pace.head_start_s = request.fixed_step_s or None, request.head_start_s

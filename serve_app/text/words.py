@@ -34,13 +34,14 @@ class Word:
     text: str  # With its punctuation, and one space if white space followed.
     ends_sentence: bool = False
     ends_clause: bool = False
+    written: str = ""  # What the client wrote for it, with no space after.
 
     @classmethod
     def of(cls, text: str) -> "Word":
         text = unicodedata.normalize("NFC", text)
         bare = text.rstrip().rstrip(_CLOSERS)
         is_stop = bool(_SENTENCE_END.match(bare[-1:])) and not _ABBREVIATION.fullmatch(bare)
-        return cls(text, is_stop, bare[-1:] in _CLAUSE_MARKS)
+        return cls(text, is_stop, bare[-1:] in _CLAUSE_MARKS, text.strip())
 
 
 class WordSplitter:

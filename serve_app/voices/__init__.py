@@ -1,0 +1,1 @@
+"""Voices that users register from a clip."""
