@@ -1,26 +1,56 @@
-"""Turns an utterance's samples into Audio events, and follows its listener's playback."""
+"""Turns an utterance's samples into Audio and Words events, and follows its listener's playback."""
+
+from collections.abc import Iterable
+
+import numpy as np
 
 from firstword.v1 import speech_pb2 as pb
 from serve_app.audio.pcm import PcmEncoder, Samples
+from serve_app.audio.tempo import Tempo
 from serve_app.router.options import Request
+from serve_app.router.timings import TimedWord
 
 
 class Packetizer:
     def __init__(self, request: Request, source_rate: int) -> None:
         as_float = request.encoding == pb.ENCODING_PCM_F32LE
         self._encoder = PcmEncoder(source_rate, request.sample_rate, as_float)
+        self._tempo = Tempo(source_rate, request.speed)
+        self._rate, self._speed, self._gain = source_rate, request.speed, request.gain
         self._num_packets = 0
+        self._given_s = 0.0  # In the listener's time. The audio sent may lag it.
+        self._last_word_s = 0.0
         self.runs_dry_at = 0.0
         self.audio_ms = 0.0
 
     def pack(self, samples: Samples, now: float) -> pb.Event | None:
-        return self._event(self._encoder.encode(samples), now)
+        self._given_s += len(samples) / self._rate / self._speed
+        return self._event(self._encode(self._tempo.push(samples)), now)
+
+    def pause(self, seconds: float, now: float) -> pb.Event | None:
+        silence = np.zeros(round(seconds * self._rate), np.float32)
+        self._given_s += len(silence) / self._rate
+        return self._event(self._encode(np.concatenate([self._tempo.drain(), silence])), now)
 
     def drain(self, now: float) -> pb.Event | None:
-        return self._event(self._encoder.drain(), now)
+        return self._event(self._encode(self._tempo.drain()) + self._encoder.drain(), now)
 
     def last(self) -> pb.Event:
         return pb.Event(audio=pb.Audio(sequence=self._num_packets, last=True))
+
+    def place(self, words: Iterable[TimedWord], next_sample_s: float) -> pb.Event | None:
+        """`next_sample_s` is where, on the words' clock, the next samples to be packed begin."""
+        placed = []
+        for word in words:
+            start_s, end_s = (
+                self._given_s + ((at_s or 0) - next_sample_s) / self._speed
+                for at_s in (word.start_s, word.end_s)
+            )
+            start_s = max(start_s, self._last_word_s)
+            self._last_word_s = end_s = max(start_s, end_s)
+            times = {"start_ms": 1000 * start_s, "end_ms": 1000 * end_s}
+            placed.append(pb.Word(text=word.written, spoken=word.spoken, **times))
+        return pb.Event(words=pb.Words(words=placed)) if placed else None
 
     def buffered_s(self, now: float) -> float:
         """As the client last reported, or else as if it plays each packet when it can."""
@@ -28,6 +58,11 @@ class Packetizer:
 
     def report_buffered(self, buffered_s: float, now: float) -> None:
         self.runs_dry_at = now + buffered_s
+
+    def _encode(self, samples: Samples) -> bytes:
+        if not len(samples):
+            return b""
+        return self._encoder.encode(samples if self._gain == 1 else samples * self._gain)
 
     def _event(self, data: bytes, now: float) -> pb.Event | None:
         if not data:

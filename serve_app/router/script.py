@@ -1,16 +1,19 @@
 """An utterance's text: checked, chunked, and queued segment by segment until it is spoken."""
 
+import math
 from collections import deque
 from dataclasses import dataclass, field
 
 from serve_app.config import TextSettings
 from serve_app.errors import RequestError, Status, invalid
-from serve_app.models.base import ModelCard
+from serve_app.router.options import Request
 from serve_app.text.chunker import Chunk, Chunker, Release
 from serve_app.text.scripts import is_mostly_outside
+from serve_app.text.tags import Pause
 
 # Chunking holds the event loop, so a document is chunked as it is spoken.
-_SLICE_CHARS, _SLICES_AT_ONCE = 256, 8
+_SLICE_CHARS, _SLICES_AT_ONCE = 128, 4
+_PAUSE_PACKET_S = 0.5
 # While text is still coming, fewer characters say too little about its script.
 _SCRIPT_SAMPLE_CHARS, _SCRIPT_SAMPLE_MAX_CHARS = 40, 2000
 
@@ -26,17 +29,23 @@ class Flushes:
     """A place where the segment closes. The client is told of `count` of them; the timer's is 0."""
 
     count: int
+    is_by_timer: bool = False
+
+
+Part = SegmentText | Flushes | Pause
 
 
 class Script:
-    def __init__(self, card: ModelCard, settings: TextSettings, is_fallback: bool = False) -> None:
-        self._card = card
+    def __init__(self, request: Request, settings: TextSettings) -> None:
+        self._card = request.card
         # A request that only the fallback cannot read is no mistake of the client's.
-        self._unreadable = Status.UNAVAILABLE if is_fallback else Status.INVALID_ARGUMENT
+        self._unreadable = Status.UNAVAILABLE if request.is_fallback else Status.INVALID_ARGUMENT
         self._max_chars = settings.max_chars
-        self._chunker = Chunker(card.chunking, settings.segment_s)
+        self._chunker = Chunker(
+            request.card.chunking, settings.segment_s, request.spec.language, settings.lexicon
+        )
         self._unread: deque[str | Flushes] = deque()
-        self._parts: deque[SegmentText | Flushes] = deque()
+        self._parts: deque[Part] = deque()
         self._sample = ""
         self.num_chars = 0
 
@@ -50,20 +59,26 @@ class Script:
                 self._check_script()
         self._unread.extend(text[i : i + _SLICE_CHARS] for i in range(0, len(text), _SLICE_CHARS))
 
-    def add_flush(self, count: int) -> None:
+    def add_flush(self, count: int, is_by_timer: bool = False) -> None:
         if len(self._sample) < _SCRIPT_SAMPLE_CHARS:
             self._check_script()
         # Flushes in a row share an entry, so that the limit on text bounds the queue.
         if self._unread and isinstance(self._unread[-1], Flushes):
             self._unread[-1].count += count
+            self._unread[-1].is_by_timer &= is_by_timer
         else:
-            self._unread.append(Flushes(count))
+            self._unread.append(Flushes(count, is_by_timer))
 
     @property
     def is_behind(self) -> bool:
         return bool(self._unread) and not self._is_head_settled()
 
-    def head(self) -> SegmentText | Flushes | None:
+    @property
+    def is_skipping(self) -> bool:
+        """Whether the text so far ends inside something unspoken, such as a block of code."""
+        return not self._unread and self._chunker.is_skipping
+
+    def head(self) -> Part | None:
         """What is to be spoken or announced next, with its text so far, unless `is_behind`."""
         for _ in range(_SLICES_AT_ONCE):
             if not self.is_behind:
@@ -72,7 +87,7 @@ class Script:
             if isinstance(item, str):
                 self._file(self._chunker.push(item))
                 continue
-            self._file(self._chunker.flush())
+            self._file(self._chunker.flush(may_go_on=item.is_by_timer))
             if item.count:
                 self._parts.append(item)
         return self._parts[0] if self._parts else None
@@ -85,6 +100,10 @@ class Script:
 
     def _file(self, releases: list[Release]) -> None:
         for release in releases:
+            if isinstance(release, Pause):
+                pieces = math.ceil(release.seconds / _PAUSE_PACKET_S)
+                self._parts.extend([Pause(release.seconds / pieces)] * pieces)
+                continue
             if not (self._parts and _is_open(self._parts[-1])):
                 self._parts.append(SegmentText())
             segment = self._parts[-1]
@@ -103,5 +122,5 @@ class Script:
             )
 
 
-def _is_open(part: SegmentText | Flushes) -> bool:
+def _is_open(part: Part) -> bool:
     return isinstance(part, SegmentText) and not part.is_closed

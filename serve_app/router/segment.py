@@ -4,15 +4,17 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from firstword.v1 import stages_pb2 as pb
 from serve_app.audio.fade import fade_out
 from serve_app.audio.pcm import Samples
-from serve_app.models.base import ModelCard, StreamSpec
 from serve_app.router.journal import Journal
 from serve_app.router.leg import Journey, Leg, Replay
+from serve_app.router.options import Request
+from serve_app.router.timings import Timings
 from serve_app.text.chunker import Chunk
 
 _NOT_WORTH_A_WAIT_S = 0.01
@@ -23,18 +25,21 @@ class Segment:
 
     def __init__(
         self,
-        card: ModelCard,
-        spec: StreamSpec,
+        request: Request,
+        number: int,
         journey: Journey,
         *,
         window_s: float,
         fixed_step_s: float | None,
         on_progress: Callable[[], None],
     ) -> None:
-        self._card, self._spec, self._fixed_step_s = card, spec, fixed_step_s
+        card = self._card = request.card
+        self._spec, self._fixed_step_s = replace(request.spec, segment=number), fixed_step_s
+        self._speed = request.speed
+        self.timings = Timings(card.marks_words) if request.word_timings else None
         self._lead_s, self._on_progress = journey.lead_s, on_progress
         self._seating, self._story = journey.seating, journey.story
-        self._window = self._frame_limit = round(window_s / card.frame_s)
+        self._window = self._frame_limit = round(window_s * request.speed / card.frame_s)
         self._journal = Journal(card)
         self._packets: deque[bytes] = deque()
         self._num_samples_taken = 0
@@ -53,12 +58,19 @@ class Segment:
     def is_finished(self) -> bool:
         return self._is_decoded and not self._packets
 
+    @property
+    def taken_s(self) -> float:
+        return self._num_samples_taken / self._card.sample_rate
+
     def send_text(self, chunks: list[Chunk], end: bool) -> None:
         message = pb.StreamInput(end=end)
         for chunk in chunks:
-            message.chunks.add(
+            sent = message.chunks.add(
                 text=chunk.text, lookahead=chunk.lookahead, ends_sentence=chunk.ends_sentence
             )
+            if self.timings:
+                self.timings.add(chunk)
+                sent.word_ends.extend(chunk.word_ends)
         self._journal.texts.append(message)
         self._lm.send(pb.Command(input=message))
 
@@ -90,7 +102,7 @@ class Segment:
         self._journal = Journal(self._card)  # The legs refer back to us, so it would outlive this.
 
     def _heard_s(self) -> float:
-        return self._num_samples_taken / self._card.sample_rate - self._lead_s()
+        return self.taken_s / self._speed - self._lead_s()
 
     def _request(self, resume: pb.Resume) -> pb.OpenStream:
         spec = self._spec
@@ -103,6 +115,7 @@ class Segment:
             segment=spec.segment,
             temperature=spec.temperature,
             heard_s=self._heard_s(),
+            speed=self._speed,
             resume=resume,
             traceparent="" if self._story.first_packet else self._story.traceparent,
             fixed_step_s=self._fixed_step_s,
@@ -128,6 +141,14 @@ class Segment:
         frames = output.data
         self._journal.add_frames(frames, output.finished)
         self.is_truncated = output.truncated
+        if self.timings:
+            card = self._card
+            self.timings.mark(
+                (m.word, m.start * card.frame_s, m.end * card.frame_s) for m in output.marks
+            )
+            if output.finished:
+                num_samples = self._journal.num_frames * card.samples_per_frame
+                self.timings.total_s = num_samples / card.sample_rate
         self._decoder.send(pb.Command(input=pb.StreamInput(frames=frames, end=output.finished)))
 
     def _on_samples(self, output: pb.StreamOutput) -> None:
@@ -148,7 +169,7 @@ class Segment:
         if self._hold:
             self._hold.cancel()
             self._hold, self.held_s = None, time.monotonic() - self._held_from
-        in_hand_s = self._journal.num_samples / self._card.sample_rate
+        in_hand_s = self._journal.num_samples / self._card.sample_rate / self._speed
         wait_s = self._head_start_s - in_hand_s - self.held_s
         if wait_s > _NOT_WORTH_A_WAIT_S and not self._is_decoded:
             self._hold = asyncio.get_running_loop().call_later(wait_s, self._release_when_ahead)

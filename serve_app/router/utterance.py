@@ -2,11 +2,12 @@
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Callable
-from dataclasses import replace
 
 from firstword.v1 import speech_pb2 as pb
 from serve_app.audio.pcm import Samples
+from serve_app.audio.trim import Trimmer
 from serve_app.config import Settings
 from serve_app.errors import OUR_FAULTS, RequestError, Status, invalid
 from serve_app.quality.measures import Clip
@@ -21,6 +22,7 @@ from serve_app.router.story import Story
 from serve_app.router.timers import QuietTimer
 from serve_app.telemetry.metrics import metrics
 from serve_app.text.duration import estimate_speech_s
+from serve_app.text.tags import Pause
 from serve_app.text.words import NOTHING_TO_SAY
 
 # A client that has all its text sends the finalize right behind it. A model that prefers whole
@@ -48,8 +50,10 @@ class Utterance:
         self._journey = Journey(
             seating, settings.failover, self._lead_s, self._on_stage_failure, story
         )
-        self._script = Script(request.card, settings.text, request.is_fallback)
+        self._script = Script(request, settings.text)
         self._packets = Packetizer(request, request.card.sample_rate)
+        self._trimmer = Trimmer(request.card.sample_rate)
+        self._ready: deque[pb.Event] = deque()
         self._wakeup = asyncio.Event()
         self._idle = QuietTimer(settings.text.idle_ms / 1000, self._on_idle)
         self._whole_text_wait = QuietTimer(WHOLE_TEXT_WAIT_S, self._advance)
@@ -63,7 +67,7 @@ class Utterance:
         self._is_segment_text_sent = False
         self._is_finalized = self._is_cancelled = self._is_truncated = self._is_closed = False
         self._error: RequestError | None = None
-        self._is_spoken = self._is_our_fault = False
+        self._is_spoken = self._is_our_fault = self._has_paused = False
         self._segment_ended_at = 0.0
         self.story = story
         self.clip: Clip | None = None  # To collect, for scoring.
@@ -87,15 +91,19 @@ class Utterance:
         if not text:
             return
         self.story.text_came()
+        # Unspoken text is a pause to the model, which may be left in mid-word until the timer.
+        if not (was_skipping := self._script.is_skipping):
+            self._idle.touch()
         self._script.add_text(text)
         self.mirror(lambda copy: copy.push_text(text))
         self._charge(len(text))
-        self._idle.touch()
         self._timeout.touch()
         may_be_whole = self._request.card.prefers_whole_text and _is_more_than_a_token(text)
         if may_be_whole and self._segment is None and not self._whole_text_wait.is_running:
             self._whole_text_wait.touch()
         self._advance()
+        if was_skipping and not self._script.is_skipping:
+            self._idle.touch()
 
     def flush(self) -> None:
         self._require_open("flush")
@@ -173,9 +181,12 @@ class Utterance:
 
     def _next_event(self) -> pb.Event | None:
         if segment := self._segment:
-            while (samples := segment.take_samples()) is not None:
-                if event := self._pack(samples, segment):
-                    return event
+            while not self._ready and (samples := segment.take_samples()) is not None:
+                self._pack(samples, segment)
+            if segment.is_finished:
+                self._time_words(segment, num_next_samples=0)
+            if self._ready:
+                return self._ready.popleft()
             if not segment.is_finished:
                 return None
             self._is_truncated |= segment.is_truncated
@@ -188,6 +199,11 @@ class Utterance:
         head = self._script.head()
         if isinstance(head, SegmentText):
             return None
+        if isinstance(head, Pause):
+            self._has_paused = True
+            self._script.pop()
+            self._advance()
+            return self._packets.pause(head.seconds, time.monotonic())
         # Nothing follows at once, so the listener gets what the resampler holds.
         if event := self._packets.drain(time.monotonic()):
             return event
@@ -198,7 +214,7 @@ class Utterance:
                 self._advance()
             return pb.Event(flushed=pb.Flushed())
         if self._is_finalized:
-            if self._num_segments:
+            if self._num_segments or self._has_paused:
                 self._is_spoken = True
                 self._health.breaker.record(True)
             else:
@@ -206,16 +222,26 @@ class Utterance:
             self.close()
         return None
 
-    def _pack(self, samples: Samples, segment: Segment) -> pb.Event | None:
+    def _pack(self, samples: Samples, segment: Segment) -> None:
         now, runs_dry_at = time.monotonic(), self._packets.runs_dry_at
         if self.clip:
             self.clip.add(samples)
-        event = self._packets.pack(samples, now)
-        if event and self.story.first_packet:
+        if len(samples := self._trimmer.push(samples)):
+            self._time_words(segment, len(samples))
+        if not (event := self._packets.pack(samples, now)):
+            return
+        self._ready.append(event)
+        if self.story.first_packet:
             self.story.packed(runs_dry_at)
-        elif event:
+        else:
             self.story.first_packed(segment.lm_timing, segment.decoder_timing, segment.held_s, now)
-        return event
+
+    def _time_words(self, segment: Segment, num_next_samples: int) -> None:
+        """Announces the words that start in the samples just taken."""
+        if segment.timings:
+            from_s = segment.taken_s - num_next_samples / self._request.card.sample_rate
+            if event := self._packets.place(segment.timings.take(from_s, segment.taken_s), from_s):
+                self._ready.append(event)
 
     def _advance(self) -> None:
         """Sends the LM what has been released of the segment whose turn it is."""
@@ -241,8 +267,8 @@ class Utterance:
     def _open_segment(self) -> Segment:
         safe_step_s = self._settings.breaker.safe_step_ms / 1000
         segment = Segment(
-            self._request.card,
-            replace(self._request.spec, segment=self._num_segments),
+            self._request,
+            self._num_segments,
             self._journey,
             window_s=self._settings.stream.window_s,
             fixed_step_s=safe_step_s if self._health.is_degraded else None,
@@ -253,9 +279,9 @@ class Utterance:
         self.story.segment_opened(time.monotonic() - self._segment_ended_at)
         return segment
 
-    def _close_segment(self, num_flushes: int) -> None:
+    def _close_segment(self, num_flushes: int, is_by_timer: bool = False) -> None:
         self._idle.cancel()
-        self._script.add_flush(num_flushes)
+        self._script.add_flush(num_flushes, is_by_timer)
         self._advance()
 
     def _require_open(self, what: str) -> None:
@@ -275,7 +301,7 @@ class Utterance:
 
     def _on_idle(self) -> None:
         try:
-            self._close_segment(num_flushes=0)
+            self._close_segment(num_flushes=0, is_by_timer=True)
         except RequestError as error:
             self.fail(error)
 

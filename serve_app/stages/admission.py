@@ -25,6 +25,7 @@ class Admission:
         self._settings, self._max_streams, self._clock = settings, max_streams, clock
         self._seats: set[SeatKey] = set()
         self._waiting: set[SeatKey] = set()
+        self._haste: dict[SeatKey, float] = {}  # The work of fast speech, beyond one stream.
         self._seat_s = self._waiting_s = 0.0  # Recent totals, which give a waiting seat's share.
         self._counted_at = clock()
         self._is_refusing = False
@@ -40,7 +41,12 @@ class Admission:
 
     @property
     def demand(self) -> float:
-        """In streams. A seat that waits for text counts by how much of the time seats speak."""
+        """In streams at normal speed."""
+        haste = sum(extra for key, extra in self._haste.items() if key not in self._waiting)
+        return self._num_streams() + haste
+
+    def _num_streams(self) -> float:
+        """A seat that waits for text counts by how much of the time seats speak."""
         self._count_time()
         duty = 1 - self._waiting_s / self._seat_s if self._seat_s else 1
         return len(self._seats) - len(self._waiting) * (1 - max(duty, _MIN_WAITING_SHARE))
@@ -75,6 +81,8 @@ class Admission:
             raise overloaded("max_streams", "it has no free slot")
         self._count_time()
         self._seats.add(key)
+        if request.speed > 1:
+            self._haste[key] = request.speed - 1
 
     def set_speaking(self, key: SeatKey, is_speaking: bool) -> None:
         self._count_time()
@@ -90,6 +98,7 @@ class Admission:
             self._forget_the_past()
             heapq.heappush(self._tails, self._clock() + min(unheard_s, _MAX_TAIL_S))
         self._seats.discard(key)
+        self._haste.pop(key, None)
 
     def drop_link(self, link: Hashable) -> None:
         for key in [key for key in self._seats if key[0] is link]:
@@ -99,8 +108,8 @@ class Admission:
         if self.is_draining:
             raise unavailable("draining", "the replica is stopping")
         self._sizing_rtf = request.sizing_rtf or DEFAULT_MAX_RTF
-        wanted = self.demand + 1
-        rtf, resume_share = self.cost.rtf(wanted), 1 - self._settings.hysteresis
+        wanted, rtf = self._num_streams() + 1, self.cost.rtf(self.demand + max(1, request.speed))
+        resume_share = 1 - self._settings.hysteresis
         limit = request.max_rtf * (resume_share if self._is_refusing else 1)
         most = self._max_streams * (self._settings.batch_share if request.is_batch else 1)
         is_full = bool(self._seats) and (rtf > limit or wanted > most)

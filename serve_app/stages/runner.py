@@ -156,7 +156,7 @@ class StageRunner:
             resume.frames,
             request.clone,
         )
-        pace = Pace(self._frame_s, now, num_frames=resume.done_frames)
+        pace = Pace(self._frame_s, now, num_frames=resume.done_frames, speed=request.speed or 1)
         pace.fixed_step_s, pace.head_start_s = request.fixed_step_s or None, request.head_start_s
         pace.report(request.heard_s, now)
         if request.HasField("frame_limit"):
@@ -179,7 +179,9 @@ class StageRunner:
             self._feed(stream, stream.first_input_at or 0)
 
     def _push(self, stream: _Stream, message: pb.StreamInput, received_at: float) -> None:
-        chunks = [Chunk(c.text, c.lookahead, c.ends_sentence) for c in message.chunks]
+        chunks = [
+            Chunk(c.text, c.lookahead, c.ends_sentence, tuple(c.word_ends)) for c in message.chunks
+        ]
         stream.backlog.append(Input(chunks, message.frames, message.end))
         if stream.first_input_at is None:
             # Not before: a decoder's slot held while waiting for an LM's could deadlock the two.
@@ -219,6 +221,8 @@ class StageRunner:
             truncated=result.truncated,
             starved_s=stream.starved_s,
         )
+        for word, start, end in result.marks:
+            output.marks.add(word=word, start=start, end=end)
         if result.num_frames and not stream.pace.num_frames:
             assert stream.ready_at is not None and stream.first_input_at is not None
             output.timing.input_wait_ms = 1000 * (stream.ready_at - stream.first_input_at)
@@ -226,7 +230,7 @@ class StageRunner:
             output.timing.compute_ms = 1000 * stream.compute_s
             output.timing.traceparent = stream.traceparent
         stream.pace.advance(result.num_frames, now)
-        if result.num_frames or result.finished:
+        if result.num_frames or result.finished or result.marks:
             self.outputs.append((stream.key[0], output))
             stream.starved_s = 0
         if result.finished:

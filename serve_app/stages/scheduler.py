@@ -20,6 +20,7 @@ class Pace:
     num_frames: int = 0
     fixed_step_s: float | None = None
     head_start_s: float = 0
+    speed: float = 1
 
     @property
     def credit(self) -> float:
@@ -29,10 +30,10 @@ class Pace:
         if num_frames and not self.num_frames:
             self.deadline -= self.head_start_s
         self.num_frames += num_frames
-        self.deadline = max(self.deadline, now) + num_frames * self.frame_s
+        self.deadline = max(self.deadline, now) + num_frames * self.frame_s / self.speed
 
     def report(self, heard_s: float, now: float) -> None:
-        self.deadline = now + self.num_frames * self.frame_s - heard_s
+        self.deadline = now + self.num_frames * self.frame_s / self.speed - heard_s
         if not self.num_frames:  # It cannot run dry yet, so it yields to those that can.
             self.deadline += self.head_start_s
 

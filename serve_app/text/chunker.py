@@ -1,9 +1,14 @@
 """Groups words into chunks, and chunks into segments. Only `flush` lets timing move a boundary."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import accumulate
 
+from serve_app.text.cleaner import Cleaner
 from serve_app.text.duration import estimate_speech_s
-from serve_app.text.words import Word, WordSplitter, is_speakable
+from serve_app.text.reader import Reader
+from serve_app.text.tags import Pause
+from serve_app.text.words import Word, is_speakable
 
 # Shares of the length limit past which a segment closes at a sentence end, a clause end, any word.
 _CLOSE_AT_SENTENCE, _CLOSE_AT_CLAUSE, _CLOSE_AT_WORD = 0.8, 1.0, 1.2
@@ -23,6 +28,9 @@ class Chunk:
     text: str  # A segment's text is its chunks' texts joined as they are.
     lookahead: str = ""  # Context only: a later chunk says these words.
     ends_sentence: bool = False
+    # For word timings: where each word ends in `text`, and what the client wrote for it.
+    word_ends: tuple[int, ...] = field(default=(), compare=False)
+    written: tuple[str, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,28 +38,49 @@ class SegmentEnd:
     pass
 
 
-Release = Chunk | SegmentEnd
+Release = Chunk | SegmentEnd | Pause
 
 
 class Chunker:
-    def __init__(self, policy: ChunkPolicy, segment_s: float) -> None:
+    def __init__(
+        self,
+        policy: ChunkPolicy,
+        segment_s: float,
+        language: str = "und",
+        lexicon: Mapping[str, str] | None = None,
+    ) -> None:
         self._policy = policy
         self._segment_s = segment_s
-        self._splitter = WordSplitter()
+        self._cleaner, self._reader = Cleaner(), Reader(language, lexicon)
         self._words: list[Word] = []
         self._num_chunks = 0
         self._length_s = 0.0
         self._has_speech = False
 
-    def push(self, text: str) -> list[Release]:
-        return self._take(self._splitter.push(text))
+    @property
+    def is_skipping(self) -> bool:
+        return self._cleaner.is_skipping
 
-    def flush(self) -> list[Release]:
-        """Releases all that is held, and closes the segment."""
-        return self._take(self._splitter.flush()) + self._close()
+    def push(self, text: str) -> list[Release]:
+        return self._read(self._cleaner.push(text))
+
+    def flush(self, may_go_on: bool = False) -> list[Release]:
+        """Releases all that is held, and closes the segment. See `Cleaner.flush`."""
+        return self._read(self._cleaner.flush(may_go_on)) + self._finish()
+
+    def _read(self, pieces: list[str | Pause]) -> list[Release]:
+        releases: list[Release] = []
+        for piece in pieces:
+            if isinstance(piece, str):
+                releases += self._take(self._reader.push(piece))
+            elif piece.seconds:
+                releases += [*self._finish(), piece]
+        return releases
+
+    def _finish(self) -> list[Release]:
+        return self._take(self._reader.flush()) + self._close()
 
     def _take(self, words: list[Word]) -> list[Release]:
-        # The place for normalisation: these words are whole, and nothing has been released yet.
         return [release for word in words for release in self._add(word)]
 
     def _add(self, word: Word) -> list[Release]:
@@ -90,7 +119,7 @@ class Chunker:
                 break
             said, self._words = self._words[:size], self._words[size:]
             ends_sentence = is_sentence_whole and not self._words
-            chunks.append(Chunk(_join(said), _join(self._words[:lookahead]), ends_sentence))
+            chunks.append(_chunk(said, self._words[:lookahead], ends_sentence))
             self._num_chunks += 1
         return chunks
 
@@ -100,6 +129,17 @@ class Chunker:
         most = sizes[min(self._num_chunks, len(sizes) - 1)]
         candidates = range(most // 2, min(most, len(self._words)))
         return next((index + 1 for index in candidates if self._words[index].ends_clause), most)
+
+
+def _chunk(said: list[Word], after: list[Word], ends_sentence: bool) -> Chunk:
+    ends = accumulate(len(word.text) for word in said)
+    timed = [
+        (end, word.written)
+        for end, word in zip(ends, said, strict=True)
+        if word.written and is_speakable(word.text + word.written)
+    ]
+    word_ends, written = tuple(end for end, _ in timed), tuple(text for _, text in timed)
+    return Chunk(_join(said), _join(after), ends_sentence, word_ends, written)
 
 
 def _join(words: list[Word]) -> str:

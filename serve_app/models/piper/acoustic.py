@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from serve_app.models.base import Engine, EngineOptions, Input, Output, StreamSpec
+from serve_app.models.base import Engine, EngineOptions, Input, Mark, Output, StreamSpec
 from serve_app.models.piper.family import MAX_STREAMS, config_path, speaker_ids
 from serve_app.models.piper.graph import Floats, VoiceGraph
 from serve_app.models.piper.phonemes import Phonemizer, Phrase, Sentence
@@ -22,7 +22,8 @@ class AcousticStream:
         self.lookahead_priors: Floats | None = None
         self.chunks: deque[Chunk] = deque()
         self.phrases: deque[Phrase] = deque()  # Of the chunk last read.
-        self.num_phrases_done = 0
+        self.num_phrases_done = self.num_words_done = self.num_frames_encoded = 0
+        self.marks: list[Mark] = []
         self.num_to_skip = spec.num_done_frames
         self.is_sentence_whole = False
         self.has_ended = False
@@ -71,7 +72,8 @@ class AcousticEngine(Engine[AcousticStream]):
         # A phrase's last few frames go with the next, or they would cost the decoder a whole step.
         if 0 < len(frames) < max_frames // 2 and stream.has_text:
             frames = np.concatenate([frames, self._flow_phrase(stream, max_frames - len(frames))])
-        return Output(frames, len(frames), finished=stream.has_ended and not stream.has_work)
+        marks, stream.marks = stream.marks, []
+        return Output(frames, len(frames), stream.has_ended and not stream.has_work, marks=marks)
 
     def _flow_phrase(self, stream: AcousticStream, max_frames: int) -> Floats:
         if not stream.priors.num_waiting and stream.has_text:
@@ -115,5 +117,11 @@ class AcousticEngine(Engine[AcousticStream]):
         )
         noise = rng.standard_normal(mean.shape, np.float32)
         priors = (mean + noise * std * np.float32(config.noise_scale * temperature))[0].T
-        start, stop = (int(durations[0, 0, :end].sum()) for end in (phrase.start, phrase.stop))
+        starts = [0, *np.cumsum(durations[0, 0], dtype=int).tolist()]
+        start, stop = starts[phrase.start], starts[phrase.stop]
+        shift = stream.num_frames_encoded - start
+        for first, end in phrase.words:
+            stream.marks.append((stream.num_words_done, starts[first] + shift, starts[end] + shift))
+            stream.num_words_done += 1
+        stream.num_frames_encoded += stop - start
         return priors[start:stop], priors[stop:]

@@ -51,6 +51,7 @@ def read_card(path: Path) -> ModelCard:
             voices=dict.fromkeys(speaker_ids(path), language),
             languages=(language,),
             chunking=_CHUNKING,
+            marks_words=True,
             decoder_context_frames=graph.vocoder_context,
         )
 

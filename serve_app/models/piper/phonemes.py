@@ -1,8 +1,10 @@
 """Phonemes for a sentence that arrives in chunks."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,6 +13,7 @@ from rapidfuzz.distance import Levenshtein
 
 from serve_app.models.files import read_json, reading
 from serve_app.models.piper import espeak_leaks
+from serve_app.models.piper.marks import Span, find_words
 from serve_app.text.chunker import Chunk
 from serve_app.text.words import is_speakable
 
@@ -25,6 +28,7 @@ class Phrase:
     ids: list[int]  # A chunk between its contexts.
     start: int  # ids[start:stop] are said; the rest only shape them.
     stop: int
+    words: tuple[Span, ...] = ()  # The ids of each word that starts in it, if marks are wanted.
 
 
 class Phonemizer:
@@ -42,7 +46,9 @@ class Phonemizer:
         # Piper would log each phoneme that the voice lacks, and so leak the text.
         return [phoneme for phoneme in joined[:-1] if phoneme in self.config.phoneme_id_map]
 
-    def phrase(self, phonemes: list[str], start: int, stop: int | None) -> Phrase:
+    def phrase(
+        self, phonemes: list[str], start: int, stop: int | None, words: list[Span]
+    ) -> Phrase:
         """`stop` is None at a sentence's end, whose closing silence is said too."""
         ids = self._voice.phonemes_to_ids(phonemes)
 
@@ -50,7 +56,10 @@ class Phonemizer:
             return len(self._voice.phonemes_to_ids(phonemes[:index])) - self._num_end_ids
 
         return Phrase(
-            ids, offset(start) if start else 0, len(ids) if stop is None else offset(stop)
+            ids,
+            offset(start) if start else 0,
+            len(ids) if stop is None else offset(stop),
+            tuple((offset(first), offset(end)) for first, end in words),
         )
 
 
@@ -61,32 +70,43 @@ class Sentence:
         self._phonemizer = phonemizer
         self._text = ""
         self._said: list[str] = []
+        self._words: deque[Span] = deque()
 
     def extend(self, chunk: Chunk) -> Iterator[Phrase]:
         """One phrase, unless the chunk adds nothing to say, or very much."""
         self._text += chunk.text
-        if not is_speakable(self._text + chunk.lookahead):
+        if not (chunk.word_ends or is_speakable(self._text + chunk.lookahead)):
             return  # espeak would read lone marks by name.
         known = self._phonemizer.phonemes(self._text + chunk.lookahead)
         start = _find_end(self._said, known)
         stop = len(known)
         if chunk.lookahead:
             stop = max(start, _find_end(self._phonemizer.phonemes(self._text), known))
-        if stop == start and not (chunk.ends_sentence and self._said):
+        words = pairwise((0, *chunk.word_ends))
+        if alone := [self._phonemizer.phonemes(chunk.text[a:b]) for a, b in words]:
+            self._words += [(start + a, start + b) for a, b in find_words(alone, known[start:stop])]
+        if stop == start and not (alone or (chunk.ends_sentence and self._said)):
             return
         self._said = known[:stop]
         while stop - start > _MAX_SAID_PHONEMES:
             cut = _word_start(known, start + _MAX_SAID_PHONEMES)
-            yield self._phrase(known, start, cut, ends_sentence=False)
+            yield self._phrase(known, start, cut, ends_sentence=False, is_last=False)
             start = cut
         yield self._phrase(known, start, stop, chunk.ends_sentence)
 
-    def _phrase(self, known: list[str], start: int, stop: int, ends_sentence: bool) -> Phrase:
+    def _phrase(
+        self, known: list[str], start: int, stop: int, ends_sentence: bool, is_last: bool = True
+    ) -> Phrase:
         skip = _word_start(known, start - _LEFT_CONTEXT_PHONEMES)
+        words = []
+        while self._words and (is_last or self._words[0][0] < stop):
+            first, end = self._words.popleft()
+            words.append((first - skip, min(end, stop) - skip))
         return self._phonemizer.phrase(
             known[skip : stop + _MAX_RIGHT_PHONEMES],
             start - skip,
             None if ends_sentence else stop - skip,
+            words,
         )
 
 

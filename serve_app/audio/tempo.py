@@ -1,0 +1,54 @@
+"""Changes the speed of a stream and keeps its pitch, with FFmpeg's atempo."""
+
+from fractions import Fraction
+
+import av
+import numpy as np
+
+from serve_app.audio.pcm import Samples
+
+_PUSH_OUT_S = 0.3  # Silence that moves the last words through the filter's window.
+
+
+class Tempo:
+    def __init__(self, sample_rate: int, speed: float) -> None:
+        self._rate, self._speed = sample_rate, speed
+        self._graph: av.filter.Graph | None = None
+        self._num_in = self._num_out = 0
+
+    def push(self, samples: Samples) -> Samples:
+        if self._speed == 1 or not len(samples):
+            return samples
+        self._graph = self._graph or self._build()
+        frame = av.AudioFrame.from_ndarray(np.array(samples[None]), "flt", "mono")
+        frame.sample_rate, frame.pts = self._rate, self._num_in
+        self._graph.push(frame)
+        pieces = [samples[:0]]
+        while True:
+            try:
+                pieces.append(self._graph.pull().to_ndarray()[0])
+            except av.BlockingIOError:
+                break
+        stretched = np.concatenate(pieces)
+        self._num_in += len(samples)
+        self._num_out += len(stretched)
+        return stretched
+
+    def drain(self) -> Samples:
+        """What it still holds, to the exact length, on which word timings count."""
+        if self._graph is None:
+            return np.zeros(0, np.float32)
+        num_owed = max(0, round(self._num_in / self._speed) - self._num_out)
+        tail = self.push(np.zeros(round(_PUSH_OUT_S * self._rate), np.float32))[:num_owed]
+        self._graph, self._num_in, self._num_out = None, 0, 0
+        return np.pad(tail, (0, num_owed - len(tail)))
+
+    def _build(self) -> av.filter.Graph:
+        graph = av.filter.Graph()
+        graph.threads = 1
+        source = graph.add_abuffer(
+            sample_rate=self._rate, format="flt", layout="mono", time_base=Fraction(1, self._rate)
+        )
+        graph.link_nodes(source, graph.add("atempo", str(self._speed)), graph.add("abuffersink"))
+        graph.configure()
+        return graph

@@ -1,0 +1,30 @@
+"""Drops the silence before the first sound, the same way at any packet size."""
+
+import numpy as np
+
+from serve_app.audio.pcm import Samples
+
+_AUDIBLE = 0.004  # -48 dB: above a vocoder's hiss, below a soft "f" or "h".
+_RUN_UP_S = 0.01
+_MOST_S = 2  # A model that stays silent is heard to be.
+
+
+class Trimmer:
+    def __init__(self, sample_rate: int) -> None:
+        self._run_up, self._most = round(_RUN_UP_S * sample_rate), _MOST_S * sample_rate
+        self._held: Samples | None = np.zeros(0, np.float32)  # None once there was sound.
+        self.num_dropped = 0
+
+    def push(self, samples: Samples) -> Samples:
+        if self._held is None:
+            return samples
+        samples = np.concatenate([self._held, samples])
+        room = self._most - self.num_dropped
+        audible = np.flatnonzero(np.abs(samples[:room]) > _AUDIBLE)
+        start = max(0, (audible[0] if len(audible) else min(len(samples), room)) - self._run_up)
+        self.num_dropped += int(start)
+        if len(audible) or len(samples) >= room:
+            self._held = None
+            return samples[start:]
+        self._held = samples[start:]
+        return samples[:0]
