@@ -11,6 +11,7 @@ import click
 from firstword import FirstwordError
 from serve_app.cli.deploy import deploy
 from serve_app.cli.keys import keys
+from serve_app.cli.normalize import normalize
 from serve_app.cli.phrases import phrases
 from serve_app.cli.pull import pull
 from serve_app.cli.rollout import rollout
@@ -23,7 +24,7 @@ from serve_app.errors import SetupError, first_line
 
 
 @click.group(
-    commands=[serve, deploy, say, status, voices, pull, verify, rollout, keys, phrases],
+    commands=[serve, deploy, say, status, voices, pull, verify, rollout, keys, phrases, normalize],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="firstword")

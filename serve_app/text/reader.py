@@ -1,20 +1,132 @@
 """From clean text to the words that are said."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
-from serve_app.text.words import Word, WordSplitter
+from serve_app.text.normalize import boundaries, chinese, library
+from serve_app.text.normalize import lexicon as lexicons
+from serve_app.text.normalize.english import English
+from serve_app.text.normalize.language import Language
+from serve_app.text.normalize.tokens import CLOSERS, Token, Tokenizer, is_unspaced
+from serve_app.text.normalize.typography import WIDE_MARKS, fold_numbers, narrow
+from serve_app.text.normalize.window import NeedMoreText, Window
+from serve_app.text.words import Word, is_speakable
+
+_STOPS = ".!?。！？"
+_DASHES = ("-", "--")
 
 
 class Reader:
+    """Releases each word once no later text can change it. "\\n" ends a block."""
+
     def __init__(self, language: str, lexicon: Mapping[str, str] | None = None) -> None:
-        self._splitter = WordSplitter()
+        self._tokenizer = Tokenizer()
+        self._lexicon = lexicons.Lexicon(lexicon) if lexicon else None
+        self._language = Language(language)
+        self._english = English(self._language.region)
+        self._window = Window()
+        self._unpaired: Word | None = None
+        self._is_in_sentence = False
 
     def push(self, text: str) -> list[Word]:
-        return self._splitter.push(text)
+        tokens = self._tokenizer.push(text)
+        return self._take(tokens, is_final=False) if tokens else []
 
     def flush(self) -> list[Word]:
-        return self._splitter.flush()
+        """All that is held, taken as whole. More text may follow."""
+        words = self._take(self._tokenizer.flush(), is_final=True)
+        unpaired, self._unpaired = self._unpaired, None
+        return [*words, unpaired] if unpaired else words
+
+    def _take(self, tokens: list[Token], is_final: bool) -> list[Word]:
+        if self._lexicon:
+            tokens = self._lexicon.push(tokens, is_final)
+        window = self._window
+        window.is_final = is_final
+        if self._language.reads_numbers:
+            for token in tokens:
+                token.core = fold_numbers(token.core)
+        window.ahead.extend(tokens)
+        words: list[Word] = []
+        try:
+            while window.ahead:
+                for word in self._read():
+                    words += self._pair(word)
+        except NeedMoreText:
+            pass
+        return words
+
+    def _read(self) -> list[Word]:
+        window = self._window
+        language = self._language.of(window)
+        readings = self._readings(language)
+        ends = [boundaries.ends_sentence(window, i, language) for i in range(len(readings))]
+        # Nothing looks ahead past this line, so a wait never leaves state half changed.
+        words = []
+        for said, ends_sentence in zip(readings, ends, strict=True):
+            token = window.advance()
+            self._language.note(token)
+            words.append(self._word(token, said, ends_sentence, language))
+            if ends_sentence:
+                window.behind.clear()
+                self._language.end_sentence()
+        return [word for word in words if word.text or word.written]
+
+    def _readings(self, language: str) -> list[str]:
+        token = self._window.at(0)
+        if token.said is not None:
+            has_digit = any(char.isdigit() for char in token.said)
+            return [say(token.said, language) if has_digit else token.said]
+        if language == "en":
+            return self._english.read(self._window)
+        return chinese.read(self._window) if language == "zh" else [token.core]
+
+    def _word(self, token: Token, said: str, ends_sentence: bool, language: str) -> Word:
+        lead, trail, space = token.lead, token.trail, " " * bool(token.after)
+        if said != token.core:
+            said = " ".join(said.split())
+            if trail[:1] == "." and trail[:2] != ".." and not ends_sentence:
+                trail = trail[1:]  # The abbreviation's own.
+        is_wide = language in ("zh", "ja") or is_unspaced(token.core)
+        if not is_wide and not (lead + trail).isascii():
+            space = " " if trail[-1:] in (*WIDE_MARKS, "—") else space
+            lead, trail = narrow(lead), narrow(trail).replace("—", " -")
+        text = f"{lead}{said}{trail}".lstrip()
+        self._is_in_sentence = self._is_in_sentence or is_speakable(said)
+        if token.after == "\n" and self._is_in_sentence:
+            mark = text.rstrip(CLOSERS)[-1:]
+            if not mark or mark not in _STOPS + ":;,：；，।؟":
+                text += "。" if is_wide else "."
+        if ends_sentence:
+            self._is_in_sentence = False
+        if token.written and not text:
+            space = ""  # The word before has its own.
+        ends_clause = boundaries.ends_clause(token) or said in _DASHES
+        ends_clause = ends_clause or trail.endswith("...")
+        return Word(text + space, ends_sentence, ends_clause and not ends_sentence, token.written)
+
+    def _pair(self, word: Word) -> list[Word]:
+        """Joins Chinese and Japanese characters in twos, and a number to its unit."""
+        held, self._unpaired = self._unpaired, None
+        if held and is_unspaced(word.written):
+            return [replace(word, text=held.text + word.text, written=held.written + word.written)]
+        released = [held] if held else []
+        is_open = not (word.ends_sentence or word.ends_clause or word.text.endswith(" "))
+        last = word.written[-1:]
+        if is_open and (last.isdigit() or is_unspaced(last)):
+            self._unpaired = word
+            return released
+        return [*released, word]
 
 
-def preload() -> None:
-    """Loads the grammars, so that no listener waits for them."""
+def say(text: str, language: str, lexicon: Mapping[str, str] | None = None) -> str:
+    """The spoken form of a whole, clean text."""
+    reader = Reader(language, lexicon)
+    return "".join(word.text for word in reader.push(text) + reader.flush()).strip()
+
+
+def preload(lexicon: Mapping[str, str] | None = None) -> None:
+    """Loads the grammars and indexes the lexicon, so that no listener waits for them."""
+    library.preload()
+    if lexicon:
+        lexicons.index(lexicon)

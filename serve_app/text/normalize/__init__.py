@@ -1,0 +1,1 @@
+"""How written words are said. `serve_app.text.reader` is the way in."""

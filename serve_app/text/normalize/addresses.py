@@ -1,0 +1,32 @@
+"""Addresses of mail and web, and file names."""
+
+from collections.abc import Callable, Mapping
+
+import regex
+
+_ENDINGS = (
+    "com|org|net|edu|gov|io|ai|co|dev|app|info|biz|me|tv|uk|de|fr|cn|jp|ca|au|eu|us|ly|xyz|"
+    "pdf|txt|csv|json|yaml|yml|html|py|js|ts|md|png|jpg|zip|exe|docx|xlsx|mp3|mp4|wav"
+)
+ADDRESS = regex.compile(
+    r"(?:[a-z]{2,8}://|(?i:www)\.)\S+|[\w.+&-]+@[\w-]+\.\S+"
+    rf"|(?:[\w-]+\.)+(?:{_ENDINGS})(?:[/:?]\S*)?|~?(?:/[\w.-]+){{2,}}/?"
+)
+_PIECE = regex.compile(r"[0-9]+|[\p{L}\p{M}]+|.")
+_ENGLISH = {".": "dot", "@": "at", "/": "slash", "-": "dash", "_": "underscore", ":": "colon"}
+_ENGLISH |= {"?": "question mark", "=": "equals", "&": "ampersand", "#": "hash", "+": "plus"}
+_ENGLISH |= {"%": "percent", "~": "tilde", "www": "WWW", "http": "HTTP", "https": "HTTPS"}
+_CHINESE = _ENGLISH | {".": "点", "/": "斜杠", "-": "杠", "_": "下划线", ":": "冒号", "?": "问号"}
+_CHINESE |= {"=": "等于", "#": "井号", "+": "加"}
+_NAMES: Mapping[str, Mapping[str, str]] = {"en": _ENGLISH, "zh": _CHINESE}
+
+
+def read_address(text: str, language: str, digits: Callable[[str], str]) -> str:
+    """People leave out "https://" and a last slash."""
+    names = _NAMES[language]
+    pieces = _PIECE.findall(regex.sub(r"^https?://|/$", "", text))
+    said = (
+        digits(p) if "0" <= p[0] <= "9" else names.get(p, p if p[0].isalpha() else "")
+        for p in pieces
+    )
+    return " ".join(filter(None, said))
