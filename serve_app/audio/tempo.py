@@ -1,5 +1,6 @@
 """Changes the speed of a stream and keeps its pitch, with FFmpeg's atempo."""
 
+import contextlib
 from fractions import Fraction
 
 import av
@@ -7,6 +8,7 @@ import numpy as np
 
 from serve_app.audio.pcm import Samples
 
+_BLOCK = 256  # The filter holds back as much as it is given at a time.
 _PUSH_OUT_S = 0.3  # Silence that moves the last words through the filter's window.
 
 
@@ -14,23 +16,25 @@ class Tempo:
     def __init__(self, sample_rate: int, speed: float) -> None:
         self._rate, self._speed = sample_rate, speed
         self._graph: av.filter.Graph | None = None
+        self._rest: Samples = np.zeros(0, np.float32)
         self._num_in = self._num_out = 0
 
     def push(self, samples: Samples) -> Samples:
         if self._speed == 1 or not len(samples):
             return samples
-        self._graph = self._graph or self._build()
-        frame = av.AudioFrame.from_ndarray(np.array(samples[None]), "flt", "mono")
-        frame.sample_rate, frame.pts = self._rate, self._num_in
-        self._graph.push(frame)
-        pieces = [samples[:0]]
-        while True:
-            try:
-                pieces.append(self._graph.pull().to_ndarray()[0])
-            except av.BlockingIOError:
-                break
-        stretched = np.concatenate(pieces)
+        graph = self._graph = self._graph or self._build()
         self._num_in += len(samples)
+        waiting, pieces = np.concatenate([self._rest, samples]), [samples[:0]]
+        blocks = waiting[: len(waiting) // _BLOCK * _BLOCK].reshape(-1, 1, _BLOCK)
+        self._rest = waiting[blocks.size :]
+        for block in blocks:
+            frame = av.AudioFrame.from_ndarray(block, "flt", "mono")
+            frame.sample_rate = self._rate
+            graph.push(frame)
+        with contextlib.suppress(av.BlockingIOError):
+            while True:
+                pieces.append(graph.pull().to_ndarray()[0])
+        stretched = np.concatenate(pieces)
         self._num_out += len(stretched)
         return stretched
 
@@ -40,7 +44,7 @@ class Tempo:
             return np.zeros(0, np.float32)
         num_owed = max(0, round(self._num_in / self._speed) - self._num_out)
         tail = self.push(np.zeros(round(_PUSH_OUT_S * self._rate), np.float32))[:num_owed]
-        self._graph, self._num_in, self._num_out = None, 0, 0
+        self._graph, self._rest, self._num_in, self._num_out = None, tail[:0], 0, 0
         return np.pad(tail, (0, num_owed - len(tail)))
 
     def _build(self) -> av.filter.Graph:

@@ -4,7 +4,7 @@ import numpy as np
 
 from serve_app.audio.pcm import Samples
 
-_AUDIBLE = 0.004  # -48 dB: above a vocoder's hiss, below a soft "f" or "h".
+AUDIBLE = 0.01  # -40 dB: above a vocoder's hiss and breath.
 _RUN_UP_S = 0.01
 _MOST_S = 2  # A model that stays silent is heard to be.
 
@@ -20,7 +20,7 @@ class Trimmer:
             return samples
         samples = np.concatenate([self._held, samples])
         room = self._most - self.num_dropped
-        audible = np.flatnonzero(np.abs(samples[:room]) > _AUDIBLE)
+        audible = np.flatnonzero(np.abs(samples[:room]) > AUDIBLE)
         start = max(0, (audible[0] if len(audible) else min(len(samples), room)) - self._run_up)
         self.num_dropped += int(start)
         if len(audible) or len(samples) >= room:

@@ -10,9 +10,9 @@ import numpy as np
 from firstword import Client
 from firstword.v1 import speech_pb2 as pb
 from serve_app.audio.pcm import Samples
+from serve_app.audio.trim import AUDIBLE
 from serve_app.config import Settings
 
-AUDIBLE = 0.01  # -40 dB of full scale.
 _WORD_INTERVAL_S = 0.04  # About an LLM's pace.
 
 

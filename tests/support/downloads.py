@@ -27,6 +27,11 @@ def whisper():
     return fetch("openai/whisper-base", files)[0].parent
 
 
+def wav2vec2():
+    files = ["config.json", "vocab.json", "model.safetensors"]
+    return fetch("facebook/wav2vec2-base-960h", files)[0].parent
+
+
 if __name__ == "__main__":
-    for download in (piper_voice, gpt2_vocabulary, whisper):
+    for download in (piper_voice, gpt2_vocabulary, whisper, wav2vec2):
         download()

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import itertools
 import time
 from dataclasses import dataclass, replace
@@ -10,12 +11,14 @@ from firstword import AsyncClient
 from serve_app.api.grpc_server import GrpcServer
 from serve_app.api.ports import free_ports
 from serve_app.config import STAGES, CanarySettings, Settings
+from serve_app.models.base import EngineOptions
 from serve_app.router.placement import Replica
 from serve_app.router.router import Router
 from serve_app.stages.load import Cost, CostModel
 from serve_app.stages.runner import StageRunner
 from serve_app.stages.scheduler import SCHEDULERS
 from serve_app.stages.server import StageServer
+from tests.support.downloads import piper_voice
 from tests.support.fakes import CARD, EchoDecoder, EchoLm, until
 
 NEVER_IDLE = {"idle_ms": 60_000}
@@ -39,7 +42,7 @@ class Stage:
 
     async def kill(self):
         await self.server.stop()
-        self.engine.live.clear()
+        getattr(self.engine, "live", set()).clear()
 
     def freeze(self):
         """Its links stay open and say nothing."""
@@ -68,12 +71,15 @@ class Rig:
     def client(self, router=0, **options):
         return AsyncClient(self.addresses[router], **{"max_retries": 0} | options)
 
-    async def add_stage(self, stage, model=CARD.name, max_streams=16, rtf=0.0, device=None):
+    async def add_stage(
+        self, stage, model=CARD.name, max_streams=16, rtf=0.0, device=None, engine=None
+    ):
         """`rtf` is what each stream adds."""
-        engine, costs = (EchoLm if stage == "lm" else EchoDecoder)(max_streams), FixedCosts()
+        engine = engine or (EchoLm if stage == "lm" else EchoDecoder)(max_streams)
+        costs, frame_s = FixedCosts(), self.cards[0].frame_s
         costs.cost = Cost(0, rtf, step_s=0.5)
         runner = StageRunner(
-            engine, SCHEDULERS[stage], CARD.frame_s, time.monotonic, costs, lambda: None
+            engine, SCHEDULERS[stage], frame_s, time.monotonic, costs, lambda: None
         )
         server = StageServer(stage, lambda: runner, self.settings.admission)
         name, address = f"{stage}-{next(self._numbers)}", await server.start("127.0.0.1")
@@ -138,6 +144,29 @@ async def echo_cluster(
             await rig.add_stage(stage, model.id, max_streams, rtf, device)
         for _ in range(routers):
             await rig.add_router()
+        yield rig
+    finally:
+        await rig.close()
+
+
+@functools.cache
+def _piper():
+    from serve_app.models.piper import family
+
+    path, options = piper_voice(), EngineOptions()
+    engines = family.load_lm(path, options), family.load_decoder(path, options)
+    return family.read_card(path), dict(zip(STAGES, engines, strict=True))
+
+
+@contextlib.asynccontextmanager
+async def piper_cluster(replicas=1, **settings):
+    """The same around the default voice."""
+    card, engines = _piper()
+    rig = Rig(Settings(**{"quality": {"share": 0}} | settings), [card], {})
+    try:
+        for stage, _ in itertools.product(STAGES, range(replicas)):
+            await rig.add_stage(stage, card.id, engine=engines[stage])
+        await rig.add_router()
         yield rig
     finally:
         await rig.close()

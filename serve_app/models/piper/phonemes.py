@@ -59,7 +59,8 @@ class Phonemizer:
             ids,
             offset(start) if start else 0,
             len(ids) if stop is None else offset(stop),
-            tuple((offset(first), offset(end)) for first, end in words),
+            # The padding after a word's last phoneme is already the way to the next.
+            tuple((offset(first), offset(end) - (end > first)) for first, end in words),
         )
 
 

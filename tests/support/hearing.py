@@ -1,0 +1,34 @@
+"""One utterance through a rig, with all that came back."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+
+@dataclass
+class Heard:
+    events: list = field(default_factory=list)
+
+    rate = property(lambda self: self.events[0].started.sample_rate)
+    data = property(lambda self: b"".join(event.audio.data for event in self.events))
+    samples = property(lambda self: np.frombuffer(self.data, "<i2") / np.float32(32767))
+    seconds = property(lambda self: len(self.samples) / self.rate)
+    words = property(lambda self: [word for event in self.events for word in event.words.words])
+    spans = property(lambda self: np.array([(w.start_ms, w.end_ms) for w in self.words]))
+
+    def assert_words_are_in_order_and_in_time(self):
+        sent_ms = 0
+        for event in self.events:
+            assert all(word.start_ms >= sent_ms - 0.5 for word in event.words.words)
+            sent_ms += event.audio.duration_ms
+        times = self.spans.ravel()
+        assert (np.diff(times) >= 0).all() and times[0] >= 0 and times[-1] <= sent_ms + 1
+
+
+async def hear(rig, text, **options):
+    """`text` is whole, or a list of messages."""
+    async with rig.client() as client, client.stream(**options) as speech:
+        for piece in [text] if isinstance(text, str) else text:
+            speech.send(piece)
+        speech.finalize()
+        return Heard([event async for event in speech.events()])
