@@ -106,6 +106,8 @@ _STYLES: dict[str, dict[str, Any]] = {
 class VoiceSettings(Section):
     dir: File = Field(default=Path("~/.local/state/firstword/voices"), validate_default=True)
     """Where registered voices are kept. Every replica must see the same folder."""
+    max_per_key: int = Field(default=100, ge=0)
+    """The most voices that one key may register. 0 turns registering off."""
 
 
 class StreamSettings(Section):

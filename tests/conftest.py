@@ -45,6 +45,7 @@ def checkpoints(need, tmp_path_factory):
         job(folder / "custom", "tiny-wide", size="1b7", end_gain=3),
         job(folder / "design", "tiny", kind="voice_design", size="1b7", end_gain=1.6, seed=1),
         job(folder / "endless", "tiny", dtype="bfloat16", seed=2),
+        job(folder / "base", "tiny", kind="base", end_gain=1.6, seed=3),
     )
     return folder
 

@@ -69,7 +69,8 @@ secrets:
   keys: ""  # A Secret with a keys.yaml.
   tls: ""  # A Secret of type kubernetes.io/tls.
 
-# The model cache and rollout decisions. Without it each pod downloads the models for itself.
+# The model cache, rollout decisions and registered voices. Without it each pod downloads the models
+# for itself, and no voice can be registered.
 storage:
   enabled: false
   existingClaim: ""
@@ -89,7 +90,7 @@ service:
   annotations: {}
 
 # What an Ingress or a Gateway publishes of the HTTP port. /metrics and /v1/status need no key.
-publicPaths: [/healthz, /readyz]
+publicPaths: [/healthz, /readyz, /v1/voices]
 
 ingress:
   enabled: false

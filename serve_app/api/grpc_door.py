@@ -81,9 +81,10 @@ class SpeechService:
 
     async def _list_voices(self, request_iterator: Any, context: Any) -> pb.ListVoicesResponse:
         async with _errors_as_status(context):
-            self._authenticate(context)
+            key = self._authenticate(context)
             await self._read_first(pb.ListVoicesRequest, context)
-        return pb.ListVoicesResponse(voices=self._router.voices())
+            voices = await self._router.voices(key)
+        return pb.ListVoicesResponse(voices=voices)
 
     @asynccontextmanager
     async def _open(

@@ -1,4 +1,4 @@
-"""The HTTP routes: probes, status, metrics and rollouts."""
+"""The HTTP routes: probes, status, metrics, rollouts and voices."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any, Literal
@@ -7,12 +7,15 @@ from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse, PlainTextResponse, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
+from serve_app.api.voice_routes import voice_routes
 from serve_app.errors import RequestError, SetupError, Status, quote
 from serve_app.rollout.decision import State
 from serve_app.router.router import Router
 
 _HTTP_STATUS = {
+    Status.INVALID_ARGUMENT: 400,
     Status.NOT_FOUND: 404,
+    Status.RESOURCE_EXHAUSTED: 429,
     Status.UNAUTHENTICATED: 401,
     Status.PERMISSION_DENIED: 403,
     Status.UNAVAILABLE: 503,
@@ -26,6 +29,7 @@ def build_routes(
 ) -> FastAPI:
     """`scrape` is told whether to cover the whole cluster."""
     app = FastAPI(openapi_url=None)
+    app.include_router(voice_routes(router))
 
     @app.exception_handler(RequestError)
     async def explain(request: Request, error: RequestError) -> Response:

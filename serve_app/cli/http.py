@@ -7,6 +7,7 @@ import ssl
 import urllib.error
 import urllib.parse
 import urllib.request
+from collections.abc import Mapping
 from typing import Any
 
 import click
@@ -21,7 +22,15 @@ def url_options(command: Command) -> Command:
 
 
 def call(
-    url: str, ca_file: str | None, path: str, field: str, method: str = "GET", api_key: str = ""
+    url: str,
+    ca_file: str | None,
+    path: str,
+    field: str,
+    method: str = "GET",
+    api_key: str = "",
+    body: bytes | None = None,
+    headers: Mapping[str, str] | None = None,
+    timeout_s: float = 5,
 ) -> dict[str, Any]:
     """The JSON answer, which has `field`."""
     try:
@@ -31,11 +40,11 @@ def call(
             urllib.request.ProxyHandler({} if is_local else None),
             urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=ca_file)),
         )
-        request = urllib.request.Request(base + path, method=method)
+        request = urllib.request.Request(base + path, body, dict(headers or {}), method=method)
         if api_key:
             secret = urllib.parse.quote(api_key.strip())  # An error would quote a malformed one.
             request.add_unredirected_header("Authorization", f"Bearer {secret}")
-        with opener.open(request, timeout=5) as response:
+        with opener.open(request, timeout=timeout_s) as response:
             answer = dict(json.load(response))
         if field not in answer:
             raise ValueError(f"its answer has no {field}")

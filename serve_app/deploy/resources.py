@@ -47,6 +47,7 @@ def plan_stages(
             gpu_share=gpu_share if model.card.can_use_gpu else 0,
             max_streams=own.max_streams,
             dtype=own.dtype,
+            voices_dir=settings.voices.dir,
         )
         plans.append(StagePlan(model, stage, own.min_replicas, own.most_replicas, cpus, options))
     return plans

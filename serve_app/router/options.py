@@ -1,13 +1,15 @@
 """Checks a client's options against the models being served."""
 
+import contextlib
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from firstword.v1 import speech_pb2 as pb
 from serve_app.config import MAX_STYLE_CHARS, StyleSettings
 from serve_app.errors import RequestError, Status, invalid, nearest, quote
 from serve_app.models.base import ModelCard, StreamSpec
+from serve_app.voices.store import Voice, check_name
 
 _MAX_NAME_CHARS = 1000
 _SAMPLE_RATES = range(8000, 48001)
@@ -25,14 +27,33 @@ class Request:
     gain: float = 1
     word_timings: bool = False
     is_fallback: bool = False
+    registered: Voice | None = None
 
 
-def resolve(options: pb.Options, cards: Mapping[str, ModelCard], styles: Styles) -> Request:
+def names_other_voice(options: pb.Options, cards: Mapping[str, ModelCard]) -> bool:
+    """Whether its voice is not one of its model's, and so may be a registered one."""
+    model = _match(options.model, cards)
+    return model is not None and _match(options.voice, cards[model].voices) is None
+
+
+def resolve(
+    options: pb.Options,
+    cards: Mapping[str, ModelCard],
+    styles: Styles,
+    registered: Voice | None = None,
+    own_names: Sequence[str] = (),
+) -> Request:
+    """`registered` is the caller's voice that the options name. `own_names` are for hints."""
     for field in ("model", "voice", "language"):
         if len(getattr(options, field)) > _MAX_NAME_CHARS:
             raise invalid(f"{field} is over the limit of {_MAX_NAME_CHARS} characters")
     card = cards[_choose("model", options.model, cards)]
-    voice = _choose("voice", options.voice, card.voices)
+    if registered:
+        card = _cloning_card(card, bool(options.model), cards)
+        voice, own_language = registered.name, language_on(registered, card)
+    else:
+        voice = _choose("voice", options.voice, card.voices, own_names)
+        own_language = card.voices[voice]
     if options.sample_rate and options.sample_rate not in _SAMPLE_RATES:
         raise invalid("sample_rate must be 0, or from 8000 to 48000")
     if options.HasField("temperature") and not 0 <= options.temperature <= 2:
@@ -48,10 +69,11 @@ def resolve(options: pb.Options, cards: Mapping[str, ModelCard], styles: Styles)
     speed = style.speed * (options.speed if options.HasField("speed") else 1)
     spec = StreamSpec(
         voice=voice,
-        language=_language(options.language, card) or card.voices[voice],
+        language=_language(options.language, card) or own_language,
         instruction=style.instruction,
         seed=options.seed if options.HasField("seed") else secrets.randbits(64),
         temperature=options.temperature if options.HasField("temperature") else style.temperature,
+        clone=registered.id if registered else "",
     )
     return Request(
         card,
@@ -61,6 +83,7 @@ def resolve(options: pb.Options, cards: Mapping[str, ModelCard], styles: Styles)
         speed=min(max(speed, 0.5), 2),
         gain=10 ** (style.gain_db / 20),
         word_timings=options.word_timings,
+        registered=registered,
     )
 
 
@@ -90,19 +113,51 @@ def resolve_on_version(
     same.model, same.voice = "", request.spec.voice
     same.seed, same.sample_rate = request.spec.seed, request.sample_rate
     try:
-        return resolve(same, {card.name: card}, styles)
+        return resolve(same, {card.name: card}, styles, request.registered)
     except RequestError:
         return None
 
 
-def _choose(kind: str, name: str, known: Mapping[str, object]) -> str:
+def check_new_voice(name: str, language: str, cards: Mapping[str, ModelCard]) -> str:
+    """Returns the language's tag as the model has it."""
+    check_name(name)
+    for card in cards.values():
+        if _match(name, card.voices):
+            raise invalid(f"{quote(name)} is a built-in voice of model {card.name}")
+    return _language(language, _cloning_card(next(iter(cards.values())), False, cards))
+
+
+def language_on(voice: Voice, card: ModelCard) -> str:
+    """The voice's own language if the model speaks it, and else the model's default."""
+    default = next(iter(card.voices.values()))
+    with contextlib.suppress(RequestError):
+        return _language(voice.language, card) or default
+    return default
+
+
+def _cloning_card(card: ModelCard, is_named: bool, cards: Mapping[str, ModelCard]) -> ModelCard:
+    if card.clones_voices:
+        return card
+    able = [name for name, other in cards.items() if other.clones_voices]
+    if not able:
+        raise invalid("no served model can clone a voice; a Qwen3-TTS Base checkpoint can")
+    if is_named:
+        raise invalid(f"model {card.name} cannot clone a voice; choose from {', '.join(able)}")
+    return cards[able[0]]
+
+
+def _match(name: str, known: Mapping[str, object]) -> str | None:
     if not name or name in known:
         return name or next(iter(known))
     # Any case will do, and so will a hub name with its owner.
     wanted = name.rpartition("/")[2].casefold()
-    if match := next((key for key in known if key.casefold() == wanted), None):
+    return next((key for key in known if key.casefold() == wanted), None)
+
+
+def _choose(kind: str, name: str, known: Mapping[str, object], hints: Iterable[str] = ()) -> str:
+    if match := _match(name, known):
         return match
-    message = f"unknown {kind} {quote(name)}; nearest: {nearest(name, known)}"
+    message = f"unknown {kind} {quote(name)}; nearest: {nearest(name, [*known, *hints])}"
     raise RequestError(Status.NOT_FOUND, message)
 
 

@@ -1,5 +1,6 @@
 """What the front doors see of a router replica."""
 
+import asyncio
 import contextlib
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
@@ -10,7 +11,14 @@ from serve_app.config import CanarySettings, Settings
 from serve_app.errors import RequestError, SetupError, Status, nearest, overloaded, unavailable
 from serve_app.models.base import ModelCard
 from serve_app.router.keys import Key, KeyRing
-from serve_app.router.options import Request, resolve, resolve_fallback, resolve_on_version
+from serve_app.router.options import (
+    Request,
+    language_on,
+    names_other_voice,
+    resolve,
+    resolve_fallback,
+    resolve_on_version,
+)
 from serve_app.router.phrases import PhrasePack, Recital
 from serve_app.router.pool import ReplicaPool
 from serve_app.router.quota import Quota
@@ -22,6 +30,7 @@ from serve_app.router.timers import LagMeter
 from serve_app.router.utterance import Utterance
 from serve_app.telemetry.metrics import metrics
 from serve_app.text.reader import preload
+from serve_app.voices.store import Voice, VoiceStore
 
 # Asked only when a phrase pack is all that is left. None if the text is still being written.
 WholeText = Callable[[], Awaitable[str | None]]
@@ -40,6 +49,7 @@ class Router:
         self.releases = Releases(settings, cards, canaries or {})
         self.pool = ReplicaPool(settings)
         self.lag = LagMeter()
+        self.voice_store = VoiceStore(settings.voices.dir)
         self.utterances: set[Utterance] = set()
         self.is_leaving = self.is_stopping = self._has_been_whole = False
         keys_file, fallback = settings.auth.keys_file, settings.fallback
@@ -84,7 +94,7 @@ class Router:
         """Whatever it returns has been admitted, and must be closed."""
         story = Story(headers or {})
         try:
-            request = resolve(options, self.releases.primaries(), self.settings.styles)
+            request = await self._resolve(options, owner_of(key))
             quota = self._enter(key)
             try:
                 return await self._answer(request, options, quota, story, whole_text)
@@ -100,8 +110,12 @@ class Router:
             story.ended("cancelled")
             raise
 
-    def voices(self) -> list[pb.Voice]:
-        return [voice for card in self.releases.primaries().values() for voice in list_voices(card)]
+    async def voices(self, key: Key | None = None) -> list[pb.Voice]:
+        cards, own = self.releases.primaries().values(), []
+        if any(card.clones_voices for card in cards):
+            found = await asyncio.to_thread(self.voice_store.read_all, owner_of(key))
+            own = [voice for voice in found.values() if isinstance(voice, Voice)]
+        return [voice for card in cards for voice in list_voices(card, own)]
 
     def describe_models(self) -> list[dict[str, Any]]:
         return [
@@ -113,6 +127,14 @@ class Router:
             }
             for card in self.releases.cards
         ]
+
+    async def _resolve(self, options: pb.Options, owner: str) -> Request:
+        cards, styles, store = self.releases.primaries(), self.settings.styles, self.voice_store
+        if not names_other_voice(options, cards):
+            return resolve(options, cards, styles)
+        registered = await asyncio.to_thread(store.find, owner, options.voice)
+        own_names = [] if registered else await asyncio.to_thread(store.names, owner)
+        return resolve(options, cards, styles, registered, own_names)
 
     def _enter(self, key: Key | None) -> Quota:
         if self.is_stopping:
@@ -225,9 +247,17 @@ class Router:
         return utterance
 
 
-def list_voices(card: ModelCard) -> list[pb.Voice]:
+def owner_of(key: Key | None) -> str:
+    """By name, so that voices outlive a change of the key's secret."""
+    return key.name if key else ""
+
+
+def list_voices(card: ModelCard, registered: Iterable[Voice] = ()) -> list[pb.Voice]:
     """A voice's own language comes first."""
+    voices = dict(card.voices)
+    for voice in registered if card.clones_voices else ():
+        voices.setdefault(voice.name, language_on(voice, card))
     return [
         pb.Voice(name=name, model=card.name, languages=dict.fromkeys([own, *card.languages]))
-        for name, own in card.voices.items()
+        for name, own in voices.items()
     ]

@@ -68,6 +68,9 @@ CATALOG = {
     "queue_depth": Metric("gauge", "Its streams that are waiting for a step or a slot"),
     "batch_size": Metric("histogram", "Streams in a step", (), (1, 2, 4, 8, 16, 32, 64, 128, 256)),
     "step_seconds": Metric("histogram", "The time that a step takes", (), _SECONDS),
+    "voice_prompts": Metric(
+        "counter", "Look-ups of a cloned voice's prompt: `device`, `host` or `miss`", ("found",)
+    ),
     "device_use_ratio": Metric(
         "gauge", "For `gpu` the whole card's use; for `cpu` the cores that it uses", ("device",)
     ),

@@ -163,7 +163,7 @@ def test_only_routers_get_public_ports_and_secrets():
     published = [
         match["path"]["value"] for match in chart.only("HTTPRoute")["spec"]["rules"][0]["matches"]
     ]
-    assert published == ["/healthz", "/readyz"]
+    assert published == ["/healthz", "/readyz", "/v1/voices"]
     assert inside == {"from": [{"podSelector": policy["podSelector"]}]}
     assert (operator["ports"], {p["port"] for p in clients["ports"]}) == (
         [{"port": "dashboard"}],

@@ -3,6 +3,7 @@
 import functools
 import time
 
+import numpy as np
 import torch
 from qwen_tts import Qwen3TTSModel
 
@@ -13,6 +14,8 @@ def _load(folder, dtype="float32"):
 
 
 def _generate(tts, text, speaker, **options):
+    if "ref_audio" in options:
+        return tts.generate_voice_clone(text, **options)[0][0]
     if speaker is None:
         return tts.generate_voice_design(text, **options)[0][0]
     return tts.generate_custom_voice(text, speaker, **options)[0][0]
@@ -22,8 +25,26 @@ def tokenize(folder, texts):
     return [_load(folder).processor(text=text)["input_ids"][0] for text in texts]
 
 
+def encode_clip(folder, clip):
+    """The speaker vector and the codes. `clip` is a .npy file of samples at 24 kHz."""
+    (item,) = _load(folder).create_voice_clone_prompt((np.load(clip), 24_000), "Any.")
+    return item.ref_spk_embedding.numpy(), item.ref_code.numpy()
+
+
+def clone(folder, text, clip, transcript, language, whole, max_frames):
+    """As `speak`, without the clip's own codes."""
+    voice = {"ref_text": transcript, "x_vector_only_mode": not transcript}
+    voice["ref_audio"] = np.load(clip), 24_000
+    codes, samples = _speak(folder, text, None, language, whole, max_frames, **voice)
+    return codes[len(codes) - round(len(samples) / 1920) :], samples
+
+
 def speak(folder, text, speaker, language, instruct, whole, max_frames):
     """Greedy codes [T, 16] and samples."""
+    return _speak(folder, text, speaker, language, whole, max_frames, instruct=instruct)
+
+
+def _speak(folder, text, speaker, language, whole, max_frames, **options):
     tts = _load(folder)
     talker, codec = tts.model.talker, tts.model.speech_tokenizer
     generate, decode, codes = talker.generate, codec.decode, []
@@ -44,11 +65,11 @@ def speak(folder, text, speaker, language, instruct, whole, max_frames):
             text,
             speaker,
             language=language,
-            instruct=instruct,
             non_streaming_mode=whole,
             do_sample=False,
             subtalker_dosample=False,
             max_new_tokens=max_frames + 1,
+            **options,
         )
     finally:
         talker.generate, codec.decode = generate, decode

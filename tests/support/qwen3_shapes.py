@@ -72,7 +72,11 @@ def model_config(shape, kind="custom_voice", size="0b6"):
         "spk_id": SPEAKERS if is_custom else {},
         "spk_is_dialect": {name: dialects.get(name, False) for name in SPEAKERS if is_custom},
     }
+    speaker = {"enc_dim": SHAPES[shape]["talker"]["hidden_size"], "sample_rate": 24_000}
+    if shape != "0.6B":
+        speaker |= {"enc_channels": [32, 32, 32, 32, 96]}
     return {
+        **({"speaker_encoder_config": speaker} if kind == "base" else {}),
         "model_type": "qwen3_tts",
         "tokenizer_type": "qwen3_tts_tokenizer_12hz",
         "tts_model_type": kind,

@@ -26,6 +26,11 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- /* Ray keeps a replica's output in files. Process 1's is the pod's log. */ -}}
 {{- $_ := set $base "telemetry" (dict "log_file" "/proc/1/fd/1") -}}
 {{- $_ = set $base "rollout" (dict "state_dir" "/var/lib/firstword/state") -}}
+{{- $_ = set $base "voices" (dict "dir" "/var/lib/firstword/voices") -}}
+{{- if not .Values.storage.enabled -}}
+{{- /* A voice would reach only the pod that took it. */ -}}
+{{- $_ = set $base.voices "max_per_key" 0 -}}
+{{- end -}}
 {{- /* Or open connections would stay on the old cluster after an upgrade. */ -}}
 {{- $_ = set $base "limits" (dict "connection_age_s" (max 1 (ceil .Values.stream.drain_s))) -}}
 {{- if .Values.secrets.keys -}}

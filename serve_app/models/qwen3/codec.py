@@ -123,6 +123,12 @@ class Codec:
     def reset(self, slot: int) -> None:
         self._state.reset(slot)
 
+    def save(self, slot: int) -> tuple[Tensor, ...]:
+        return self._state.save(slot)
+
+    def restore(self, slot: int, saved: tuple[Tensor, ...]) -> None:
+        self._state.restore(slot, saved)
+
     def bucketed(self, num_frames: int, max_batch: int, capture: Capture | None) -> BucketedStep:
         slot = torch.tensor(self._state.padding_slot, device=self._device)
         codes = slot.new_zeros(num_frames, self._config.num_quantizers)

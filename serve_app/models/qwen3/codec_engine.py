@@ -1,23 +1,31 @@
 """Qwen3-TTS's decoder stage."""
 
 from collections.abc import Mapping
+from concurrent.futures import Future
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 
-from serve_app.errors import RequestError, Status
+from serve_app.errors import RequestError, Status, invalid
 from serve_app.models.base import Engine, EngineOptions, Input, Output, StreamSpec
 from serve_app.models.qwen3.codec import MAX_STEP_FRAMES, Codec
+from serve_app.models.qwen3.codec_encoder import CodecEncoder
 from serve_app.models.qwen3.config import (
     CODEC_WEIGHTS,
     FRAME_DTYPE,
     DecoderConfig,
     load_codec_config,
+    load_config,
 )
 from serve_app.models.qwen3.device import claim_device
 from serve_app.models.qwen3.graphs import Capture, batch_buckets, default_capture
+from serve_app.models.qwen3.prompt_cache import Prompt
 from serve_app.models.qwen3.weights import Weights
+
+if TYPE_CHECKING:  # It brings in the telemetry, and the rest of this file needs torch alone.
+    from serve_app.models.qwen3.clones import Clones, Pieces
 
 # By device: the default limit on streams, and the most frames in one step, which bounds its time.
 _MAX_STREAMS = {"cpu": 64, "cuda": 256}
@@ -29,6 +37,7 @@ class CodecStream:
         self.slot = slot
         self.frames = np.zeros((0, num_codes), np.int64)
         self.has_ended = False
+        self.awaited: Future[Prompt | RequestError] | None = None  # A clone's starting state.
 
     def push(self, item: Input) -> None:
         frames = np.frombuffer(item.frames, FRAME_DTYPE).reshape(-1, self.frames.shape[1])
@@ -46,7 +55,9 @@ class CodecEngine(Engine[CodecStream]):
     ) -> None:
         self.max_streams = self.max_batch = max_streams
         self._num_codes = config.num_quantizers
-        self._codec = Codec(config, weights, max_streams)
+        self._codec = Codec(config, weights, max_streams + 1)
+        self._clip_slot = max_streams
+        self._clones: Clones | None = None
         self._free_slots = list(range(max_streams))
         self._max_rows = {
             length: min(max_streams, _MAX_BATCH_FRAMES[weights.device.type] // length)
@@ -60,15 +71,20 @@ class CodecEngine(Engine[CodecStream]):
     @classmethod
     def load(cls, folder: Path, options: EngineOptions) -> "CodecEngine":
         device = claim_device(options)
-        return cls(
-            load_codec_config(folder).decoder_config,
-            Weights.load(folder / CODEC_WEIGHTS, device, options.dtype),
-            options.max_streams or _MAX_STREAMS[device.type],
-            default_capture(device),
-        )
+        config = load_codec_config(folder)
+        weights = Weights.load(folder / CODEC_WEIGHTS, device, options.dtype)
+        max_streams = options.max_streams or _MAX_STREAMS[device.type]
+        engine = cls(config.decoder_config, weights, max_streams, default_capture(device))
+        if options.voices_dir and load_config(folder).clones_voices:
+            engine._start_cloning(options.voices_dir, device, CodecEncoder(config, weights))
+        return engine
 
     def open(self, spec: StreamSpec) -> CodecStream:
+        if spec.clone and not self._clones:
+            raise invalid("this model cannot clone a voice")
+        awaited = self._clones.request(spec.clone) if self._clones and spec.clone else None
         stream = CodecStream(self._free_slots.pop(), self._num_codes)
+        stream.awaited = awaited
         self._codec.reset(stream.slot)
         return stream
 
@@ -77,6 +93,42 @@ class CodecEngine(Engine[CodecStream]):
 
     @torch.inference_mode()
     def step(self, batch: Mapping[CodecStream, int]) -> dict[CodecStream, Output | RequestError]:
+        if not self._clones:
+            return self._decode(batch)
+        self._clones.advance(is_idle=all(stream.awaited for stream in batch))
+        failures: dict[CodecStream, Output | RequestError] = {}
+        for stream in batch:
+            if stream.awaited and stream.awaited.done():
+                if isinstance(state := stream.awaited.result(), RequestError):
+                    failures[stream] = state
+                    continue
+                if state:
+                    self._codec.restore(stream.slot, state)
+                stream.awaited = None
+        return failures | self._decode({s: most for s, most in batch.items() if not s.awaited})
+
+    def _start_cloning(self, voices_dir: Path, device: torch.device, encoder: CodecEncoder) -> None:
+        from serve_app.models.qwen3.clones import Clones
+
+        def encode(samples: torch.Tensor, transcript: str) -> Prompt:
+            return (encoder(samples),) if transcript else ()
+
+        self._clones = Clones(voices_dir, device, encode, self._decode_clip)
+
+    def _decode_clip(self, encoded: Prompt) -> "Pieces":
+        """In-context speech continues the clip, so it starts from the state that that leaves."""
+        if not encoded:
+            return ()
+        (codes,) = encoded
+        self._codec.reset(self._clip_slot)
+        while len(codes):
+            length = max(length for length in self._steps if length <= len(codes))
+            self._steps[length](torch.tensor([self._clip_slot]), codes[None, :length])
+            codes = codes[length:]
+            yield
+        return self._codec.save(self._clip_slot)
+
+    def _decode(self, batch: Mapping[CodecStream, int]) -> dict[CodecStream, Output | RequestError]:
         available = {stream: min(most, len(stream.frames)) for stream, most in batch.items()}
         results: dict[CodecStream, Output | RequestError] = {
             stream: Output(np.zeros(0, np.float32), 0, finished=True)

@@ -28,6 +28,13 @@ class SlotState:
         for tensor in self._tensors:
             tensor[slot] = 0
 
+    def save(self, slot: int) -> tuple[Tensor, ...]:
+        return tuple(tensor[slot].clone() for tensor in self._tensors)
+
+    def restore(self, slot: int, saved: tuple[Tensor, ...]) -> None:
+        for tensor, row in zip(self._tensors, saved, strict=True):
+            tensor[slot] = row
+
 
 class Tail:
     def __init__(self, state: SlotState, length: int, channels: int) -> None:

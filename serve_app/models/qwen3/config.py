@@ -1,6 +1,7 @@
 """The parts of a checkpoint's JSON files that we use, under the makers' key names."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -52,6 +53,16 @@ class TalkerConfig(TransformerConfig):
 
 
 @dataclass(frozen=True)
+class SpeakerConfig:
+    """Published files leave most of these at the makers' defaults."""
+
+    mel_dim: int = 128
+    sample_rate: int = 24_000
+    enc_dilations: Sequence[int] = (1, 2, 3, 4, 1)
+    enc_res2net_scale: int = 8
+
+
+@dataclass(frozen=True)
 class Config:
     talker_config: TalkerConfig
     tts_model_type: str
@@ -62,6 +73,11 @@ class Config:
     tts_pad_token_id: int
     tts_bos_token_id: int
     tts_eos_token_id: int
+    speaker_encoder_config: SpeakerConfig = SpeakerConfig()
+
+    @property
+    def clones_voices(self) -> bool:
+        return self.tts_model_type == "base"
 
     @property
     def takes_instruction(self) -> bool:
@@ -82,9 +98,19 @@ class DecoderConfig(TransformerConfig):
 
 
 @dataclass(frozen=True)
+class EncoderConfig:
+    num_hidden_layers: int = 8
+    head_dim: int = 64
+    norm_eps: float = 1e-5
+    rope_theta: float = 10_000.0
+    upsampling_ratios: Sequence[int] = (8, 6, 5, 4)
+
+
+@dataclass(frozen=True)
 class CodecConfig:
     decoder_config: DecoderConfig
     output_sample_rate: int
+    encoder_config: EncoderConfig = EncoderConfig()
 
 
 @dataclass(frozen=True)

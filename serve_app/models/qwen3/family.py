@@ -45,6 +45,7 @@ def read_card(path: Path) -> ModelCard:
         scripts=SCRIPTS,
         takes_instruction=config.takes_instruction,
         prefers_whole_text=True,
+        clones_voices=config.clones_voices,
         can_use_gpu=True,
         lm_reads_frames=True,
     )

@@ -11,12 +11,14 @@ from torch import Tensor
 
 from serve_app.errors import RequestError, Status, invalid
 from serve_app.models.base import Engine, EngineOptions, Output, StreamSpec
+from serve_app.models.qwen3.clones import Clones
 from serve_app.models.qwen3.config import FRAME_DTYPE, WEIGHTS, load_config, load_sampling
 from serve_app.models.qwen3.device import claim_device
 from serve_app.models.qwen3.graphs import default_capture
 from serve_app.models.qwen3.lm_stream import LmStream
 from serve_app.models.qwen3.predictor import NOT_FINITE, FramePredictor
-from serve_app.models.qwen3.prompt import PromptBuilder
+from serve_app.models.qwen3.prompt import Clone, PromptBuilder
+from serve_app.models.qwen3.reference import ReferenceEncoder
 from serve_app.models.qwen3.talker import MAX_POSITIONS, Talker
 from serve_app.models.qwen3.tokenizer import Tokenizer
 from serve_app.models.qwen3.weights import Weights
@@ -38,14 +40,24 @@ class LmEngine(Engine[LmStream]):
         self._prompts = PromptBuilder(
             self._config, self._tokenizer, weights, self._predictor.first_embedding
         )
-        weights.check_all_used(except_under=("speaker_encoder.",))  # That one is for cloning.
+        self._clones = None
+        if options.voices_dir and self._config.clones_voices:
+            encoder = ReferenceEncoder(folder, self._config, self._tokenizer, weights)
+            self._clones = Clones(options.voices_dir, self._device, encoder)
+        weights.check_all_used(except_under=() if self._clones else ("speaker_encoder.",))
         self._predict = self._predictor.bucketed(self.max_batch, default_capture(self._device))
         self._free_slots = list(range(self.max_streams))
 
     def open(self, spec: StreamSpec) -> LmStream:
+        if spec.clone and not self._clones:
+            raise invalid("this model cannot clone a voice")
+        awaited = self._clones.request(spec.clone) if self._clones and spec.clone else None
         slot = self._free_slots.pop()
         self._predictor.reset(slot)
-        return LmStream(slot, spec, self._tokenizer, self._config.tts_eos_token_id)
+        stream = LmStream(slot, spec, self._tokenizer, self._config.tts_eos_token_id)
+        stream.awaited = awaited
+        stream.take_reference()
+        return stream
 
     def close(self, stream: LmStream) -> None:
         self.talker.stop(stream.slot)
@@ -56,10 +68,15 @@ class LmEngine(Engine[LmStream]):
         results: dict[LmStream, Output | RequestError] = {}
         rows = [stream for stream in batch if stream.num_positions]
         self._feed(rows)
+        if self._clones:
+            self._clones.advance(is_idle=all(stream.awaited for stream in batch))
         for stream in [stream for stream in batch if not stream.num_positions]:
             try:
-                self._start(stream)
-                rows.append(stream)
+                if failure := stream.take_reference():
+                    results[stream] = failure
+                elif stream.is_ready and not stream.awaited:
+                    self._start(stream)
+                    rows.append(stream)
             except RequestError as error:
                 results[stream] = error
         if rows:
@@ -68,14 +85,22 @@ class LmEngine(Engine[LmStream]):
         return results
 
     def _start(self, stream: LmStream) -> None:
+        clone = None
+        if reference := stream.reference:
+            clone = Clone(reference.speaker, self._predictor.embed(reference.codes))
         # In the streaming layout speech speeds up as it goes, so complete text avoids it.
         if stream.is_whole:
-            prompt = self._prompts.whole(stream.spec, list(stream.tokens))
+            prompt = self._prompts.whole(stream.spec, list(stream.tokens), clone)
             stream.tokens.clear()
         else:
-            prompt = self._prompts.streaming(stream.spec, stream.tokens.popleft())
-        if len(prompt) > _MAX_PROMPT_POSITIONS:
-            raise invalid(f"style and text take over {_MAX_PROMPT_POSITIONS} tokens in one segment")
+            count = min(1 + stream.num_clip_frames, len(stream.tokens))
+            tokens = [stream.tokens.popleft() for _ in range(count)]
+            prompt = self._prompts.streaming(stream.spec, tokens, clone)
+        if len(prompt) - stream.num_clip_frames > _MAX_PROMPT_POSITIONS:
+            what = "the voice's transcript" if stream.num_clip_frames else "style"
+            raise invalid(
+                f"{what} and text take over {_MAX_PROMPT_POSITIONS} tokens in one segment"
+            )
         if stream.spec.done_frames:
             prompt = torch.cat([prompt, self._replay(stream)])
         self.talker.start(stream.slot, prompt)

@@ -1,8 +1,12 @@
 """One segment's progress through the talker: its text track, and when it may or must end."""
 
 from collections import deque
+from concurrent.futures import Future
 
+from serve_app.errors import RequestError
 from serve_app.models.base import Input, StreamSpec
+from serve_app.models.qwen3.prompt_cache import Prompt
+from serve_app.models.qwen3.reference import Reference
 from serve_app.models.qwen3.tokenizer import Tokenizer
 from serve_app.text.duration import estimate_speech_s
 
@@ -25,6 +29,21 @@ class LmStream:
         self.num_positions = 0  # Given to the talker so far; 0 until the prompt is.
         self.num_frames = spec.num_done_frames
         self.is_whole = False  # Decided by the inputs and not by timing, so a replay decides alike.
+        self.awaited: Future[Prompt | RequestError] | None = None  # Until it is `reference`.
+        self.reference: Reference | None = None
+
+    def take_reference(self) -> RequestError | None:
+        """If it has come. Its transcript is read as the start of the text."""
+        if self.awaited and self.awaited.done():
+            if isinstance(prompt := self.awaited.result(), RequestError):
+                return prompt
+            self.awaited, self.reference = None, Reference(*prompt)
+            self.tokens.extendleft(reversed(self.reference.tokens.tolist()))
+        return None
+
+    @property
+    def num_clip_frames(self) -> int:
+        return len(self.reference.codes) if self.reference else 0
 
     def push(self, item: Input) -> None:
         text = "".join(chunk.text for chunk in item.chunks)
@@ -38,9 +57,13 @@ class LmStream:
 
     @property
     def is_ready(self) -> bool:
+        if self.awaited:
+            return True  # Steps are what prepares it.
         # The model has no input that means "more text is coming", so a late stream pauses.
-        num_replayed = 0 if self.num_positions else self.spec.num_done_frames
-        return len(self.tokens) > num_replayed or self.has_ended
+        num_prefilled = (
+            0 if self.num_positions else self.num_clip_frames + self.spec.num_done_frames
+        )
+        return len(self.tokens) > num_prefilled or self.has_ended
 
     @property
     def may_end(self) -> bool:

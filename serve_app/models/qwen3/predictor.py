@@ -57,6 +57,9 @@ class FramePredictor:
     def resume(self, slot: int, codes: Tensor) -> Tensor:
         """Takes frames [T, 16] as if the slot had made them. Returns their embeddings [T, H]."""
         self._is_seen[slot, codes[:, 0]] = True
+        return self.embed(codes)
+
+    def embed(self, codes: Tensor) -> Tensor:
         tables = [self.first_embedding, *self._embeddings]
         return torch.stack(list(map(F.embedding, codes.unbind(1), tables)), 1).sum(1)
 

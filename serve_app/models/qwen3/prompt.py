@@ -1,6 +1,7 @@
 """The talker's two input tracks. Each position is a text embedding plus a codec embedding."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -12,6 +13,11 @@ from serve_app.models.qwen3.products import Linear
 from serve_app.models.qwen3.tokenizer import Tokenizer
 from serve_app.models.qwen3.voices import language_id, speaker_id
 from serve_app.models.qwen3.weights import Weights
+
+
+class Clone(NamedTuple):
+    speaker: Tensor  # [H]
+    frames: Tensor  # The clip's embeddings [T, H]; none without a transcript.
 
 
 class PromptBuilder:
@@ -27,27 +33,33 @@ class PromptBuilder:
         x = _look_up(self._text_embedding, tokens)
         return self._down(F.silu(self._up(x)))
 
-    def streaming(self, spec: StreamSpec, first_token: int) -> Tensor:
-        """The other tokens then go in one a frame."""
-        return self._build(spec, [first_token], [self._config.talker_config.codec_bos_id])
+    def streaming(self, spec: StreamSpec, tokens: Sequence[int], clone: Clone | None) -> Tensor:
+        """`tokens` lie over the start code and the clip's frames. The rest go in one a frame."""
+        return self._build(spec, tokens, [], clone)
 
-    def whole(self, spec: StreamSpec, tokens: Sequence[int]) -> Tensor:
+    def whole(self, spec: StreamSpec, tokens: Sequence[int], clone: Clone | None) -> Tensor:
         """`tokens` end with the end-of-text token."""
-        talker = self._config.talker_config
-        codes = [talker.codec_pad_id] * len(tokens) + [talker.codec_bos_id]
-        return self._build(spec, [*tokens, self._config.tts_pad_token_id], codes)
+        codes = [self._config.talker_config.codec_pad_id] * len(tokens)
+        return self._build(spec, tokens, codes, clone)
 
-    def _build(self, spec: StreamSpec, tokens: list[int], codes: list[int]) -> Tensor:
+    def _build(
+        self, spec: StreamSpec, tokens: Sequence[int], codes: list[int], clone: Clone | None
+    ) -> Tensor:
         config, encode = self._config, self._tokenizer.encode
         chat = [config.im_start_token_id, config.assistant_token_id, *encode("\n")]
         if spec.instruction:
             turn = [*encode(f"user\n{spec.instruction}"), config.im_end_token_id, *encode("\n")]
             chat = [config.im_start_token_id, *turn, *chat]
-        voice = self._voice_codes(spec)
-        pads = [config.tts_pad_token_id] * len(voice)
-        prompt = self.embed_text([*chat, *pads, config.tts_bos_token_id, *tokens])
-        codes = [*voice, config.talker_config.codec_pad_id, *codes]
-        prompt[len(chat) :] += _look_up(self._codec_embedding, codes)
+        voice = _look_up(self._codec_embedding, self._voice_codes(spec))
+        codes = [config.talker_config.codec_pad_id, *codes, config.talker_config.codec_bos_id]
+        speech = _look_up(self._codec_embedding, codes)
+        if clone:
+            voice = torch.cat([voice, clone.speaker[None].to(voice.dtype)])
+            speech = torch.cat([speech, clone.frames])
+        pad = [config.tts_pad_token_id]
+        text = [config.tts_bos_token_id, *tokens]
+        prompt = self.embed_text(chat + pad * len(voice) + text + pad * (len(speech) - len(text)))
+        prompt[len(chat) :] += torch.cat([voice, speech])
         return prompt
 
     def _voice_codes(self, spec: StreamSpec) -> list[int]:

@@ -49,6 +49,9 @@ class Weights:
     def take(self, name: str, dtype: torch.dtype | None = None) -> Tensor:
         return self.claim(name).to(self.device, dtype or self.dtype, copy=True)
 
+    def on_host(self, name: str) -> Tensor:
+        return self.claim(name).to(torch.float32, copy=True)
+
     def claim(self, name: str) -> Tensor:
         """The tensor as stored, for one that something else loads."""
         if name not in self._tensors:
