@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 
 from serve_app.text.normalize import boundaries, chinese, library
 from serve_app.text.normalize import lexicon as lexicons
@@ -27,6 +28,7 @@ class Reader:
         self._window = Window()
         self._unpaired: Word | None = None
         self._is_in_sentence = False
+        self._is_unspaced = False  # The last word had no space after it.
 
     def push(self, text: str) -> list[Word]:
         tokens = self._tokenizer.push(text)
@@ -62,11 +64,15 @@ class Reader:
         readings = self._readings(language)
         ends = [boundaries.ends_sentence(window, i, language) for i in range(len(readings))]
         # Nothing looks ahead past this line, so a wait never leaves state half changed.
-        words = []
+        words: list[Word] = []
         for said, ends_sentence in zip(readings, ends, strict=True):
             token = window.advance()
             self._language.note(token)
+            if words and not said:  # The word before said this one, whose marks follow directly.
+                words[-1] = replace(words[-1], text=words[-1].text.rstrip())
+                self._is_unspaced = True
             words.append(self._word(token, said, ends_sentence, language))
+            self._is_unspaced = not token.after
             if ends_sentence:
                 window.behind.clear()
                 self._language.end_sentence()
@@ -77,14 +83,23 @@ class Reader:
         if token.said is not None:
             has_digit = any(char.isdigit() for char in token.said)
             return [say(token.said, language) if has_digit else token.said]
-        if language == "en":
-            return self._english.read(self._window)
-        return chinese.read(self._window) if language == "zh" else [token.core]
+        if language not in ("en", "zh"):
+            return [Token.of(token.written, "").core]  # With its own digits.
+        try:
+            return (self._english.read if language == "en" else chinese.read)(self._window)
+        except (ValueError, LookupError):  # Better one word unread than a stream lost.
+            return [token.core]
 
     def _word(self, token: Token, said: str, ends_sentence: bool, language: str) -> Word:
+        if not (token.core or token.lead or self._is_in_sentence):
+            # The rest of "！！" or "。”". Marks alone make a model babble.
+            return Word(" " * bool(token.after and self._is_unspaced), written=token.written)
         lead, trail, space = token.lead, token.trail, " " * bool(token.after)
         if said != token.core:
             said = " ".join(said.split())
+            if token.core[:1].isdigit():  # The marks of '80s and 5'10".
+                lead = lead.removesuffix("'") if "'" not in trail else lead
+                trail = trail.removeprefix('"') if said.endswith("inches") else trail
             if trail[:1] == "." and trail[:2] != ".." and not ends_sentence:
                 trail = trail[1:]  # The abbreviation's own.
         is_wide = language in ("zh", "ja") or is_unspaced(token.core)
@@ -99,7 +114,7 @@ class Reader:
                 text += "。" if is_wide else "."
         if ends_sentence:
             self._is_in_sentence = False
-        if token.written and not text:
+        if token.written and not text and not self._is_unspaced:
             space = ""  # The word before has its own.
         ends_clause = boundaries.ends_clause(token) or said in _DASHES
         ends_clause = ends_clause or trail.endswith("...")
@@ -125,8 +140,18 @@ def say(text: str, language: str, lexicon: Mapping[str, str] | None = None) -> s
     return "".join(word.text for word in reader.push(text) + reader.flush()).strip()
 
 
+@cache
+def _warm_up() -> None:
+    library.preload()
+    # Patterns compile at first use, and a code that fits none of them tries them all.
+    for language in ("en", "zh"):
+        say(
+            "On 3/4 - a1-2b+3 x 5 kg, 120 $1.50 a@b.co 1234 2个 9:05 3-5 1.5 x-y 5zz. 2°C", language
+        )
+
+
 def preload(lexicon: Mapping[str, str] | None = None) -> None:
     """Loads the grammars and indexes the lexicon, so that no listener waits for them."""
-    library.preload()
+    _warm_up()
     if lexicon:
         lexicons.index(lexicon)

@@ -14,7 +14,10 @@ _STOP = regex.compile(r"\p{Sentence_Terminal}")
 _CLAUSE_MARKS = frozenset(",;:—，、；：،")
 _DOTTED = regex.compile(r"(?:\p{L}{1,2}\.)+\p{L}")
 _MERIDIEM = regex.compile(r"[\d:.-]*[ap]\.m")
-_TITLES = words("Mr Mrs Ms Mx Prof Mt Gen Sen Rep Gov Lt Col Sgt Capt Rev Hon Pres Messrs Mme Sra")
+_TITLES = words(
+    "Mr Mrs Ms Mx Prof Mt Gen Sen Rep Gov Lt Col Sgt Capt Rev Hon Pres Messrs Ft "
+    "Mme Mlle Sra Srta Dra Lic Dott"
+)
 _NEVER_LAST = words("e.g i.e vs cf approx viz incl esp mr mrs bzw z.b d.h vgl ggf")
 _SHORT_MONTHS = words("Jan Feb Mar Apr Jun Jul Aug Sep Sept Oct Nov Dec")
 _BEFORE_NUMBER = words("no nos nr n° p pp fig figs vol ch ext tel apt ste rm eq ca est ref")
@@ -25,7 +28,7 @@ _BEFORE_CAPITAL = words(
 )
 # A name may follow these, so only a typical first word starts a sentence.
 _BEFORE_NAME = words("co corp inc ltd jr sr bros dept ave blvd rd ln ct hwy pkwy univ assn govt")
-SHORT_DAYS = words("Mon Tue Tues Wed Thu Thur Thurs Fri Sat Sun")
+_SHORT_DAYS = words("Mon Tue Tues Wed Thu Thur Thurs Fri Sat Sun")
 _AFTER_TIME = words(
     "monday tuesday wednesday thursday friday saturday sunday eastern central pacific mountain "
     "et ct mt pt est edt cst cdt mst mdt pst pdt utc gmt bst cet cest ist jst"
@@ -64,7 +67,7 @@ def is_street(window: Window, index: int = 0) -> bool:
     if not after.core[:1].isupper() or is_first_word(after) or after.key in ("apt", "suite"):
         return True
     leads = (window.at(index - back).key for back in (2, 3))
-    return before.core.isalpha() and any(key.isdigit() and len(key) > 1 for key in leads)
+    return before.core.istitle() and any(key.isdigit() and len(key) > 1 for key in leads)
 
 
 def is_number_label(window: Window, index: int = 0) -> bool:
@@ -92,9 +95,9 @@ def ends_sentence(window: Window, index: int, language: str) -> bool:
         return False
     if marks[-1:] in ("。", "！", "？") or not marks:
         return True
-    if marks.endswith("..") or not token.core:
-        after = window.at(index + 1) if marks.endswith("..") else None
-        return after is None or not after.written or (after.core[:1].isupper() and after.key != "i")
+    if marks.endswith(".."):
+        after = window.at(index + 1)
+        return not after.written or (after.core[:1].isupper() and after.key != "i")
     if marks != token.trail:  # '"Really?" she asked.'
         return not window.at(index + 1).core[:1].islower()
     return marks != "." or _is_full_stop(window, index, language)
@@ -109,11 +112,9 @@ def _is_full_stop(window: Window, index: int, language: str) -> bool:
         if is_street(window, index):
             return _is_followed_by_sentence(window.at(index + 1))
         return is_first_word(window.at(index + 1))
-    if _MERIDIEM.fullmatch(key) or key in _BEFORE_CAPITAL or core in _SHORT_MONTHS | SHORT_DAYS:
+    if _MERIDIEM.fullmatch(key) or key in _BEFORE_CAPITAL or core in _SHORT_MONTHS | _SHORT_DAYS:
         after = window.at(index + 1)
         if after.key in _AFTER_TIME or after.core in _SHORT_MONTHS:
-            return False
-        if core in SHORT_DAYS and is_first_word(window.at(index - 1)) and after.core.isdigit():
             return False
         return not after.written or after.core[:1].isupper()
     is_initial = len(core) == 1 and core.isascii() and core.isalpha()

@@ -112,7 +112,7 @@ def _date(window: Window) -> str | None:
     if match := regex.fullmatch(r"([12]\d{3}|0\d)(?:[-~—]([12]\d{3}))?", core):
         is_span = core.endswith("000") and _is_before(window, "年前", "年的历", "年历")
         is_years = match[2] and match[1] > "1900" and not is_unspaced(window.following().core)
-        if is_years or (_is_before(window, "年", "届", "赛季", "财年") and not is_span):
+        if is_years or (_is_before(window, "年", "届", "赛季", "财年", "学年") and not is_span):
             return "到".join(digits(year) for year in match.groups() if year)
     if regex.fullmatch(r"0[1-9]", core) and _is_before(window, "月", "日", "号", "点", "时"):
         return cardinal(core)
@@ -155,7 +155,9 @@ def _code(window: Window) -> str | None:
     is_known = (core in _WELL_KNOWN and (core != "120" or not after)) or regex.fullmatch(
         r"1[3-9]\d{9}", core
     )
-    is_labelled = _CODE_BEFORE.search(_behind(window)) or _is_before(window, "房间", "室", "号房")
+    is_labelled = _CODE_BEFORE.search(_behind(window)) or _is_before(
+        window, "房间", "室", "号房", "会议室", "教室"
+    )
     is_measured = after in _MEASURE_WORDS or after in ("多", "余")
     is_long = core.isdigit() and len(core) > 12
     return (
@@ -177,12 +179,12 @@ def _ratio(window: Window) -> str | None:
         return f"{number(match[1])}比{number(match[2])}" if is_score else None
     if match := regex.fullmatch(r"([vV]?)(\d+(?:\.\d+){2,})", core):
         read_part = code if core.count(".") == 3 else number
-        return match[1] + "点".join(map(read_part, match[2].split(".")))
+        return f"{match[1]}{'点'.join(map(read_part, match[2].split('.')))}"
     return None
 
 
 def _is_counted(window: Window) -> bool:
-    if regex.search(r"(?:第|[A-Za-z]|分之)$", _behind(window)):
+    if regex.search(r"(?:第\d*|[A-Za-z]|分之)$", _behind(window)):
         return False
     return window.following().core in _MEASURE_WORDS and not _is_before(window, *_NOT_COUNTED)
 

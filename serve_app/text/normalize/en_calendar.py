@@ -34,12 +34,14 @@ def _time(text: str, has_meridiem: bool) -> str | None:
     if not (match := _TIME.fullmatch(text.replace(".", ":", 1) if has_meridiem else text)):
         return None
     hour, minute, second, meridiem, zone = match.groups()
-    if second and second != "00":
+    if second and (second != "00" or (len(hour) == 1 and not (meridiem or has_meridiem))):
         parts = ((hour, "hour"), (minute, "minute"), (second, "second"))
         names = [f"{cardinal(n)} {name}{'s' * (int(n) != 1)}" for n, name in parts]
         said = [names[0], names[1], "and", names[2]]
     elif minute and minute != "00":
         said = [cardinal(hour), pair(minute)]
+    elif minute and int(hour) == 0:
+        said = ["midnight"]
     elif minute and not (meridiem or has_meridiem):
         said = [cardinal(hour), "o'clock" if 0 < int(hour) <= 12 else "hundred"]
     else:

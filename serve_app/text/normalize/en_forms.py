@@ -4,7 +4,7 @@ import regex
 
 from serve_app.text.normalize import library
 from serve_app.text.normalize.addresses import ADDRESS, read_address
-from serve_app.text.normalize.en_amounts import MEASURE, MONEY, read_measure, read_money
+from serve_app.text.normalize.en_amounts import MEASURE, MONEY, read_measure, read_money, sum_of
 from serve_app.text.normalize.en_calendar import read_date, read_time
 from serve_app.text.normalize.en_numbers import (
     NUMBER,
@@ -58,12 +58,14 @@ def _read_whole(text: str, is_day_first: bool) -> str | None:
         return read_integer(text)
     if said := read_date(text, is_day_first) or read_time(text):
         return said
+    if PHONE.fullmatch(text):
+        return digit_groups(text)
+    if match := regex.fullmatch(r"([1-9]\d?)p", text):
+        return sum_of(f"0.{match[1]:0>2}", "£")
     if match := regex.fullmatch(r"(1-)?(800|888|877|866)-([\dA-Z-]{7,})", text):
         area = "eight hundred" if match[2] == "800" else digits(match[2])
         rest = (digits(part) if part.isdigit() else part for part in match[3].split("-"))
         return ", ".join(["one"] * bool(match[1]) + [area, *rest])
-    if PHONE.fullmatch(text):
-        return digit_groups(text)
     if match := MONEY.fullmatch(text):
         return read_money(match)
     if match := regex.fullmatch(r"(?i)(\d[\d,]*)(?:st|nd|rd|th)", text):
@@ -80,7 +82,7 @@ def _read_whole(text: str, is_day_first: bool) -> str | None:
     if match := regex.fullmatch(r"([vV])(\d+(?:\.\d+){0,3})|()(\d+(?:\.(?:\d+|x)){2,3})", text):
         return "version " * bool(match[1]) + version(match[2] or match[4])
     if match := regex.fullmatch(r"(\d)'(\d\d?)", text):
-        return f"{cardinal(match[1])} foot {cardinal(match[2])}"
+        return f"{cardinal(match[1])} feet {cardinal(match[2])} inches"
     if match := regex.fullmatch(rf"({NUMBER}):({NUMBER})", text):
         return f"{number(match[1])} to {number(match[2])}"
     if match := regex.fullmatch(r"([1-9]\d{2,3})[x×]([1-9]\d{2,3})", text):
@@ -99,8 +101,8 @@ def _read_whole(text: str, is_day_first: bool) -> str | None:
 
 
 def read_integer(text: str) -> str:
-    """Amounts of seven digits or more come with commas, unless they are round."""
-    if len(text) >= 7 and not text.endswith("000"):
+    """Amounts of six digits or more come with commas, unless they are round."""
+    if len(text) >= 6 and not text.endswith("000"):
         return digits(text)
     return year(text) if YEAR.fullmatch(text) else number(text)
 
@@ -115,12 +117,12 @@ def _read_pieces(text: str) -> str:
     pieces = _PIECE.findall(text)
     is_crowded = len(regex.findall(r"\d+", text)) > _MAX_NUMBERS
     if not (is_sum or is_crowded):
-        for joint in ("—", "--", "/", "-"):
+        for joint in ("...", "—", "--", "/", "-"):
             parts = text.split(joint)
             is_code = any(regex.fullmatch(r"[A-Z]*\d{3,}[A-Z]*", part) for part in parts)
             has_word = any(regex.fullmatch(r"\p{L}?\p{Ll}{2,}", part) for part in parts)
             if len(parts) > 1 and all(parts) and (has_word or not is_code):
-                gap = {"/": " slash ", "-": " "}.get(joint, " - ")
+                gap = {"/": " slash ", "-": " ", "...": "... "}.get(joint, " - ")
                 return gap.join(map(read_form, parts))
     said = []
     for index, piece in enumerate(pieces):
@@ -132,8 +134,8 @@ def _read_pieces(text: str) -> str:
         elif is_sum and piece in ("-", "*", "/") and regex.search(r"\d", text):
             said.append({"-": "minus", "*": "times", "/": "over"}[piece])
         elif piece not in _SILENT and piece != "-":
-            said.append(SYMBOLS.get(piece, piece))
-    return regex.sub(r" (?=[.,;:!?)'])", "", " ".join(filter(None, said)))
+            said.append("slash" if piece == "/" else SYMBOLS.get(piece, piece))
+    return str(regex.sub(r" (?=[.,;:!?)'])", "", " ".join(filter(None, said))))
 
 
 def _read_number_piece(piece: str, is_sum: bool, is_crowded: bool) -> str:

@@ -68,6 +68,7 @@ DAYS = _table("""
 # No ordinary word is spelled like these.
 ABBREVIATIONS = _table("""
     Mr mr=Mister, Mrs mrs=Missus, Jr=Junior, Blvd blvd=Boulevard, Ave=Avenue, Rd=Road, Ln=Lane,
+    Ct=Court,
     Hwy hwy=Highway, Pkwy=Parkway, Expy=Expressway, Mt=Mount, vs Vs=versus, etc Etc=et cetera,
     e.g E.g=for example, i.e I.e=that is, approx Approx=approximately, dept Dept=department,
     govt Govt=government, Ltd=Limited, w/=with, w/o=without, misc Misc=miscellaneous,
@@ -79,7 +80,7 @@ ABBREVIATIONS = _table("""
 # These need their full stop.
 DOTTED = _table("""
     Prof=Professor, Sr=Senior, Gen=General, Sen=Senator, Rep=Representative, Gov=Governor,
-    Col=Colonel, Rev=Reverend, Pres=President, Inc=Incorporated, Corp=Corporation, Ct=Court,
+    Col=Colonel, Rev=Reverend, Pres=President, Inc=Incorporated, Corp=Corporation,
     Bros=Brothers, Apt=Apartment, Ste=Suite, Univ=University, avg Avg=average, incl=including,
     esp=especially, cf=compare, Ms=Miz, Ft=Fort
 """)

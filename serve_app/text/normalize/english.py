@@ -39,7 +39,7 @@ from serve_app.text.normalize.en_tables import (
     UNITS,
 )
 from serve_app.text.normalize.tokens import Token
-from serve_app.text.normalize.window import Window
+from serve_app.text.normalize.window import REMEMBERED, Window
 
 Readings = list[str] | None
 
@@ -47,13 +47,8 @@ _NUMBER = regex.compile(NUMBER)
 _AMOUNT = regex.compile(rf"[~<>≈±+-]?(?:{NUMBER}[-~])?(?:{FRACTION}|{NUMBER})[kKM+]?")
 _DAY = regex.compile(r"(?i)(0?[1-9]|[12]\d|3[01])(?:st|nd|rd|th)?")
 _DAYS = regex.compile(rf"{_DAY.pattern}(?:-{_DAY.pattern})?")
-_ROMAN = dict(
-    zip(
-        "II III IV V VI VII VIII IX X XI XII XIII XIV XV XVI".split(),  # noqa: SIM905
-        range(2, 17),
-        strict=True,
-    )
-)
+_NUMERALS = "II III IV V VI VII VIII IX X XI XII XIII XIV XV XVI"
+_ROMAN = {numeral: value for value, numeral in enumerate(_NUMERALS.split(), start=2)}
 _NUMBERED = words("chapter part war act phase stage type volume section level title class book")
 _REGNAL = words("henry george elizabeth charles louis edward william richard james paul benedict")
 _CODE_LABELS = words(
@@ -62,7 +57,7 @@ _CODE_LABELS = words(
     "policy card cvv phone routing sku claim"
 )
 _CODE_FILLERS = words("is was number no # in with your the be will now it's reads of code id")
-_DIAL_WORDS = words("call dial text phone calling ring fax tel")
+_DIAL_WORDS = words("call dial text phone calling ring fax tel enter")
 _PAIRED_LABELS = words("room flight suite apt apartment rm ste highway route unit gate")
 _STREETS = words(
     "st street ave avenue rd road blvd boulevard dr drive ln lane way ct court hwy highway pkwy "
@@ -70,12 +65,24 @@ _STREETS = words(
 )
 _COMPASS = {"N": "North", "S": "South", "E": "East", "W": "West"}
 _BEFORE_YEAR = words("in since year until till during circa before after early late mid")
+_BEFORE_RECENT_YEAR = words("the our your their its of from by between fiscal")
+_BEFORE_DECADE = words(
+    "the my your his her their our early mid late low high upper lower and or to"
+)
+_PLACES = words("apt apartment seat gate room row unit suite flat platform exit section grade")
 _BEFORE_DATE = words("on by due until till before after dated")
 _NOT_NOUNS = words("was is has as its his this us does plus across thus always perhaps")
 _COUNTED = words("people men women children feet staff hundred thousand million billion percent")
 _WHOLE_SCALES = words("thousand million billion trillion bn mn lakh crore")
 _ATTENTION = frozenset().union(
-    ABBREVIATIONS, DOTTED, DAYS, UNITS, CURRENCIES, _ROMAN, _COMPASS, ("x", "X", "sq", "fl", "cu")
+    ABBREVIATIONS,
+    DOTTED,
+    DAYS,
+    UNITS,
+    CURRENCIES,
+    _ROMAN,
+    _COMPASS,
+    ("x", "X", "sq", "fl", "cu", "C", "F"),
 )
 _ATTENTION_ANY_CASE = frozenset().union(MONTHS, NUMBER_LABELS, ("dr", "st", "am", "pm", "bn"))
 
@@ -143,6 +150,8 @@ def _unit(window: Window) -> Readings:
     if window.at(-1).key in ("sq", "cu", "fl") and _AMOUNT.fullmatch(window.at(-2).core):
         name = read_unit(core, is_singular(window.at(-2).core))
         return [name] if name else None
+    if core in ("C", "F") and before.key in ("degree", "degrees", "°"):
+        return ["Celsius" if core == "C" else "Fahrenheit"]
     if before.key in _WHOLE_SCALES and core in CURRENCIES:
         return [currency_name(core)]
     if not _AMOUNT.fullmatch(before.core) and not (before.key in _WHOLE_SCALES and len(core) > 2):
@@ -151,8 +160,12 @@ def _unit(window: Window) -> Readings:
         return [{"sq": "square", "cu": "cubic", "fl": "fluid"}[core]]
     if core == "bn":
         return ["billion"]
-    if core == "in" and not (token.trail[:1] in (".", ",") and not YEAR.fullmatch(before.core)):
-        return None
+    if core == "in" and window.at(-2).key not in ("ft", "feet", "foot"):
+        is_last = token.trail[:1] in (".", ",") and not YEAR.fullmatch(before.core)
+        if not (
+            is_last or window.following().key in ("long", "wide", "tall", "thick", "deep", "x")
+        ):
+            return None
     if core in ("W", "V", "L") and not token.trail and window.following().core[:1].isupper():
         return None  # "12 W Main St"
     is_part = regex.fullmatch(r"\d/\d+", before.core) and not window.at(-2).core.isdigit()
@@ -175,7 +188,9 @@ def _money(window: Window) -> Readings:
             return [read_money(match), ""]
         return [read_money(match, is_adjective=_is_adjective(window, 1))]
     if _NUMBER.fullmatch(token.core) and (code := window.following().core) in CURRENCIES:
-        return [sum_of(token.core, code), ""]
+        if "." in token.core:
+            return [sum_of(token.core, code), ""]
+        return [cardinal(token.core), currency_name(code, is_singular(token.core))]
     return None
 
 
@@ -204,7 +219,8 @@ def _phone(window: Window) -> Readings:
         groups.append(core)
     if len(groups) < 2 or sum(map(str.isdigit, "".join(groups))) < 9 - 3 * _is_code(window):
         return None
-    return [digit_groups(group) for group in groups]
+    pauses = [", " * (not window.at(index).trail) for index in range(len(groups) - 1)]
+    return [digit_groups(group) + pause for group, pause in zip(groups, [*pauses, ""], strict=True)]
 
 
 def _is_code(window: Window) -> bool:
@@ -247,6 +263,14 @@ def _integer(window: Window) -> Readings:
         is_measured = window.following().key in ("years", "days", "hours", "steps", "words")
         return [cardinal(core) if is_measured else year(core)]
     is_amount = behind[0] in ("about", "over", "than", "nearly", "only", "exactly", "total")
+    if "1900" < core < "2100" and len(core) == 4 and before.key in _BEFORE_RECENT_YEAR:
+        return [year(core)]
+    if (
+        core < "1800"
+        and before.core
+        and before.key not in _BEFORE_RECENT_YEAR | {"and", "to", "around"}
+    ):
+        is_amount = True
     return [cardinal(core)] if is_amount or _is_counted(window.following()) else None
 
 
@@ -292,8 +316,18 @@ def _quantity(window: Window) -> Readings:
             return [f"{number(match[1])} minus {number(match[2])}"]
         if is_ambiguous and _is_counted(window.following()):
             return [f"{number(match[1])} to {number(match[2])}"]
-    if regex.fullmatch(r"[1-9]0s", core) and before in ("in", "for", "after", "every", "takes"):
-        return [f"{cardinal(core[:-1])} seconds"]
+    if regex.fullmatch(r"[1-9]0s", core) and before not in _BEFORE_DECADE and not token.lead:
+        is_timed = core < "60s" or before in ("in", "for", "after", "every", "takes", "wait")
+        return [f"{cardinal(core[:-1])} seconds"] if is_timed else None
+    if before in _PLACES and (match := regex.fullmatch(r"([1-9]\d{0,3})([A-Z])", core)):
+        return [f"{year(match[1])} {match[2]}"]
+    if regex.fullmatch(r"(?=.*[A-Z])[A-Z\d-]{4,}", core) and _is_code(window):
+        pieces = regex.findall(r"(?=[A-Z]*[AEIOU])[A-Z]{4,}|\w", core)  # "SAVE20" has a word.
+        return [" ".join(digits(piece) or piece for piece in pieces)]
+    is_quoted = token.lead or any('"' in earlier.lead for earlier in window.behind)
+    if token.trail[:1] == '"' and not is_quoted and regex.fullmatch(r"\d\d?(?:\.\d)?", core):
+        is_whole_sentence = len(window.behind) < REMEMBERED  # Or the quote may have opened earlier.
+        return [f"{number(core)} inches"] if is_whole_sentence and core != "1" else None
     match = MEASURE.fullmatch(core)
     if match and match["unit"] in UNITS and match["unit"] != "s" and _is_adjective(window, 1):
         return [said] if (said := read_measure(match, is_adjective=True)) else None
@@ -324,8 +358,8 @@ def _sign(window: Window) -> Readings:
         if _is_numeric(after) and core == "-":
             is_sum = "=" in window.keys_behind(6) or window.following(1).key in ("=", "equals", "+")
             is_less = (
-                before.core.isdigit()
-                and after.core.isdigit()
+                before.core.isdecimal()
+                and after.core.isdecimal()
                 and int(after.core) < int(before.core)
             )
             return ["minus" if is_sum or is_less or not is_after_number else "to"]

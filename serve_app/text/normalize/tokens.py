@@ -15,6 +15,7 @@ _WRITTEN_TRAILERS = _TRAILERS + "”’…．"
 _WIDE_OPENERS = "「『（《【〈"
 _MAX_ADDRESS_CHARS = 256
 _UNSPACED = regex.compile(r"(?=[\p{L}〇])[\p{Han}\p{Hiragana}\p{Katakana}ー]")
+_CLAUSE_COMMA = regex.compile(r"(?<=，)(?=.)(?!(?<=(?<![\d.])\d{1,3}，)\d{3}(?!\d))")
 _ATTACHED = regex.compile(r"[\p{M}ﾞﾟ]")
 
 
@@ -59,20 +60,20 @@ class Tokenizer:
             if char <= " " or char.isspace():
                 after = "\n" if char == "\n" else " "
                 if self._held or self._last_after not in (after, "\n"):
-                    tokens.append(self._release(after))
+                    tokens += self._release(after)
                 continue
             starts_unspaced = is_unspaced(char)
             if self._held and self._ends_before(char, starts_unspaced):
-                tokens.append(self._release(""))
+                tokens += self._release("")
             self._held += char
             self._holds_unspaced |= starts_unspaced
             if char in WIDE_MARKS and not (char in "，：" and self._held[-2:-1].isdigit()):
-                tokens.append(self._release(""))
+                tokens += self._release("")
         return tokens
 
     def flush(self) -> list[Token]:
         """The unfinished token, taken as whole."""
-        return [self._release("")] if self._held else []
+        return self._release("") if self._held else []
 
     def _ends_before(self, char: str, starts_unspaced: bool) -> bool:
         held = self._held
@@ -86,7 +87,7 @@ class Tokenizer:
             return char not in _WRITTEN_TRAILERS and not _ATTACHED.match(char)
         return held[-1] == "—" and char.isalpha()
 
-    def _release(self, after: str) -> Token:
-        token = Token.of(self._held, after)
+    def _release(self, after: str) -> list[Token]:
+        *clauses, last = _CLAUSE_COMMA.split(self._held) if "，" in self._held else [self._held]
         self._held, self._holds_unspaced, self._last_after = "", False, after
-        return token
+        return [*(Token.of(clause, "") for clause in clauses), Token.of(last, after)]

@@ -15,8 +15,8 @@ _PLAIN = str.maketrans(
 _NARROW = str.maketrans(WIDE_MARKS + "（）", ".!?,,;:()")
 # Not all of NFKC: it makes "102" of "10²", and ASCII of Chinese punctuation.
 _COMPATIBLE = regex.compile(
-    r"(?![！？，；：（）])[\uff01-\uffee\ufb00-\ufb06\u2160-\u217f\u2460-\u2473\u3380-\u33df"
-    r"\U0001d400-\U0001d7ff\u2080-\u2089℃℉ℓ‼⁉]+"
+    r"(?:(?![！？，；：（）])[\uff01-\uffee\ufb00-\ufb06\u2160-\u217f\u2460-\u2473\u3380-\u33df"
+    r"\U0001d400-\U0001d7ff\u2080-\u2089℃℉ℓ‼⁉])+"
 )
 _VULGAR = regex.compile(r"(\d?)([¼-¾⅐-⅞])")
 _SURROGATE = regex.compile(r"\p{Cs}")

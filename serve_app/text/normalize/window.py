@@ -9,7 +9,7 @@ from collections import deque
 from serve_app.text.normalize.tokens import Token
 
 NOTHING = Token("", "", "", "", "\n")
-_REMEMBERED = 12
+REMEMBERED = 12
 
 
 class NeedMoreText(Exception):
@@ -19,7 +19,7 @@ class NeedMoreText(Exception):
 class Window:
     def __init__(self) -> None:
         self.ahead: deque[Token] = deque()
-        self.behind: deque[Token] = deque(maxlen=_REMEMBERED)  # Of this sentence only.
+        self.behind: deque[Token] = deque(maxlen=REMEMBERED)  # Of this sentence only.
         self.is_final = False
 
     def at(self, index: int) -> Token:
