@@ -25,6 +25,7 @@ lint:
 bench: setup ## Measure against the peers; see docs/performance.md.
 	$(BIN)/python -m load_tests.piper_first_audio
 	$(BIN)/python -m load_tests.first_packet_parts
+	$(BIN)/python -m load_tests.word_timings
 	$(BIN)/python -m load_tests.qwen3_throughput
 
 drills: setup ## Overload and break the cluster; see docs/performance.md.

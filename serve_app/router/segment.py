@@ -70,7 +70,7 @@ class Segment:
             )
             if self.timings:
                 self.timings.add(chunk)
-                sent.word_ends.extend(chunk.word_ends)
+                sent.word_ends.extend(chunk.word_ends if self._card.marks_words else ())
         self._journal.texts.append(message)
         self._lm.send(pb.Command(input=message))
 

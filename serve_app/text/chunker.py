@@ -1,8 +1,10 @@
 """Groups words into chunks, and chunks into segments. Only `flush` lets timing move a boundary."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
+
+import regex
 
 from serve_app.text.cleaner import Cleaner
 from serve_app.text.duration import estimate_speech_s
@@ -13,6 +15,7 @@ from serve_app.text.words import Word, is_speakable
 # Shares of the length limit past which a segment closes at a sentence end, a clause end, any word.
 _CLOSE_AT_SENTENCE, _CLOSE_AT_CLAUSE, _CLOSE_AT_WORD = 0.8, 1.0, 1.2
 _MAX_LEADING_MARKS = 8
+_STRAY_MARK = regex.compile(r"\w [.,;:!?。，！？]+ ?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +93,12 @@ class Chunker:
             is_stray = word.ends_sentence or word.ends_clause or word.text.isspace()
             self._words = [] if is_stray else [*self._words, word][-_MAX_LEADING_MARKS:]
             return []
-        self._words.append(word)
+        if self._words and _STRAY_MARK.fullmatch(self._words[-1].text[-2:] + word.text):
+            # An emoji or a trailing space stood before this mark, which belongs to the word.
+            last = self._words.pop()
+            self._words.append(replace(word, text=last.text[:-1] + word.text, written=last.written))
+        else:
+            self._words.append(word)
         self._length_s += estimate_speech_s(word.text)
         if self._is_segment_full(word):
             return self._close()

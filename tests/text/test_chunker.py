@@ -117,3 +117,8 @@ def test_text_with_no_stops_is_still_cut_into_segments():
 )
 def test_scripts(text, outside):
     assert is_mostly_outside(text, ("Latin", "Han")) is outside
+
+
+@pytest.mark.parametrize("text", ["- A coat  \n- A hat!", "A coat ✅\n\nA hat 🎉!"])
+def test_a_mark_joins_its_word_across_what_was_removed(text):
+    assert run([text], PHRASES) == run(["A coat. A hat!"], PHRASES)
