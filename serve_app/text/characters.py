@@ -34,8 +34,8 @@ class Characters:
             return text
         if last == "\r":
             text = text.removeprefix("\n")
+        text = _PARAGRAPH_END.sub("\n\n", _LINE_END.sub("\n", text))
         if "\u200c" in text or "\u200d" in text:
             before = last if last.isprintable() else " "
             text = _STRAY_JOINER.sub("", before + text)[1:]
-        text = _PARAGRAPH_END.sub("\n\n", _LINE_END.sub("\n", text))
         return str(_PICTURE.sub(GAP, _SILENT.sub("", _SPACE.sub(" ", text))))

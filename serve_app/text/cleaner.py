@@ -23,6 +23,7 @@ Rule = tuple[Any, Callable[["Cleaner", Match], bool | None]]
 _PLAIN = regex.compile(r"[^\n\0\x01\x1b*_~`\[\]<&\\|!【•#]+")
 _ROW_PLAIN = regex.compile(r"[^\n\0\x01\x1b*_~`\[\]<&\\|!【•# ]+")
 _VALUE = r"""(?:"[^"<>\0]*"|'[^'<>\0]*'|[^\s"'<>=\0]+)"""
+_NAME, _IS = r"\s++[\w:-]++", f" *+= *+{_VALUE}"
 _WORD_CHAR = regex.compile(r"[[\p{L}\p{N}]--[\p{Han}\p{Hiragana}\p{Katakana}]]", regex.V1)
 _RULES: dict[str, list[Rule]] = {}
 _LINE_RULES: list[Rule] = []
@@ -64,8 +65,9 @@ class Cleaner:
         return self._out.take()
 
     def flush(self, may_go_on: bool = False) -> list[str | Pause]:
-        """With `may_go_on` the writer has only paused, perhaps inside a tag or a link."""
-        if self._held and not (may_go_on and (self._closer or self._held.startswith(("<", "]")))):
+        """With `may_go_on` the writer has only paused, perhaps inside a tag, a link or a fence."""
+        is_inside = self._closer or self._held.startswith(("<", "]", "`"))
+        if self._held and not (may_go_on and is_inside):
             self._held += _END
             self._scan(is_whole=True)
             self._held = ""
@@ -114,7 +116,7 @@ class Cleaner:
                 return int(match.start("next") if "next" in pattern.groupindex else match.end())
         return at
 
-    @_rule("", r"[ \x01]")
+    @_rule("", r" ")
     def _indent(self, match: Match) -> None:
         pass
 
@@ -125,7 +127,7 @@ class Cleaner:
     @_rule("", r"(`{3,}+|~{3,}+)[^`\n\0]*+(?P<next>[\n\0])")
     def _fence(self, match: Match) -> None:
         self._out.end_block()
-        self._closer = regex.compile(r"\n {0,12}" + match[1][:8])
+        self._closer = regex.compile(r"\n[ >]{0,16}" + match[1][:8])
 
     @_rule("", r"(?:[-*_=|:+] *+){3,}+(?P<next>[\n\0])")
     def _ruler(self, match: Match) -> None:
@@ -141,10 +143,16 @@ class Cleaner:
     def _quotation(self, match: Match) -> None:
         pass
 
-    @_rule("", r"\[[ xX]\] |[-*+–] |[•◦‣⁃·●○■□]")
+    @_rule("", r"\[[ xX]\] |[-*+–] |[•◦‣⁃·●○■□\x01]")
     def _bullet(self, match: Match) -> None:
         self._out.end_block()
 
+    @_rule("", r"\*\*(?P<next>[\p{Lu}\p{Lo}\p{N}])")
+    def _label(self, match: Match) -> None:
+        self._out.end_block()
+        self._line_kind = self._line_kind or "label"
+
+    @_rule("", r"([0-9]{1,3})[.)．）](?P<next>\p{Han})")
     @_rule("", r"([0-9]{1,3})(?:[.)] ++|、)(?P<next>[^\n\0])")
     def _numbered(self, match: Match) -> bool:
         if (number := int(match[1])) not in self._next_numbers:
@@ -164,7 +172,8 @@ class Cleaner:
 
     @_rule("\n", r"\n")
     def _line_end(self, match: Match) -> None:
-        if self._line_kind:
+        # A line that is all bold is a heading.
+        if self._line_kind and (self._line_kind != "label" or self._before == "*"):
             self._out.end_block()
         else:
             self._out.wrap()
@@ -172,6 +181,8 @@ class Cleaner:
 
     @_rule(" |", r" *+\|")
     def _cell(self, match: Match) -> None:
+        if self._before == " " and not self._is_in_code:
+            self._line_kind = "row"  # A row need not start with a bar.
         self._out.cell()
 
     @_rule("*", r"\*++(?P<next>.)")
@@ -189,11 +200,14 @@ class Cleaner:
 
     @_rule("`", r"`++(?P<next>.)")
     def _backticks(self, match: Match) -> None:
-        self._is_in_code = not self._is_in_code
+        is_apostrophe = _WORD_CHAR.match(self._before) and _WORD_CHAR.match(match["next"])
+        self._is_in_code = not (self._is_in_code or is_apostrophe)
 
     @_rule("~", r"~~")
     @_rule("\x1b", r"\x1b\[[0-9;?]*+[A-Za-z]")
     @_rule("<", r"<\|[^|<>\s\0]++\|>")
+    @_rule("<", r"<\?xml [^<>\0]*+>")
+    @_rule("[", r"\[!(?P<next>[A-Z])")
     @_rule("[", r"\[(?:\^[\w-]++|laughter|laughs|sighs?)\]")
     @_rule("【", r"【[0-9:]++†[^】\n\0]*+】")
     def _nothing(self, match: Match) -> None:
@@ -205,19 +219,23 @@ class Cleaner:
 
     @_rule("]", r"\]\[[^\]\n\0]{0,40}\]")
     @_rule("!", r"!\[")
-    def _link_part(self, match: Match) -> None:
+    def _link_part(self, match: Match) -> bool:
         if match[0] == "![" and self._before not in " \n[":
             self._out.write("!")
         self._out.gap()
+        return match[0] == "![" or not self._is_in_code
 
     @_rule("]", r"\]\((?:[^()\n\0]|\([^()\n\0]*+\))*+\)")
-    def _link_target(self, match: Match) -> None:
+    def _link_target(self, match: Match) -> bool:
         self._out.gap()
+        return not self._is_in_code
 
     @_rule("]", r"\]\(")
-    def _long_link_target(self, match: Match) -> None:
-        self._closer = regex.compile(r"[)\n]")
+    def _long_link_target(self, match: Match) -> bool:
+        if not self._is_in_code:
+            self._closer = regex.compile(r"[)\n]")
         self._out.gap()
+        return not self._is_in_code
 
     @_rule("[]\x1b•" + GAP, r".")
     def _gap(self, match: Match) -> None:
@@ -225,14 +243,22 @@ class Cleaner:
 
     @_rule("<", r"<!--")
     def _comment(self, match: Match) -> None:
-        self._closer = regex.compile("-->")
+        if not self._is_in_code:
+            self._closer = regex.compile("-->")
+
+    @_rule("<", r"<(script|style)>(?P<next>[ ,.])")
+    def _mention(self, match: Match) -> bool:
+        """Prose that names one of these would otherwise be skipped to its end."""
+        if self._before == " ":
+            self._out.write(match[1])
+        return self._before == " "
 
     @_rule("<", r"<(https?://[^\s<>\0]++|[\w.+-]++@[\w.-]++)>")
     def _autolink(self, match: Match) -> None:
         self._out.write(match[1])
 
-    # An attribute needs its value, or "a <b and c> d" would be a tag.
-    @_rule("<", rf"<(/?)([A-Za-z][\w:-]*+)((?:\s++[\w:-]++ *+= *+{_VALUE})*)\s*+(/?)>")
+    # The first attribute needs its value, or "a <b and c> d" would be a tag.
+    @_rule("<", rf"<(/?)([A-Za-z][\w:-]*+)((?:{_NAME}{_IS}(?:{_NAME}(?:{_IS})?)*)?)\s*+(/?)>")
     def _tag(self, match: Match) -> None:
         is_closing, name = bool(match[1]), match[2].lower()
         if self._is_in_code:
@@ -241,7 +267,7 @@ class Cleaner:
         elif name == "break" and not is_closing:
             self._out.pause(Pause.of(match[3]))
         elif name in tags.UNSPOKEN and not (is_closing or match[4]):
-            self._closer = regex.compile(f"(?i)</{name}>")
+            self._closer = regex.compile(f"(?i)</{name} {{0,8}}>")
         elif name in tags.BLOCKS:
             self._out.end_block()
         if name not in tags.INSIDE_WORDS:

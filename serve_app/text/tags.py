@@ -11,7 +11,7 @@ _TIME = regex.compile(r"""(?i)\btime *= *["'“”]? *([0-9]*\.?[0-9]+) *(ms|s)?
 _STRENGTH = regex.compile(r"""(?i)\bstrength *= *["'“”]?([a-z-]+)""")
 
 # Not meant for the listener, with all that they hold.
-UNSPOKEN = frozenset(["think", "thinking", "tool_call", "function_call", "script"])
+UNSPOKEN = frozenset(["think", "thinking", "tool_call", "function_call", "script", "style"])
 BLOCKS = frozenset(["br", "p", "div", "li", "tr", "hr", "h1", "h2", "h3", "h4", "h5", "h6"])
 INSIDE_WORDS = frozenset(["b", "i", "u", "em", "strong", "span", "mark"])
 

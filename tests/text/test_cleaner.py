@@ -39,6 +39,18 @@ CASES = [
     ("R&amp;D&nbsp;at AT&T; 5\\*, a\\_b", "R&D at AT&T; 5, a_b"),
     ("\ufeffa\u200bb\u00adc\x00\x07 \x1b[1md\x1b[0m\u00a0\te", "abc d e"),
     ("Hard\r\nwrapped well-\r\nknown\rtext\r\n\r\nNext", "Hard wrapped well-known text\nNext"),
+    ("> ```\n> code\n> ```\nAfter", "After"),
+    ("**1. Pack**\nGo now\n**Age:** 25 or\nso", "Pack\nGo now\nAge: 25 or so"),
+    ("It is\n**very** far", "It is very far"),
+    ("✅ Fast\n🔥 Hot", "Fast\nHot"),
+    ("1.打开\n2.关闭\n3.5元", "打开\n关闭 3.5元"),
+    ("A | B\n--- | ---\nBo | 25\nAl | 30", "A B\nBo 25\nAl 30"),
+    ("Use a <script> tag<script>x()</script ><style>p{}</style>.", "Use a script tag."),
+    ("Type `<!--` or `a[i][j]` or `](` now", "Type or a i j or ( now"),
+    ("It`s <b>here</b>", "Its here"),
+    ('<?xml version="1.0"?><a href="x" download>Get</a>', "Get"),
+    ("> [!NOTE]\n> Careful", "NOTE Careful"),
+    ("a\r\u200d\nb", "a\nb"),
     ("今天\n天气", "今天天气"),
     ("می\u200cخواهم", "می\u200cخواهم"),
 ]
@@ -99,6 +111,12 @@ def test_a_writer_may_stall_inside_a_tag():
     cleaner = Cleaner()
     assert cleaner.push("Wait <bre") + cleaner.flush(may_go_on=True) == ["Wait "]
     assert cleaner.push('ak time="1s"/>') == [Pause(1)]
+
+
+def test_a_writer_may_stall_inside_a_fence():
+    cleaner = Cleaner()
+    assert cleaner.push("``") + cleaner.flush(may_go_on=True) == []
+    assert cleaner.push("`py\nx = 1\n```\nDone") == ["Done"]
 
 
 @pytest.mark.parametrize("start", ["<a b=", "```\n", "<think>", "](", "[", "*", "|", "&"])
