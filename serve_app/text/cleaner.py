@@ -20,9 +20,9 @@ _END = "\0"  # Stands for the end of the text, for the patterns that look past t
 Match = Any
 Rule = tuple[Any, Callable[["Cleaner", Match], bool | None]]
 
-_PLAIN = regex.compile(r"[^\n\0\x01\x1b*_~`\[\]<&\\|!【•#]+")
-_ROW_PLAIN = regex.compile(r"[^\n\0\x01\x1b*_~`\[\]<&\\|!【•# ]+")
-_VALUE = r"""(?:"[^"<>\0]*"|'[^'<>\0]*'|[^\s"'<>=\0]+)"""
+_PLAIN = regex.compile(r"[^\n\0\x01\x1b*_~`\[\]<&\\|!【•#$^]+")
+_ROW_PLAIN = regex.compile(r"[^\n\0\x01\x1b*_~`\[\]<&\\|!【•#$^ ]+")
+_VALUE = r"""(?:\\?"[^"<>\0]*"|'[^'<>\0]*'|[^\s"'<>=\0]+)"""
 _NAME, _IS = r"\s++[\w:-]++", f" *+= *+{_VALUE}"
 _WORD_CHAR = regex.compile(r"[[\p{L}\p{N}]--[\p{Han}\p{Hiragana}\p{Katakana}]]", regex.V1)
 _RULES: dict[str, list[Rule]] = {}
@@ -52,6 +52,7 @@ class Cleaner:
         self._is_line_start = True
         self._line_kind = ""
         self._closer: Any = None  # All is skipped up to this.
+        self._depth = 0
         self._is_in_code = False
         self._next_numbers = {1}  # That would go on a list. Any other number is a word.
 
@@ -71,6 +72,8 @@ class Cleaner:
             self._held += _END
             self._scan(is_whole=True)
             self._held = ""
+        # Clients that send a sentence at a time leave out the line ends.
+        self._is_line_start |= not may_go_on and self._before in ".!?:。！？："
         return self._out.take()
 
     def _scan(self, is_whole: bool) -> None:
@@ -80,7 +83,7 @@ class Cleaner:
                 if not (closed := self._closer.search(text, at, partial=True)) or closed.partial:
                     at = max(closed.start() if closed else len(text), len(text) - MAX_HELD_CHARS)
                     break
-                self._closer, end = None, closed.end()
+                end = self._close(closed)
             elif (found := self._step(text, at, is_whole)) is not None:
                 end = found
             else:
@@ -88,6 +91,13 @@ class Cleaner:
             if end > at:
                 at, self._before = end, text[end - 1]
         self._held = text[at:]
+
+    def _close(self, match: Match) -> int:
+        """A fence that names a language opens a block within the block."""
+        self._depth += 1 if match.lastgroup == "inner" else -1
+        if self._depth < 0:
+            self._closer, self._depth = None, 0
+        return int(match.start("next") if match.lastgroup == "next" else match.end())
 
     def _step(self, text: str, at: int, is_whole: bool) -> int | None:
         """Where the next step starts. None if that takes more text."""
@@ -127,7 +137,9 @@ class Cleaner:
     @_rule("", r"(`{3,}+|~{3,}+)[^`\n\0]*+(?P<next>[\n\0])")
     def _fence(self, match: Match) -> None:
         self._out.end_block()
-        self._closer = regex.compile(r"\n[ >]{0,16}" + match[1][:8])
+        self._closer = regex.compile(
+            rf"\n[ >]{{0,16}}{match[1][:8]}(?:(?P<inner>[A-Za-z])|(?P<next>.))", regex.DOTALL
+        )
 
     @_rule("", r"(?:[-*_=|:+] *+){3,}+(?P<next>[\n\0])")
     def _ruler(self, match: Match) -> None:
@@ -204,6 +216,8 @@ class Cleaner:
         self._is_in_code = not (self._is_in_code or is_apostrophe)
 
     @_rule("~", r"~~")
+    @_rule("$", r"\$\$")
+    @_rule("^", r"\^_*+\^")
     @_rule("\x1b", r"\x1b\[[0-9;?]*+[A-Za-z]")
     @_rule("<", r"<\|[^|<>\s\0]++\|>")
     @_rule("<", r"<\?xml [^<>\0]*+>")
@@ -247,6 +261,7 @@ class Cleaner:
             self._closer = regex.compile("-->")
 
     @_rule("<", r"<(script|style)>(?P<next>[ ,.])")
+    @_rule("<", r"<([a-z_]++)>(?P<next> (?:tag|block|element))")
     def _mention(self, match: Match) -> bool:
         """Prose that names one of these would otherwise be skipped to its end."""
         if self._before == " ":
@@ -261,7 +276,8 @@ class Cleaner:
     @_rule("<", rf"<(/?)([A-Za-z][\w:-]*+)((?:{_NAME}{_IS}(?:{_NAME}(?:{_IS})?)*)?)\s*+(/?)>")
     def _tag(self, match: Match) -> None:
         is_closing, name = bool(match[1]), match[2].lower()
-        if self._is_in_code:
+        is_word = match[0] == f"<{name.title()}>" and name not in tags.KNOWN  # "Press <Enter>"
+        if self._is_in_code or is_word:
             self._out.gap()
             self._out.write(match[2])
         elif name == "break" and not is_closing:
@@ -281,9 +297,17 @@ class Cleaner:
     def _entity(self, match: Match) -> None:
         self._out.write(Characters().push(html.unescape(match[0])).replace(GAP, "").strip("\x1b"))
 
+    @_rule("\\", r"\\(" + "|".join(tags.LATEX) + r")(?P<next>[^A-Za-z])")
+    def _formula_word(self, match: Match) -> None:
+        self._out.write(f" {tags.LATEX[match[1]]} ")
+
+    @_rule("\\", r"\\d?frac\{([^{}\\\0]++)\}\{([^{}\\\0]++)\}")
+    def _formula_fraction(self, match: Match) -> None:
+        self._out.write(f" {match[1]} / {match[2]} ".replace(GAP, ""))
+
     @_rule("\\", r"\\([!-/:-@\[-`{-~\n])")
     def _escape(self, match: Match) -> None:
-        if match[1] in "*[]`\n":
+        if match[1] in "*[]()`\n":
             self._out.gap()
         else:
             self._out.write(match[1])

@@ -76,7 +76,9 @@ def test_phrases_start_short_grow_and_carry_their_lookahead():
     [("Dr.", False), ("J.", False), ("e.g.", False), ("I.", True), ('go."', True), ("why?", True)],
 )
 def test_sentence_ends(word, ends):
-    assert run([f"so {word} {'Then' if ends else 'Lee'}"])[1] == Chunk(f"{word} ", ends_sentence=ends)
+    assert run([f"so {word} {'Then' if ends else 'Lee'}"])[1] == Chunk(
+        f"{word} ", ends_sentence=ends
+    )
 
 
 def test_a_wide_stop_needs_no_space_after_it():

@@ -8,6 +8,10 @@ from serve_app.text.cleaner import MAX_HELD_CHARS, Cleaner, clean
 from serve_app.text.tags import Pause
 
 CASES = [
+    ("```md\n```py\ncode\n```\nmore\n```\nEnd", "End"),
+    ("Use the <think> tag. Press <Enter>.", "Use the think tag. Press Enter."),
+    ("$$2 \\times \\frac{1}{2}$$ is $1 ^_^", "2 × 1 / 2 is $1 "),
+    ("1<sup>st</sup>", "1st"),
     ("It is **very** *urgent*, __so__ _go_ ~~now~~.", "It is very urgent, so go now."),
     ("***Note:*** **5** left", "Note: 5 left"),
     ("2 * 3 and 4*5 in snake_case", "2 * 3 and 4*5 in snake_case"),
@@ -90,6 +94,7 @@ def test_the_result_does_not_depend_on_the_split(text, data):
         ('time="300ms"', 0.3),
         ("time='1.5s'", 1.5),
         ("time=2s", 2),
+        ('time=\\"2s\\"', 2),
         ("time=“250ms”", 0.25),
         ('time="99999s"', 10),
         ('strength="weak"', 0.25),
@@ -125,3 +130,8 @@ def test_what_is_held_is_bounded(start, unit):
     cleaner = Cleaner()
     cleaner.push(start + unit * 1000)
     assert len(cleaner._held) <= MAX_HELD_CHARS
+
+
+def test_a_sentence_sent_by_itself_may_start_a_line():
+    cleaner = Cleaner()
+    assert cleaner.push("Done.") + cleaner.flush() + cleaner.push("## Next") == ["Done.", "\nNext"]
