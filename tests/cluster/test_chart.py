@@ -171,6 +171,15 @@ def test_only_routers_get_public_ports_and_secrets():
     )
 
 
+@pytest.mark.parametrize("is_shared", [True, False])
+def test_voices_are_registered_only_where_every_pod_can_read_them(is_shared):
+    chart = Rendered({"storage": {"enabled": is_shared}})
+    assert bool(chart.settings.voices.max_per_key) == is_shared
+    for pod in chart.pods.values():
+        mounts = {m["name"]: m["mountPath"] for m in pod["spec"]["containers"][0]["volumeMounts"]}
+        assert chart.settings.voices.dir.is_relative_to(mounts["storage"])
+
+
 @pytest.mark.parametrize("drain_s", [0, 60, 900.5])
 def test_every_grace_period_follows_one_setting(drain_s):
     chart = Rendered({"stream": {"drain_s": drain_s}})

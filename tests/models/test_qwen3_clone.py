@@ -60,7 +60,7 @@ CASES = [
 ]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("voices")
 
@@ -87,7 +87,8 @@ def expected(checkpoints, folder):
     return dict(zip(jobs, run_reference(*jobs.values()), strict=True))
 
 
-@pytest.fixture(scope="module")
+# Kept to the end: when an engine is collected, vLLM drops state that a later one is using.
+@pytest.fixture(scope="session")
 def lm(checkpoints, folder):
     return family.load_lm(checkpoints / "base", EngineOptions(max_streams=4, voices_dir=folder))
 
@@ -191,7 +192,9 @@ def test_a_voice_that_has_gone_fails_its_own_stream(request, stage, specs):
     assert len(run(engine, specs["low"], inputs, 2)) >= 2
 
 
-async def test_a_clone_goes_on_when_its_decoder_is_lost(checkpoints, lm, decoder, folder, specs):
+async def test_a_clone_goes_on_when_its_decoder_is_lost(
+    checkpoints, lm, decoder, folder, specs, told
+):
     """Through the real router and links, to a replica that has never seen the voice."""
     card, options = family.read_card(checkpoints / "base"), EngineOptions(voices_dir=folder)
     settings = Settings(
@@ -209,13 +212,15 @@ async def test_a_clone_goes_on_when_its_decoder_is_lost(checkpoints, lm, decoder
         rig.stages.append(Stage(replica, engine, server))
 
     async def speak(client, interruption):
-        speech = client.stream(voice="low-told", seed=1, encoding="pcm_f32le")
-        speech.send(LONG[:150])
-        head = await anext(aiter(speech))
-        await interruption()
-        speech.send(LONG[150:])
-        speech.finalize()
-        return np.frombuffer(head + await speech.read(), "<f4"), speech.done.failovers
+        async with client.stream(voice="low-told", seed=1, encoding="pcm_f32le") as speech:
+            speech.send(LONG[:150])  # A frame a token, so these end before `wanted`.
+            audio, wanted = await anext(aiter(speech)), 20 * 1920
+            await interruption()
+            speech.send(LONG[150:])
+            speech.finalize()
+            while len(audio) < 4 * wanted:
+                audio += await anext(aiter(speech))
+        return np.frombuffer(audio, "<f4", wanted)
 
     async def replace_decoder():
         await start("decoder", family.load_decoder(checkpoints / "base", options))
@@ -227,13 +232,13 @@ async def test_a_clone_goes_on_when_its_decoder_is_lost(checkpoints, lm, decoder
     await rig.add_router()
     try:
         async with rig.client() as client:
-            calm, _ = await speak(client, lambda: asyncio.sleep(0))
-            moved, failovers = await speak(client, replace_decoder)
+            calm = await speak(client, lambda: asyncio.sleep(0))
+            moved = await speak(client, replace_decoder)
     finally:
         await asyncio.gather(*(stage.server.stop() for stage in rig.stages))
         rig.stages.clear()
         await rig.close()
-    assert failovers == 1 and len(calm) > 15 * 1920
+    assert told.total("failovers") == 1
     np.testing.assert_allclose(moved, calm, atol=1e-3, rtol=0)
 
 
