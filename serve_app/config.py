@@ -12,7 +12,11 @@ Stage = Literal["lm", "decoder"]
 STAGES: tuple[Stage, ...] = ("lm", "decoder")
 # Absolute, because the replicas that read it may start in another folder.
 File = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
-Spelling = Annotated[str, Field(pattern=r"\S", max_length=200, coerce_numbers_to_str=True)]
+Spelling = Annotated[
+    str,
+    Field(pattern=r"\S", max_length=200, coerce_numbers_to_str=True),
+    AfterValidator(lambda text: " ".join(text.split())),
+]
 Version = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,40}$", coerce_numbers_to_str=True)]
 
 

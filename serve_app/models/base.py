@@ -125,7 +125,7 @@ class Engine(ABC, Generic[S]):
     def step(self, batch: Mapping[S, int]) -> Mapping[S, Output | RequestError]:
         """`batch` holds ready streams, most urgent first, with the most frames each may advance.
 
-        The first always advances; others may be left out of the result, and are offered again.
+        Any may be left out of the result, and is offered again.
         """
 
     def close(self, stream: S) -> None:

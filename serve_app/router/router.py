@@ -45,7 +45,7 @@ class Router:
     ) -> None:
         """Raises SetupError for a bad key file, phrase pack, fallback model or rollout file."""
         self.settings = settings
-        preload()
+        preload(settings.text.lexicon)
         self.releases = Releases(settings, cards, canaries or {})
         self.pool = ReplicaPool(settings)
         self.lag = LagMeter()

@@ -203,7 +203,7 @@ class Cleaner:
         if match.end() - match.start() == 2 and sides == "  ":
             return False
         if sides.isdigit() or (self._before == ")" and sides[1] in "(0123456789"):
-            self._out.write(match[0][:-1])
+            self._out.write("^" if match[0][:-1] == "**" else "*")
         return True
 
     @_rule("_", r"_++(?P<next>.)")

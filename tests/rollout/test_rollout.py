@@ -89,7 +89,7 @@ async def test_the_judge_pools_all_routers_evidence_and_needs_no_volume_to_act(
             await exchange(rig)
             assert rollouts(rig)[0].decision.state == "canary"
             async with rig.client(router) as client:
-                await client.speak("Overruns~").read()
+                await client.speak("OverrunZ").read()
         await exchange(rig)
         assert {rollout.decision.state for rollout in rollouts(rig)} == {"rolled_back"}
         assert "a restart may lose" in caplog.text

@@ -48,7 +48,9 @@ async def test_speech_goes_on_from_the_same_sample(stage, fate):
 
 
 async def test_a_long_text_outlives_kills_at_any_point():
-    text = " ".join(f"Sentence number {n} is here." for n in range(120))
+    text = " ".join(
+        f"Sentence number {a}{b} is here." for a in "bcfghjklpqvw" for b in "aeiouyxzjq"
+    )
     async with echo_cluster(replicas=2) as rig, rig.client() as client:
         for engine in (stage.engine for stage in rig.stages):
             engine.before_step = lambda batch: threading.Event().wait(0.004)

@@ -74,11 +74,11 @@ async def test_speech_starts_while_the_text_is_still_being_written():
 async def test_the_idle_timer_closes_a_segment_and_later_text_opens_the_next():
     async with echo_cluster(text={"idle_ms": 50}) as rig, AsyncClient(rig.address) as client:
         speech = client.stream()
-        speech.send("Order 58.")
-        await until(lambda: rig.decoder.num_frames == 9 and not rig.lm.live)
+        speech.send("Order 8.")
+        await until(lambda: rig.decoder.num_frames == 12 and not rig.lm.live)
         speech.send(" Thanks")
         speech.finalize()
-        assert heard(await speech.read()) == "Order 58.Thanks"
+        assert heard(await speech.read()) == "Order eight.Thanks"
         assert len(rig.lm.opened) == 2
 
 
@@ -97,10 +97,10 @@ async def test_a_long_text_is_said_whole_across_segments():
 
 async def test_a_truncated_segment_fades_out_and_the_rest_is_still_said():
     async with echo_cluster() as rig:
-        events = await call(rig, START, {"text": "ab~"}, {"flush": {}}, {"text": "cd"})
+        events = await call(rig, START, {"text": "abZ"}, {"flush": {}}, {"text": "cd"})
     samples = np.frombuffer(b"".join(e.audio.data for e in events), "<i2")
     fading = samples[2 * HOP : 3 * HOP]
-    assert fading[0] > 16_000 and fading[-1] == 0 and (np.diff(fading) < 0).all()
+    assert fading[0] > 11_000 and fading[-1] == 0 and (np.diff(fading) < 0).all()
     assert heard(samples[3 * HOP :].tobytes()) == "cd"
     assert events[-1].done.reason == pb.Done.REASON_TRUNCATED
 

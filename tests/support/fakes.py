@@ -44,7 +44,7 @@ class EchoStream:
 
 
 class EchoLm(Engine):
-    """A frame is one byte of the text. A segment that ends in "~" counts as truncated."""
+    """A frame is one byte of the text. A segment that ends in "Z" counts as truncated."""
 
     def __init__(self, max_streams=16, max_batch=16):
         self.max_streams, self.max_batch = max_streams, max_batch
@@ -69,7 +69,7 @@ class EchoLm(Engine):
             self.num_frames += len(frames)
             finished = stream.has_ended and not stream.unread
             data = self.render(np.frombuffer(frames, np.uint8))
-            results[stream] = Output(data, len(frames), finished, finished and frames[-1:] == b"~")
+            results[stream] = Output(data, len(frames), finished, finished and frames[-1:] == b"Z")
         return results
 
     def render(self, frames):

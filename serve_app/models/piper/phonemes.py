@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -47,7 +47,7 @@ class Phonemizer:
         return [phoneme for phoneme in joined[:-1] if phoneme in self.config.phoneme_id_map]
 
     def phrase(
-        self, phonemes: list[str], start: int, stop: int | None, words: list[Span]
+        self, phonemes: list[str], start: int, stop: int | None, words: Iterable[Span] = ()
     ) -> Phrase:
         """`stop` is None at a sentence's end, whose closing silence is said too."""
         ids = self._voice.phonemes_to_ids(phonemes)
