@@ -11,7 +11,7 @@ class Options(TypedDict, total=False):
     model: str | None
     voice: str | None
     language: str | None
-    encoding: str | None  # "pcm_s16le" or "pcm_f32le".
+    encoding: str | None  # Such as "pcm_f32le", "mulaw" or "mp3".
     sample_rate: int | None
     speed: float | None
     style: str | None

@@ -3,7 +3,15 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 DEFAULT_MODEL = "en_US-ljspeech-medium"
 DEFAULT_MAX_RTF = 0.8
@@ -114,6 +122,27 @@ class VoiceSettings(Section):
     """The most voices that one key may register. 0 turns registering off."""
 
 
+_OPENAI_VOICES = "alloy ash ballad cedar coral echo fable marin nova onyx sage shimmer verse"
+_LIVEKIT_VOICE = "f786b574-daa5-4673-aa0c-cbe3e8534c02"
+_ALIASES = {
+    "models": dict.fromkeys(["tts-1*", "gpt-4o-mini-tts*", "sonic*"], ""),
+    "voices": dict.fromkeys([*_OPENAI_VOICES.split(), _LIVEKIT_VOICE], ""),
+}
+
+
+class AliasSettings(Section):
+    models: dict[str, str] = Field(default={}, validate_default=True)
+    """For the OpenAI and Cartesia routes: a name, or a pattern with `*`, and the model that it
+    stands for; `""` is the default model. Laid over `tts-1*`, `gpt-4o-mini-tts*` and `sonic*`."""
+    voices: dict[str, str] = Field(default={}, validate_default=True)
+    """The same for voices. Laid over OpenAI's 13 voices and LiveKit's default Cartesia voice."""
+
+    @field_validator("models", "voices")
+    @classmethod
+    def _over_the_usual(cls, given: dict[str, str], info: ValidationInfo) -> dict[str, str]:
+        return _ALIASES[info.field_name or ""] | given
+
+
 class StreamSettings(Section):
     window_s: float = Field(default=4, ge=1)
     """How far the stages may run ahead of the audio that has been written to the client."""
@@ -215,10 +244,12 @@ class TlsSettings(Section):
 
 
 class LimitSettings(Section):
-    max_connections: int = Field(default=1000, ge=1, lt=2**31)
+    max_connections: int = Field(default=4096, ge=1, lt=2**31)
     """Per router and port."""
+    max_contexts: int = Field(default=128, ge=1)
+    """Open contexts on one Cartesia socket."""
     max_message_bytes: int = Field(default=16 * 2**20, ge=1024, lt=2**31)
-    """One gRPC message. The default is above any `text.max_chars`, whose error is clearer."""
+    """One message or JSON body. JSON is also held to 12 bytes for each of `text.max_chars`."""
     handshake_s: float = Field(default=30, gt=0, le=3600)
     """For a handshake, an HTTP request, or a call's first message."""
     idle_connection_s: float = Field(default=900, ge=1, le=86_400)
@@ -311,6 +342,7 @@ class Settings(Section):
     styles: dict[str, StyleSettings] = Field(default={}, validate_default=True)
     """Presets by name, laid key by key over `neutral`, `friendly` and `alert`."""
     voices: VoiceSettings = VoiceSettings()
+    aliases: AliasSettings = AliasSettings()
     stream: StreamSettings = StreamSettings()
     admission: AdmissionSettings = AdmissionSettings()
     breaker: BreakerSettings = BreakerSettings()

@@ -12,6 +12,7 @@ from serve_app.config import Section, Settings
 from serve_app.errors import SetupError, nearest
 
 ENV_PREFIX = "FIRSTWORD_"
+_TABLES = ("text.lexicon", "aliases.models", "aliases.voices")  # Their keys may have dots.
 
 
 def setting_keys(section: type[Section] = Settings) -> Iterator[str]:
@@ -73,11 +74,12 @@ def _parse(text: str | bytes, origin: str) -> Any:
 
 
 def _assign(tree: dict[str, Any], dotted_key: str, value: Any) -> None:
-    if isinstance(value, dict) and dotted_key != "text.lexicon":  # Whose keys may have dots.
+    if isinstance(value, dict) and dotted_key not in _TABLES:
         for key, child in value.items():
             _assign(tree, f"{dotted_key}.{key}", child)
         return
-    *parents, leaf = dotted_key.split(".")
+    is_entry = dotted_key.startswith(tuple(f"{table}." for table in _TABLES))
+    *parents, leaf = dotted_key.split(".", 2 if is_entry else -1)
     for parent in parents:
         tree = tree.setdefault(parent, {})
         if not isinstance(tree, dict):

@@ -15,7 +15,6 @@ class Status(StrEnum):
     RESOURCE_EXHAUSTED = "RESOURCE_EXHAUSTED"
     UNAVAILABLE = "UNAVAILABLE"
     DEADLINE_EXCEEDED = "DEADLINE_EXCEEDED"
-    UNIMPLEMENTED = "UNIMPLEMENTED"
     UNAUTHENTICATED = "UNAUTHENTICATED"
     PERMISSION_DENIED = "PERMISSION_DENIED"
     INTERNAL = "INTERNAL"
@@ -34,10 +33,12 @@ class RequestError(Exception):
         message: str,
         retry_after_s: float | None = None,
         cause: str = "bad_request",
+        field: str | None = None,
     ) -> None:
         super().__init__(message)
         self.cause = cause  # Of a refusal, for the metric.
         self.retry_after_s = retry_after_s
+        self.field = field  # The one at fault, where that is known.
         self.status = status
         self.message = message
 
@@ -46,8 +47,8 @@ class SetupError(Exception):
     """The cluster cannot start as asked: a bad setting, model file or port."""
 
 
-def invalid(message: str) -> RequestError:
-    return RequestError(Status.INVALID_ARGUMENT, message)
+def invalid(message: str, field: str | None = None) -> RequestError:
+    return RequestError(Status.INVALID_ARGUMENT, message, field=field)
 
 
 def overloaded(cause: str, message: str, retry_after_s: float = 1) -> RequestError:

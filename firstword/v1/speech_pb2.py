@@ -24,15 +24,15 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x66irstword/v1/speech.proto\x12\x0c\x66irstword.v1\"\x99\x02\n\x07Options\x12\r\n\x05model\x18\x01 \x01(\t\x12\r\n\x05voice\x18\x02 \x01(\t\x12\x10\n\x08language\x18\x03 \x01(\t\x12(\n\x08\x65ncoding\x18\x04 \x01(\x0e\x32\x16.firstword.v1.Encoding\x12\x13\n\x0bsample_rate\x18\x05 \x01(\r\x12\x12\n\x05speed\x18\x06 \x01(\x02H\x00\x88\x01\x01\x12\r\n\x05style\x18\x07 \x01(\t\x12\x11\n\x04seed\x18\x08 \x01(\x04H\x01\x88\x01\x01\x12\x18\n\x0btemperature\x18\t \x01(\x02H\x02\x88\x01\x01\x12\x14\n\x0cword_timings\x18\n \x01(\x08\x12\x16\n\x0e\x61llow_fallback\x18\x0b \x01(\x08\x42\x08\n\x06_speedB\x07\n\x05_seedB\x0e\n\x0c_temperature\"I\n\x11SynthesizeRequest\x12&\n\x07options\x18\x01 \x01(\x0b\x32\x15.firstword.v1.Options\x12\x0c\n\x04text\x18\x02 \x01(\t\"8\n\x12SynthesizeResponse\x12\"\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x13.firstword.v1.Event\"\xf5\x01\n\rStreamRequest\x12&\n\x05start\x18\x01 \x01(\x0b\x32\x15.firstword.v1.OptionsH\x00\x12\x0e\n\x04text\x18\x02 \x01(\tH\x00\x12$\n\x05\x66lush\x18\x03 \x01(\x0b\x32\x13.firstword.v1.FlushH\x00\x12*\n\x08\x66inalize\x18\x04 \x01(\x0b\x32\x16.firstword.v1.FinalizeH\x00\x12&\n\x06\x63\x61ncel\x18\x05 \x01(\x0b\x32\x14.firstword.v1.CancelH\x00\x12*\n\x08playback\x18\x06 \x01(\x0b\x32\x16.firstword.v1.PlaybackH\x00\x42\x06\n\x04kind\"\x07\n\x05\x46lush\"\n\n\x08\x46inalize\"\x08\n\x06\x43\x61ncel\"\x1f\n\x08Playback\x12\x13\n\x0b\x62uffered_ms\x18\x01 \x01(\r\"4\n\x0eStreamResponse\x12\"\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x13.firstword.v1.Event\"\xd3\x01\n\x05\x45vent\x12(\n\x07started\x18\x01 \x01(\x0b\x32\x15.firstword.v1.StartedH\x00\x12$\n\x05\x61udio\x18\x02 \x01(\x0b\x32\x13.firstword.v1.AudioH\x00\x12$\n\x05words\x18\x03 \x01(\x0b\x32\x13.firstword.v1.WordsH\x00\x12(\n\x07\x66lushed\x18\x04 \x01(\x0b\x32\x15.firstword.v1.FlushedH\x00\x12\"\n\x04\x64one\x18\x05 \x01(\x0b\x32\x12.firstword.v1.DoneH\x00\x42\x06\n\x04kind\"\x9d\x01\n\x07Started\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\r\n\x05voice\x18\x03 \x01(\t\x12(\n\x08\x65ncoding\x18\x04 \x01(\x0e\x32\x16.firstword.v1.Encoding\x12\x13\n\x0bsample_rate\x18\x05 \x01(\r\x12\x10\n\x08\x66\x61llback\x18\x06 \x01(\x08\x12\x0f\n\x07version\x18\x07 \x01(\t\"J\n\x05\x41udio\x12\x10\n\x08sequence\x18\x01 \x01(\r\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\x13\n\x0b\x64uration_ms\x18\x03 \x01(\x02\x12\x0c\n\x04last\x18\x04 \x01(\x08\"*\n\x05Words\x12!\n\x05words\x18\x01 \x03(\x0b\x32\x12.firstword.v1.Word\"F\n\x04Word\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0e\n\x06spoken\x18\x02 \x01(\t\x12\x10\n\x08start_ms\x18\x03 \x01(\x02\x12\x0e\n\x06\x65nd_ms\x18\x04 \x01(\x02\"\t\n\x07\x46lushed\"\xeb\x01\n\x04\x44one\x12)\n\x06reason\x18\x01 \x01(\x0e\x32\x19.firstword.v1.Done.Reason\x12\x10\n\x08\x61udio_ms\x18\x02 \x01(\x02\x12/\n\x0c\x66irst_packet\x18\x03 \x01(\x0b\x32\x19.firstword.v1.FirstPacket\x12\x11\n\tfailovers\x18\x04 \x01(\r\"b\n\x06Reason\x12\x16\n\x12REASON_UNSPECIFIED\x10\x00\x12\x14\n\x10REASON_COMPLETED\x10\x01\x12\x14\n\x10REASON_CANCELLED\x10\x02\x12\x14\n\x10REASON_TRUNCATED\x10\x03\"h\n\x0b\x46irstPacket\x12\x0f\n\x07text_ms\x18\x01 \x01(\x02\x12\x10\n\x08queue_ms\x18\x02 \x01(\x02\x12\r\n\x05lm_ms\x18\x03 \x01(\x02\x12\x11\n\tdecode_ms\x18\x04 \x01(\x02\x12\x14\n\x0ctransport_ms\x18\x05 \x01(\x02\"\x13\n\x11ListVoicesRequest\"9\n\x12ListVoicesResponse\x12#\n\x06voices\x18\x01 \x03(\x0b\x32\x13.firstword.v1.Voice\"7\n\x05Voice\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x11\n\tlanguages\x18\x03 \x03(\t*\xa4\x01\n\x08\x45ncoding\x12\x18\n\x14\x45NCODING_UNSPECIFIED\x10\x00\x12\x16\n\x12\x45NCODING_PCM_S16LE\x10\x01\x12\x16\n\x12\x45NCODING_PCM_F32LE\x10\x02\x12\x12\n\x0e\x45NCODING_MULAW\x10\x03\x12\x11\n\rENCODING_ALAW\x10\x04\x12\x15\n\x11\x45NCODING_OGG_OPUS\x10\x05\x12\x10\n\x0c\x45NCODING_MP3\x10\x06\x32\xfc\x01\n\rSpeechService\x12Q\n\nSynthesize\x12\x1f.firstword.v1.SynthesizeRequest\x1a .firstword.v1.SynthesizeResponse0\x01\x12G\n\x06Stream\x12\x1b.firstword.v1.StreamRequest\x1a\x1c.firstword.v1.StreamResponse(\x01\x30\x01\x12O\n\nListVoices\x12\x1f.firstword.v1.ListVoicesRequest\x1a .firstword.v1.ListVoicesResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x66irstword/v1/speech.proto\x12\x0c\x66irstword.v1\"\x99\x02\n\x07Options\x12\r\n\x05model\x18\x01 \x01(\t\x12\r\n\x05voice\x18\x02 \x01(\t\x12\x10\n\x08language\x18\x03 \x01(\t\x12(\n\x08\x65ncoding\x18\x04 \x01(\x0e\x32\x16.firstword.v1.Encoding\x12\x13\n\x0bsample_rate\x18\x05 \x01(\r\x12\x12\n\x05speed\x18\x06 \x01(\x02H\x00\x88\x01\x01\x12\r\n\x05style\x18\x07 \x01(\t\x12\x11\n\x04seed\x18\x08 \x01(\x04H\x01\x88\x01\x01\x12\x18\n\x0btemperature\x18\t \x01(\x02H\x02\x88\x01\x01\x12\x14\n\x0cword_timings\x18\n \x01(\x08\x12\x16\n\x0e\x61llow_fallback\x18\x0b \x01(\x08\x42\x08\n\x06_speedB\x07\n\x05_seedB\x0e\n\x0c_temperature\"I\n\x11SynthesizeRequest\x12&\n\x07options\x18\x01 \x01(\x0b\x32\x15.firstword.v1.Options\x12\x0c\n\x04text\x18\x02 \x01(\t\"8\n\x12SynthesizeResponse\x12\"\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x13.firstword.v1.Event\"\xf5\x01\n\rStreamRequest\x12&\n\x05start\x18\x01 \x01(\x0b\x32\x15.firstword.v1.OptionsH\x00\x12\x0e\n\x04text\x18\x02 \x01(\tH\x00\x12$\n\x05\x66lush\x18\x03 \x01(\x0b\x32\x13.firstword.v1.FlushH\x00\x12*\n\x08\x66inalize\x18\x04 \x01(\x0b\x32\x16.firstword.v1.FinalizeH\x00\x12&\n\x06\x63\x61ncel\x18\x05 \x01(\x0b\x32\x14.firstword.v1.CancelH\x00\x12*\n\x08playback\x18\x06 \x01(\x0b\x32\x16.firstword.v1.PlaybackH\x00\x42\x06\n\x04kind\"\x07\n\x05\x46lush\"\n\n\x08\x46inalize\"\x08\n\x06\x43\x61ncel\"\x1f\n\x08Playback\x12\x13\n\x0b\x62uffered_ms\x18\x01 \x01(\r\"4\n\x0eStreamResponse\x12\"\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x13.firstword.v1.Event\"\xac\x02\n\x05\x45vent\x12(\n\x07started\x18\x01 \x01(\x0b\x32\x15.firstword.v1.StartedH\x00\x12$\n\x05\x61udio\x18\x02 \x01(\x0b\x32\x13.firstword.v1.AudioH\x00\x12$\n\x05words\x18\x03 \x01(\x0b\x32\x13.firstword.v1.WordsH\x00\x12(\n\x07\x66lushed\x18\x04 \x01(\x0b\x32\x15.firstword.v1.FlushedH\x00\x12\"\n\x04\x64one\x18\x05 \x01(\x0b\x32\x12.firstword.v1.DoneH\x00\x12$\n\x05\x65rror\x18\x06 \x01(\x0b\x32\x13.firstword.v1.ErrorH\x00\x12\x31\n\x0c\x66irst_packet\x18\x07 \x01(\x0b\x32\x19.firstword.v1.FirstPacketH\x00\x42\x06\n\x04kind\"@\n\x05\x45rror\x12\x0e\n\x06status\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x16\n\x0eretry_after_ms\x18\x03 \x01(\r\"\x9d\x01\n\x07Started\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\r\n\x05voice\x18\x03 \x01(\t\x12(\n\x08\x65ncoding\x18\x04 \x01(\x0e\x32\x16.firstword.v1.Encoding\x12\x13\n\x0bsample_rate\x18\x05 \x01(\r\x12\x10\n\x08\x66\x61llback\x18\x06 \x01(\x08\x12\x0f\n\x07version\x18\x07 \x01(\t\"J\n\x05\x41udio\x12\x10\n\x08sequence\x18\x01 \x01(\r\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\x13\n\x0b\x64uration_ms\x18\x03 \x01(\x02\x12\x0c\n\x04last\x18\x04 \x01(\x08\"*\n\x05Words\x12!\n\x05words\x18\x01 \x03(\x0b\x32\x12.firstword.v1.Word\"F\n\x04Word\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0e\n\x06spoken\x18\x02 \x01(\t\x12\x10\n\x08start_ms\x18\x03 \x01(\x02\x12\x0e\n\x06\x65nd_ms\x18\x04 \x01(\x02\"\t\n\x07\x46lushed\"\xeb\x01\n\x04\x44one\x12)\n\x06reason\x18\x01 \x01(\x0e\x32\x19.firstword.v1.Done.Reason\x12\x10\n\x08\x61udio_ms\x18\x02 \x01(\x02\x12/\n\x0c\x66irst_packet\x18\x03 \x01(\x0b\x32\x19.firstword.v1.FirstPacket\x12\x11\n\tfailovers\x18\x04 \x01(\r\"b\n\x06Reason\x12\x16\n\x12REASON_UNSPECIFIED\x10\x00\x12\x14\n\x10REASON_COMPLETED\x10\x01\x12\x14\n\x10REASON_CANCELLED\x10\x02\x12\x14\n\x10REASON_TRUNCATED\x10\x03\"h\n\x0b\x46irstPacket\x12\x0f\n\x07text_ms\x18\x01 \x01(\x02\x12\x10\n\x08queue_ms\x18\x02 \x01(\x02\x12\r\n\x05lm_ms\x18\x03 \x01(\x02\x12\x11\n\tdecode_ms\x18\x04 \x01(\x02\x12\x14\n\x0ctransport_ms\x18\x05 \x01(\x02\"\x13\n\x11ListVoicesRequest\"9\n\x12ListVoicesResponse\x12#\n\x06voices\x18\x01 \x03(\x0b\x32\x13.firstword.v1.Voice\"7\n\x05Voice\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x11\n\tlanguages\x18\x03 \x03(\t*\xdb\x01\n\x08\x45ncoding\x12\x18\n\x14\x45NCODING_UNSPECIFIED\x10\x00\x12\x16\n\x12\x45NCODING_PCM_S16LE\x10\x01\x12\x16\n\x12\x45NCODING_PCM_F32LE\x10\x02\x12\x12\n\x0e\x45NCODING_MULAW\x10\x03\x12\x11\n\rENCODING_ALAW\x10\x04\x12\x15\n\x11\x45NCODING_OGG_OPUS\x10\x05\x12\x10\n\x0c\x45NCODING_MP3\x10\x06\x12\x10\n\x0c\x45NCODING_AAC\x10\x07\x12\x11\n\rENCODING_FLAC\x10\x08\x12\x10\n\x0c\x45NCODING_WAV\x10\t2\xfc\x01\n\rSpeechService\x12Q\n\nSynthesize\x12\x1f.firstword.v1.SynthesizeRequest\x1a .firstword.v1.SynthesizeResponse0\x01\x12G\n\x06Stream\x12\x1b.firstword.v1.StreamRequest\x1a\x1c.firstword.v1.StreamResponse(\x01\x30\x01\x12O\n\nListVoices\x12\x1f.firstword.v1.ListVoicesRequest\x1a .firstword.v1.ListVoicesResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'firstword.v1.speech_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ENCODING']._serialized_start=1885
-  _globals['_ENCODING']._serialized_end=2049
+  _globals['_ENCODING']._serialized_start=2040
+  _globals['_ENCODING']._serialized_end=2259
   _globals['_OPTIONS']._serialized_start=44
   _globals['_OPTIONS']._serialized_end=325
   _globals['_SYNTHESIZEREQUEST']._serialized_start=327
@@ -52,29 +52,31 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_STREAMRESPONSE']._serialized_start=772
   _globals['_STREAMRESPONSE']._serialized_end=824
   _globals['_EVENT']._serialized_start=827
-  _globals['_EVENT']._serialized_end=1038
-  _globals['_STARTED']._serialized_start=1041
-  _globals['_STARTED']._serialized_end=1198
-  _globals['_AUDIO']._serialized_start=1200
-  _globals['_AUDIO']._serialized_end=1274
-  _globals['_WORDS']._serialized_start=1276
-  _globals['_WORDS']._serialized_end=1318
-  _globals['_WORD']._serialized_start=1320
-  _globals['_WORD']._serialized_end=1390
-  _globals['_FLUSHED']._serialized_start=1392
-  _globals['_FLUSHED']._serialized_end=1401
-  _globals['_DONE']._serialized_start=1404
-  _globals['_DONE']._serialized_end=1639
-  _globals['_DONE_REASON']._serialized_start=1541
-  _globals['_DONE_REASON']._serialized_end=1639
-  _globals['_FIRSTPACKET']._serialized_start=1641
-  _globals['_FIRSTPACKET']._serialized_end=1745
-  _globals['_LISTVOICESREQUEST']._serialized_start=1747
-  _globals['_LISTVOICESREQUEST']._serialized_end=1766
-  _globals['_LISTVOICESRESPONSE']._serialized_start=1768
-  _globals['_LISTVOICESRESPONSE']._serialized_end=1825
-  _globals['_VOICE']._serialized_start=1827
-  _globals['_VOICE']._serialized_end=1882
-  _globals['_SPEECHSERVICE']._serialized_start=2052
-  _globals['_SPEECHSERVICE']._serialized_end=2304
+  _globals['_EVENT']._serialized_end=1127
+  _globals['_ERROR']._serialized_start=1129
+  _globals['_ERROR']._serialized_end=1193
+  _globals['_STARTED']._serialized_start=1196
+  _globals['_STARTED']._serialized_end=1353
+  _globals['_AUDIO']._serialized_start=1355
+  _globals['_AUDIO']._serialized_end=1429
+  _globals['_WORDS']._serialized_start=1431
+  _globals['_WORDS']._serialized_end=1473
+  _globals['_WORD']._serialized_start=1475
+  _globals['_WORD']._serialized_end=1545
+  _globals['_FLUSHED']._serialized_start=1547
+  _globals['_FLUSHED']._serialized_end=1556
+  _globals['_DONE']._serialized_start=1559
+  _globals['_DONE']._serialized_end=1794
+  _globals['_DONE_REASON']._serialized_start=1696
+  _globals['_DONE_REASON']._serialized_end=1794
+  _globals['_FIRSTPACKET']._serialized_start=1796
+  _globals['_FIRSTPACKET']._serialized_end=1900
+  _globals['_LISTVOICESREQUEST']._serialized_start=1902
+  _globals['_LISTVOICESREQUEST']._serialized_end=1921
+  _globals['_LISTVOICESRESPONSE']._serialized_start=1923
+  _globals['_LISTVOICESRESPONSE']._serialized_end=1980
+  _globals['_VOICE']._serialized_start=1982
+  _globals['_VOICE']._serialized_end=2037
+  _globals['_SPEECHSERVICE']._serialized_start=2262
+  _globals['_SPEECHSERVICE']._serialized_end=2514
 # @@protoc_insertion_point(module_scope)

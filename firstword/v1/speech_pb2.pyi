@@ -33,6 +33,11 @@ class _EncodingEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Encoding.Val
     ENCODING_ALAW: _Encoding.ValueType  # 4
     ENCODING_OGG_OPUS: _Encoding.ValueType  # 5
     ENCODING_MP3: _Encoding.ValueType  # 6
+    ENCODING_AAC: _Encoding.ValueType  # 7
+    """ADTS."""
+    ENCODING_FLAC: _Encoding.ValueType  # 8
+    ENCODING_WAV: _Encoding.ValueType  # 9
+    """16 bits, after a header with no length."""
 
 class Encoding(_Encoding, metaclass=_EncodingEnumTypeWrapper): ...
 
@@ -44,6 +49,11 @@ ENCODING_MULAW: Encoding.ValueType  # 3
 ENCODING_ALAW: Encoding.ValueType  # 4
 ENCODING_OGG_OPUS: Encoding.ValueType  # 5
 ENCODING_MP3: Encoding.ValueType  # 6
+ENCODING_AAC: Encoding.ValueType  # 7
+"""ADTS."""
+ENCODING_FLAC: Encoding.ValueType  # 8
+ENCODING_WAV: Encoding.ValueType  # 9
+"""16 bits, after a header with no length."""
 Global___Encoding: _TypeAlias = Encoding  # noqa: Y015
 
 @_typing.final
@@ -304,6 +314,8 @@ class Event(_message.Message):
     WORDS_FIELD_NUMBER: _builtins.int
     FLUSHED_FIELD_NUMBER: _builtins.int
     DONE_FIELD_NUMBER: _builtins.int
+    ERROR_FIELD_NUMBER: _builtins.int
+    FIRST_PACKET_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def started(self) -> Global___Started:
         """Once, before any audio."""
@@ -320,6 +332,14 @@ class Event(_message.Message):
     def done(self) -> Global___Done:
         """Once, last. A failure ends the call with a status instead."""
 
+    @_builtins.property
+    def error(self) -> Global___Error:
+        """On a WebSocket only, in place of that status."""
+
+    @_builtins.property
+    def first_packet(self) -> Global___FirstPacket:
+        """On a WebSocket only, after the first audio."""
+
     def __init__(
         self,
         *,
@@ -328,16 +348,45 @@ class Event(_message.Message):
         words: Global___Words | None = ...,
         flushed: Global___Flushed | None = ...,
         done: Global___Done | None = ...,
+        error: Global___Error | None = ...,
+        first_packet: Global___FirstPacket | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "done", b"done", "flushed", b"flushed", "kind", b"kind", "started", b"started", "words", b"words"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "done", b"done", "error", b"error", "first_packet", b"first_packet", "flushed", b"flushed", "kind", b"kind", "started", b"started", "words", b"words"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "done", b"done", "flushed", b"flushed", "kind", b"kind", "started", b"started", "words", b"words"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "done", b"done", "error", b"error", "first_packet", b"first_packet", "flushed", b"flushed", "kind", b"kind", "started", b"started", "words", b"words"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["started", "audio", "words", "flushed", "done"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["started", "audio", "words", "flushed", "done", "error", "first_packet"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
 Global___Event: _TypeAlias = Event  # noqa: Y015
+
+@_typing.final
+class Error(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STATUS_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    RETRY_AFTER_MS_FIELD_NUMBER: _builtins.int
+    status: _builtins.str
+    """The name of a gRPC status code."""
+    message: _builtins.str
+    retry_after_ms: _builtins.int
+    """Of a refusal."""
+    def __init__(
+        self,
+        *,
+        status: _builtins.str = ...,
+        message: _builtins.str = ...,
+        retry_after_ms: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["message", b"message", "retry_after_ms", b"retry_after_ms", "status", b"status"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Error: _TypeAlias = Error  # noqa: Y015
 
 @_typing.final
 class Started(_message.Message):

@@ -11,6 +11,7 @@ import grpc
 from google.protobuf.message import DecodeError, Message
 
 from firstword.v1 import speech_pb2 as pb
+from serve_app.api.requests import apply_request
 from serve_app.errors import RequestError, Status, invalid, report_bug
 from serve_app.router.keys import Key
 from serve_app.router.phrases import Recital
@@ -148,22 +149,9 @@ async def _read(context: Any) -> pb.StreamRequest | None:
 async def _read_requests(context: Any, utterance: Utterance) -> None:
     try:
         while request := await _read(context):
-            match request.WhichOneof("kind"):
-                case "text":
-                    utterance.push_text(request.text)
-                case "flush":
-                    utterance.flush()
-                case "finalize":
-                    utterance.finalize()
-                case "cancel":
-                    utterance.cancel()
-                    return
-                case "playback":
-                    utterance.report_playback(request.playback.buffered_ms)
-                case "start":
-                    raise invalid("start came twice")
-                case _:
-                    raise invalid("a message is empty, or of an unknown kind")
+            apply_request(request, utterance)
+            if request.HasField("cancel"):
+                return
         utterance.finalize()
     except RequestError as error:
         utterance.fail(error)

@@ -1,25 +1,21 @@
-"""The HTTP routes: probes, status, metrics, rollouts and voices."""
+"""The HTTP routes: probes, status, metrics and rollouts, and the doors."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any, Literal
 
-from fastapi import FastAPI, Request
-from fastapi.responses import JSONResponse, PlainTextResponse, Response
+from fastapi import FastAPI, Request, WebSocket
+from fastapi.responses import PlainTextResponse, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
+from serve_app.api.cartesia_door import cartesia_routes
+from serve_app.api.openai_door import openai_routes
+from serve_app.api.playground_routes import playground_routes
+from serve_app.api.refusals import refusal
+from serve_app.api.stream_door import serve_stream
 from serve_app.api.voice_routes import voice_routes
 from serve_app.errors import RequestError, SetupError, Status, quote
 from serve_app.rollout.decision import State
 from serve_app.router.router import Router
-
-_HTTP_STATUS = {
-    Status.INVALID_ARGUMENT: 400,
-    Status.NOT_FOUND: 404,
-    Status.RESOURCE_EXHAUSTED: 429,
-    Status.UNAUTHENTICATED: 401,
-    Status.PERMISSION_DENIED: 403,
-    Status.UNAVAILABLE: 503,
-}
 
 
 def build_routes(
@@ -29,13 +25,17 @@ def build_routes(
 ) -> FastAPI:
     """`scrape` is told whether to cover the whole cluster."""
     app = FastAPI(openapi_url=None)
-    app.include_router(voice_routes(router))
+    for routes in (openai_routes, cartesia_routes, voice_routes):
+        app.include_router(routes(router))
+    app.include_router(playground_routes())
 
     @app.exception_handler(RequestError)
     async def explain(request: Request, error: RequestError) -> Response:
-        return JSONResponse(
-            {"error": {"message": error.message}}, _HTTP_STATUS.get(error.status, 500)
-        )
+        return refusal(error)
+
+    @app.websocket("/v1/stream")
+    async def stream(websocket: WebSocket) -> None:
+        await serve_stream(router, websocket)
 
     @app.get("/healthz")
     async def healthz() -> PlainTextResponse:

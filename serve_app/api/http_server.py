@@ -12,11 +12,15 @@ from fastapi import FastAPI
 from uvicorn.protocols.http.h11_impl import H11Protocol
 from uvicorn.server import ServerState
 
+from serve_app.api.messages import max_json_bytes
 from serve_app.api.ports import listen
+from serve_app.api.socket_protocol import SocketProtocol
 from serve_app.api.tls import watch_certificate
 from serve_app.config import Settings
 
 _ACCEPT_RETRY_S = 0.1
+_KEEPALIVE_S = 30
+_MAX_UNSENT_BYTES = 64 * 1024
 
 
 class _Connection(H11Protocol):
@@ -29,6 +33,7 @@ class _Connection(H11Protocol):
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
+        self.app_state["transport"] = transport  # ASGI has no way to cut a connection.
         self._time_request()
 
     def data_received(self, data: bytes) -> None:
@@ -56,6 +61,9 @@ class HttpServer:
             log_config=None,
             access_log=False,
             proxy_headers=False,
+            ws=SocketProtocol,
+            ws_max_size=max_json_bytes(settings),
+            ws_ping_interval=None,  # LiveKit leaves pooled sockets unread for minutes.
             limit_connection_max_age=math.ceil(age_s)
             if (age_s := self._limits.connection_age_s)
             else None,
@@ -69,16 +77,28 @@ class HttpServer:
         self._listener.setblocking(False)
         self._accepting = asyncio.create_task(self._accept())
 
-    async def stop(self, grace_s: float) -> None:
+    def retire(self) -> None:
+        """Each connection closes once its present response, or its open turns, have ended."""
+        for connection in list(self._state.connections):
+            if isinstance(connection, SocketProtocol):
+                connection.retire(0)
+            else:
+                connection.shutdown()
+
+    async def stop_listening(self) -> None:
         self._accepting.cancel()
         await asyncio.wait([self._accepting])
         self._listener.close()
+
+    async def stop(self, grace_s: float) -> None:
+        await self.stop_listening()
         for handshake in self._handshakes:
             handshake.cancel()
-        for connection in list(self._state.connections):
-            connection.shutdown()
+        self.retire()
         if self._state.tasks:
             await asyncio.wait(self._state.tasks, timeout=grace_s)
+        for connection in list(self._state.connections):
+            connection.transport.abort()
 
     async def _accept(self) -> None:
         while True:
@@ -99,9 +119,22 @@ class HttpServer:
         limit_s = self._limits.handshake_s
         context = self._certificate.get().for_http if self._certificate else None
         with contextlib.suppress(OSError):  # A failed handshake closes its socket.
+            _tune(peer, self._limits.idle_connection_s)
             await asyncio.get_running_loop().connect_accepted_socket(
                 lambda: _Connection(self._config, self._state, limit_s),
                 peer,
                 ssl=context,
                 ssl_handshake_timeout=limit_s if context else None,
             )
+
+
+def _tune(peer: socket.socket, idle_s: float) -> None:
+    peer.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for option, value in (
+        (socket.TCP_NODELAY, 1),
+        (socket.TCP_NOTSENT_LOWAT, _MAX_UNSENT_BYTES),  # Or we would speak far ahead of a reader.
+        # These two end a connection whose peer has vanished, or never takes its last bytes.
+        (socket.TCP_KEEPIDLE, _KEEPALIVE_S),
+        (socket.TCP_USER_TIMEOUT, round(1000 * idle_s)),
+    ):
+        peer.setsockopt(socket.IPPROTO_TCP, option, value)

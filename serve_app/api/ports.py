@@ -1,6 +1,7 @@
 """Sockets for the public ports."""
 
 import os
+import resource
 import socket
 
 from serve_app.errors import SetupError
@@ -23,3 +24,9 @@ def free_ports(count: int) -> list[int]:
     for held in sockets:
         held.close()
     return ports
+
+
+def allow_many_sockets() -> None:
+    """The usual soft limit on open files is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65_536)), hard))

@@ -1,33 +1,65 @@
-"""Resamples and packs an utterance's samples, carrying state across packets."""
+"""Uncompressed audio: PCM, mu-law and A-law, bare or in a WAV file."""
+
+import functools
+import struct
+from typing import Literal
 
 import numpy as np
-import soxr
 from numpy.typing import NDArray
 
 Samples = NDArray[np.float32]
+Coding = Literal["s16le", "f32le", "mulaw", "alaw"]
+
+# WAV's format tag, and the bytes of a sample.
+_LAYOUTS: dict[Coding, tuple[int, int]] = {
+    "s16le": (1, 2),
+    "f32le": (3, 4),
+    "alaw": (6, 1),
+    "mulaw": (7, 1),
+}
+_UNKNOWN_SIZE = 0xFFFFFFFF
 
 
-class PcmEncoder:
-    def __init__(self, source_rate: int, target_rate: int, as_float: bool) -> None:
-        self._as_float = as_float
-        self._resampler = (
-            soxr.ResampleStream(source_rate, target_rate, 1) if source_rate != target_rate else None
-        )
-        self.bytes_per_second = target_rate * (4 if as_float else 2)
+def to_int16(samples: Samples) -> NDArray[np.int16]:
+    levels: NDArray[np.int16] = np.rint(samples.clip(-1, 1) * 32767).astype("<i2")
+    return levels
+
+
+def wav_header(coding: Coding, rate: int) -> bytes:
+    """For a stream, whose length nobody knows yet."""
+    tag, width = _LAYOUTS[coding]
+    layout = struct.pack("<IHHIIHH", 16, tag, 1, rate, rate * width, width, 8 * width)
+    size = struct.pack("<I", _UNKNOWN_SIZE)
+    return b"RIFF" + size + b"WAVEfmt " + layout + b"data" + size
+
+
+class PcmCodec:
+    def __init__(self, coding: Coding, header: bytes = b"") -> None:
+        self._coding, self._header = coding, header
+        self.num_samples_out = 0
 
     def encode(self, samples: Samples) -> bytes:
-        return self._pack(self._resampler.resample_chunk(samples) if self._resampler else samples)
+        self.num_samples_out += len(samples)
+        header, self._header = self._header, b""
+        if self._coding == "f32le":
+            return header + samples.clip(-1, 1).astype("<f4", copy=False).tobytes()
+        if self._coding == "s16le":
+            return header + to_int16(samples).tobytes()
+        return header + bytes(_g711(self._coding)[to_int16(samples).view("<u2")])
 
-    def drain(self) -> bytes:
-        """What the resampler still holds. More samples may follow."""
-        if self._resampler is None:
-            return b""
-        tail = self._resampler.resample_chunk(np.zeros(0, np.float32), last=True)
-        self._resampler.clear()
-        return self._pack(tail)
+    def finish(self) -> bytes:
+        return b""
 
-    def _pack(self, samples: Samples) -> bytes:
-        samples = np.clip(samples, -1, 1)
-        if self._as_float:
-            return samples.astype("<f4").tobytes()
-        return np.rint(samples * 32767).astype("<i2").tobytes()
+
+@functools.cache
+def _g711(law: str) -> NDArray[np.uint8]:
+    """FFmpeg's code for every 16-bit sample."""
+    import av
+
+    codec = av.CodecContext.create(f"pcm_{law}", "w")
+    assert isinstance(codec, av.AudioCodecContext)
+    codec.sample_rate, codec.format, codec.layout = 8000, "s16", "mono"
+    levels = np.arange(2**16, dtype="<u2").view("<i2")
+    frame = av.AudioFrame.from_ndarray(levels[None], "s16", "mono")
+    frame.sample_rate = 8000
+    return np.frombuffer(b"".join(map(bytes, codec.encode(frame))), np.uint8)

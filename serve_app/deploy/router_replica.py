@@ -9,6 +9,7 @@ from typing import Any
 from serve_app.api.grpc_server import GrpcServer
 from serve_app.api.http_routes import build_routes
 from serve_app.api.http_server import HttpServer
+from serve_app.api.ports import allow_many_sockets
 from serve_app.config import CanarySettings, Settings
 from serve_app.deploy.directory import Directory
 from serve_app.deploy.reporter import HEAD_TIMEOUT_S, REPORT_S, Reporter, repeat
@@ -34,6 +35,7 @@ class RouterReplica:
         *stages: object,
     ) -> None:
         """`stages` are handles, bound only to put the stages into this application."""
+        allow_many_sockets()
         self._directory = Directory("router")
         usage = Usage(ports={"grpc": settings.grpc_port, "http": settings.http_port})
         self._reporter = Reporter(self._directory, settings.telemetry, usage)
@@ -76,13 +78,21 @@ class RouterReplica:
         self._router.is_leaving = True
         await asyncio.sleep(self._router.settings.router.lame_duck_s)
         self._router.is_stopping = True
-        await self._grpc.stop()
+        self._http.retire()
+        if self._has_successor():
+            await self._http.stop_listening()  # Otherwise it stays, to answer probes.
+        await asyncio.gather(self._grpc.stop(), self._router.drain())
         await self._http.stop(_HTTP_GRACE_S)
         for task in self._tasks:
             task.cancel()
         self._router.releases.scorer.close()
         await self._router.pool.close()
         await self._reporter.stop()
+
+    def _has_successor(self) -> bool:
+        own = self._directory.own
+        peers = (r for r in self._replicas if r.stage == "router" and r.node == own.node)
+        return any(peer.started_at > own.started_at for peer in peers)
 
     def _describe(self) -> list[dict[str, Any]]:
         rows = self._router.pool.describe()

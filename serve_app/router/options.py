@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from firstword.v1 import speech_pb2 as pb
+from serve_app.audio.encoder import rates_of
 from serve_app.config import MAX_STYLE_CHARS, StyleSettings
 from serve_app.errors import RequestError, Status, invalid, nearest, quote
 from serve_app.models.base import ModelCard, StreamSpec
@@ -14,7 +15,6 @@ from serve_app.voices.store import Voice, check_name
 _MAX_NAME_CHARS = 1000
 _SAMPLE_RATES = range(8000, 48001)
 Styles = Mapping[str, StyleSettings]
-_PCM = (pb.ENCODING_PCM_S16LE, pb.ENCODING_PCM_F32LE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,8 +32,8 @@ class Request:
 
 def names_other_voice(options: pb.Options, cards: Mapping[str, ModelCard]) -> bool:
     """Whether its voice is not one of its model's, and so may be a registered one."""
-    model = _match(options.model, cards)
-    return model is not None and _match(options.voice, cards[model].voices) is None
+    model = match_name(options.model, cards)
+    return model is not None and match_name(options.voice, cards[model].voices) is None
 
 
 def resolve(
@@ -59,12 +59,10 @@ def resolve(
     if options.HasField("temperature") and not 0 <= options.temperature <= 2:
         raise invalid("temperature must be from 0 to 2")
     if options.HasField("speed") and not 0.5 <= options.speed <= 2:
-        raise invalid("speed must be from 0.5 to 2")
+        raise invalid("speed must be from 0.5 to 2", "speed")
     if options.encoding not in pb.Encoding.values():
         raise invalid(f"unknown encoding {options.encoding}")
     encoding = options.encoding or pb.ENCODING_PCM_S16LE
-    if encoding not in _PCM:
-        raise _unimplemented(pb.Encoding.Name(encoding))
     style = _style(options.style, card, styles)
     speed = style.speed * (options.speed if options.HasField("speed") else 1)
     spec = StreamSpec(
@@ -79,7 +77,7 @@ def resolve(
         card,
         spec,
         encoding,
-        options.sample_rate or card.sample_rate,
+        _sample_rate(options.sample_rate, encoding, card),
         speed=min(max(speed, 0.5), 2),
         gain=10 ** (style.gain_db / 20),
         word_timings=options.word_timings,
@@ -122,7 +120,7 @@ def check_new_voice(name: str, language: str, cards: Mapping[str, ModelCard]) ->
     """Returns the language's tag as the model has it."""
     check_name(name)
     for card in cards.values():
-        if _match(name, card.voices):
+        if match_name(name, card.voices):
             raise invalid(f"{quote(name)} is a built-in voice of model {card.name}")
     return _language(language, _cloning_card(next(iter(cards.values())), False, cards))
 
@@ -146,7 +144,7 @@ def _cloning_card(card: ModelCard, is_named: bool, cards: Mapping[str, ModelCard
     return cards[able[0]]
 
 
-def _match(name: str, known: Mapping[str, object]) -> str | None:
+def match_name(name: str, known: Mapping[str, object]) -> str | None:
     if not name or name in known:
         return name or next(iter(known))
     # Any case will do, and so will a hub name with its owner.
@@ -155,10 +153,10 @@ def _match(name: str, known: Mapping[str, object]) -> str | None:
 
 
 def _choose(kind: str, name: str, known: Mapping[str, object], hints: Iterable[str] = ()) -> str:
-    if match := _match(name, known):
+    if match := match_name(name, known):
         return match
     message = f"unknown {kind} {quote(name)}; nearest: {nearest(name, [*known, *hints])}"
-    raise RequestError(Status.NOT_FOUND, message)
+    raise RequestError(Status.NOT_FOUND, message, field=kind)
 
 
 def _language(tag: str, card: ModelCard) -> str:
@@ -186,5 +184,19 @@ def _style(style: str, card: ModelCard, presets: Styles) -> StyleSettings:
     return preset.model_copy(update={"instruction": ""})
 
 
-def _unimplemented(what: str) -> RequestError:
-    return RequestError(Status.UNIMPLEMENTED, f"{what} is not implemented")
+def codec_name(encoding: pb.Encoding.ValueType) -> str:
+    return pb.Encoding.Name(encoding).removeprefix("ENCODING_").lower()
+
+
+def _sample_rate(asked: int, encoding: pb.Encoding.ValueType, card: ModelCard) -> int:
+    """Unasked, the model's own, or the next above it that the encoding has."""
+    rates = rates_of(codec_name(encoding))
+    if not asked:
+        return next(
+            (rate for rate in rates if rate >= card.sample_rate),
+            max(rates, default=card.sample_rate),
+        )
+    if rates and asked not in rates:
+        listed = ", ".join(map(str, rates))
+        raise invalid(f"sample_rate for {codec_name(encoding)} must be one of {listed}")
+    return asked

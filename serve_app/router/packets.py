@@ -5,16 +5,16 @@ from collections.abc import Iterable
 import numpy as np
 
 from firstword.v1 import speech_pb2 as pb
-from serve_app.audio.pcm import PcmEncoder, Samples
+from serve_app.audio.encoder import Encoder
+from serve_app.audio.pcm import Samples
 from serve_app.audio.tempo import Tempo
-from serve_app.router.options import Request
+from serve_app.router.options import Request, codec_name
 from serve_app.router.timings import TimedWord
 
 
 class Packetizer:
     def __init__(self, request: Request, source_rate: int) -> None:
-        as_float = request.encoding == pb.ENCODING_PCM_F32LE
-        self._encoder = PcmEncoder(source_rate, request.sample_rate, as_float)
+        self._encoder = Encoder(codec_name(request.encoding), source_rate, request.sample_rate)
         self._tempo = Tempo(source_rate, request.speed)
         self._rate, self._speed, self._gain = source_rate, request.speed, request.gain
         self._num_packets = 0
@@ -32,8 +32,11 @@ class Packetizer:
         self._given_s += len(silence) / self._rate
         return self._event(self._encode(np.concatenate([self._tempo.drain(), silence])), now)
 
-    def drain(self, now: float) -> pb.Event | None:
-        return self._event(self._encode(self._tempo.drain()) + self._encoder.drain(), now)
+    def drain(self, now: float, is_end: bool) -> pb.Event | None:
+        data = self._encode(self._tempo.drain())
+        return self._event(
+            data + (self._encoder.finish() if is_end else self._encoder.drain()), now
+        )
 
     def last(self) -> pb.Event:
         return pb.Event(audio=pb.Audio(sequence=self._num_packets, last=True))
@@ -43,7 +46,9 @@ class Packetizer:
         placed = []
         for word in words:
             start_s, end_s = (
-                self._given_s + ((at_s or 0) - next_sample_s) / self._speed
+                self._given_s
+                + self._encoder.padding_s
+                + ((at_s or 0) - next_sample_s) / self._speed
                 for at_s in (word.start_s, word.end_s)
             )
             start_s = max(start_s, self._last_word_s)
@@ -67,9 +72,9 @@ class Packetizer:
     def _event(self, data: bytes, now: float) -> pb.Event | None:
         if not data:
             return None
-        duration_s = len(data) / self._encoder.bytes_per_second
+        duration_s = self._encoder.sent_s - self.audio_ms / 1000
         audio = pb.Audio(sequence=self._num_packets, data=data, duration_ms=1000 * duration_s)
         self._num_packets += 1
         self.runs_dry_at = max(self.runs_dry_at, now) + duration_s
-        self.audio_ms += 1000 * duration_s
+        self.audio_ms = 1000 * self._encoder.sent_s
         return pb.Event(audio=audio)

@@ -107,7 +107,7 @@ class Recital:
         for start in range(0, len(self._samples), size):
             if event := packets.pack(self._samples[start : start + size], 0):
                 yield event
-        if event := packets.drain(0):
+        if event := packets.drain(0, is_end=True):
             yield event
         self._outcome, self._audio_ms = "completed", packets.audio_ms
         yield packets.last()

@@ -32,6 +32,8 @@ from serve_app.telemetry.metrics import metrics
 from serve_app.text.reader import preload
 from serve_app.voices.store import Voice, VoiceStore
 
+_DRAIN_POLL_S = 0.05
+
 # Asked only when a phrase pack is all that is left. None if the text is still being written.
 WholeText = Callable[[], Awaitable[str | None]]
 
@@ -110,12 +112,28 @@ class Router:
             story.ended("cancelled")
             raise
 
+    async def open_utterance(
+        self, options: pb.Options, key: Key | None, headers: Mapping[str, str]
+    ) -> Utterance:
+        """For a door that offers no phrase pack."""
+        utterance = await self.open(options, key, None, headers)
+        assert isinstance(utterance, Utterance)
+        return utterance
+
     async def voices(self, key: Key | None = None) -> list[pb.Voice]:
         cards, own = self.releases.primaries().values(), []
         if any(card.clones_voices for card in cards):
             found = await asyncio.to_thread(self.voice_store.read_all, owner_of(key))
             own = [voice for voice in found.values() if isinstance(voice, Voice)]
         return [voice for card in cards for voice in list_voices(card, own)]
+
+    async def drain(self) -> None:
+        """Waits for the open utterances, and fails those that outlast `stream.drain_s`."""
+        deadline = time.monotonic() + self.settings.stream.drain_s
+        while self.num_streams and time.monotonic() < deadline:
+            await asyncio.sleep(_DRAIN_POLL_S)
+        for utterance in list(self.utterances):
+            utterance.fail(RequestError(Status.UNAVAILABLE, "the router has stopped"))
 
     def describe_models(self) -> list[dict[str, Any]]:
         return [

@@ -12,7 +12,7 @@ class QuietTimer:
 
     def __init__(self, delay_s: float, callback: Callable[[], None]) -> None:
         self._loop = asyncio.get_running_loop()
-        self._delay_s = delay_s
+        self.delay_s = delay_s
         self._callback = callback
         self._due = 0.0
         self._handle: asyncio.TimerHandle | None = None
@@ -22,7 +22,7 @@ class QuietTimer:
         return self._handle is not None
 
     def touch(self) -> None:
-        self._due = self._loop.time() + self._delay_s
+        self._due = self._loop.time() + self.delay_s
         self._handle = self._handle or self._loop.call_at(self._due, self._fire, self._due)
 
     def cancel(self) -> None:

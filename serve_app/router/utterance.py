@@ -65,10 +65,11 @@ class Utterance:
         self._segment: Segment | None = None
         self._num_segments = 0
         self._is_segment_text_sent = False
-        self._is_finalized = self._is_cancelled = self._is_truncated = self._is_closed = False
+        self.is_finalized = self._is_cancelled = self._is_truncated = self._is_closed = False
         self._error: RequestError | None = None
         self._is_spoken = self._is_our_fault = self._has_paused = False
         self._segment_ended_at = 0.0
+        self._if_empty_s: float | None = None
         self.story = story
         self.clip: Clip | None = None  # To collect, for scoring.
         self.mirror: Callable[[Callable[[Utterance], None]], None] = lambda step: None
@@ -110,11 +111,17 @@ class Utterance:
         self.mirror(Utterance.flush)
         self._close_segment(num_flushes=1)
 
-    def finalize(self) -> None:
-        if not self._is_finalized:
-            self._is_finalized = True
+    def finalize(self, if_empty_s: float | None = None) -> None:
+        """With nothing to say it fails, unless `if_empty_s` gives the silence to answer with."""
+        if not self.is_finalized:
+            self.is_finalized, self._if_empty_s = True, if_empty_s
             self.mirror(Utterance.finalize)
             self._close_segment(num_flushes=0)
+
+    def limit_idle_time(self, delay_s: float) -> None:
+        self._idle.delay_s = min(self._idle.delay_s, delay_s)
+        self._idle.cancel()
+        self._idle.touch()
 
     def cancel(self) -> None:
         self._is_cancelled = True
@@ -204,8 +211,13 @@ class Utterance:
             self._script.pop()
             self._advance()
             return self._packets.pause(head.seconds, time.monotonic())
-        # Nothing follows at once, so the listener gets what the resampler holds.
-        if event := self._packets.drain(time.monotonic()):
+        is_end = self.is_finalized and head is None
+        if is_end and self._if_empty_s is not None and not (self._num_segments or self._has_paused):
+            self._has_paused = True
+            if event := self._packets.pause(self._if_empty_s, time.monotonic()):
+                return event
+        # Nothing follows at once, so the listener gets what the resampler and the codec hold.
+        if event := self._packets.drain(time.monotonic(), is_end):
             return event
         if isinstance(head, Flushes):
             head.count -= 1
@@ -213,7 +225,7 @@ class Utterance:
                 self._script.pop()
                 self._advance()
             return pb.Event(flushed=pb.Flushed())
-        if self._is_finalized:
+        if self.is_finalized:
             if self._num_segments or self._has_paused:
                 self._is_spoken = True
                 self._health.breaker.record(True)
@@ -285,7 +297,7 @@ class Utterance:
         self._advance()
 
     def _require_open(self, what: str) -> None:
-        if self._is_finalized:
+        if self.is_finalized:
             raise invalid(f"{what} came after finalize")
 
     def _lead_s(self) -> float:

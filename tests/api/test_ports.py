@@ -9,9 +9,6 @@ import pytest
 import trustme
 
 from firstword import FirstwordError
-from serve_app.api.http_routes import build_routes
-from serve_app.api.http_server import HttpServer
-from serve_app.api.ports import free_ports
 from serve_app.api.tls import watch_certificate
 from serve_app.config import TlsSettings
 from serve_app.errors import SetupError
@@ -25,13 +22,8 @@ REQUEST = b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n"
 @contextlib.asynccontextmanager
 async def both_ports(**settings):
     async with echo_cluster(**settings) as rig:
-        server = HttpServer(build_routes(rig.router, list, None), rig.settings)
-        rig.ports = {"grpc": int(rig.address.split(":")[1]), "http": free_ports(1)[0]}
-        server.start("127.0.0.1", rig.ports["http"])
-        try:
-            yield rig
-        finally:
-            await server.stop(0)
+        rig.ports = {"grpc": int(rig.address.split(":")[1]), "http": rig.http_port}
+        yield rig
 
 
 def dial(rig, port="http", **options):

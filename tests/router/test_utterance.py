@@ -194,7 +194,6 @@ BAD_CALLS = [
     ([{"start": {"sample_rate": 5}}], Code.INVALID_ARGUMENT, "sample_rate"),
     ([{"start": {"speed": 9}}], Code.INVALID_ARGUMENT, "speed"),
     ([{"start": {"encoding": 77}}], Code.INVALID_ARGUMENT, "encoding"),
-    ([{"start": {"encoding": pb.ENCODING_MP3}}], Code.UNIMPLEMENTED, "MP3"),
 ]
 
 

@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 
 from firstword import AsyncClient
 from serve_app.api.grpc_server import GrpcServer
+from serve_app.api.http_routes import build_routes
+from serve_app.api.http_server import HttpServer
 from serve_app.api.ports import free_ports
 from serve_app.config import STAGES, CanarySettings, Settings
 from serve_app.models.base import EngineOptions
@@ -55,9 +57,11 @@ class Rig:
         self.settings, self.cards, self.canaries = settings, cards, canaries
         self.stages, self.routers, self.addresses = [], [], []
         self._numbers, self._ports = itertools.count(), []
+        self.http, (self.http_port,) = None, free_ports(1)
 
     router = property(lambda self: self.routers[0])
     address = property(lambda self: self.addresses[0])
+    url = property(lambda self: f"http://127.0.0.1:{self.http_port}")
     lm = property(lambda self: self.of("lm")[0].engine)
     decoder = property(lambda self: self.of("decoder")[0].engine)
 
@@ -98,6 +102,14 @@ class Rig:
         self._ports.append(GrpcServer(router))
         await self._ports[-1].start("127.0.0.1", port)
         self.addresses.append(f"127.0.0.1:{port}")
+        if not self.http:
+            await self.restart_http()
+
+    async def restart_http(self):
+        if self.http:
+            await self.http.stop(0)
+        self.http = HttpServer(build_routes(self.router, list, None), self.settings)
+        self.http.start("127.0.0.1", self.http_port)
 
     async def kill(self, stage):
         self.stages.remove(stage)
@@ -108,6 +120,8 @@ class Rig:
         await until(lambda: not any(router.utterances for router in self.routers))
 
     async def close(self):
+        if self.http:
+            await self.http.stop(0)
         await asyncio.gather(*(port._server.stop(0) for port in self._ports))
         for router in self.routers:
             router.releases.scorer.close()

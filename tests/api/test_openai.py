@@ -1,0 +1,130 @@
+import asyncio
+import base64
+import json
+import threading
+
+import httpx
+import pytest
+
+from serve_app.router.keys import Key, digest, write_keys
+from tests.support.audio import decode
+from tests.support.doors import http
+from tests.support.fakes import POISON, until
+from tests.support.rig import echo_cluster
+
+ROUTE = "/v1/audio/speech"
+HELLO = {"model": "tts-1", "voice": "alloy", "input": "Hello."}
+LONG = "One more sentence. " * 500
+
+
+@pytest.mark.parametrize("name", [None, "opus", "aac", "flac", "wav", "pcm"])
+@pytest.mark.parametrize("stream_format", ["audio", "sse"])
+async def test_each_format_is_whole_and_at_24_khz(name, stream_format):
+    body = HELLO | {"response_format": name, "stream_format": stream_format, "other": 1}
+    async with echo_cluster() as rig, http(rig) as client:
+        response = await client.post(ROUTE, json=body)
+    data = response.content
+    if stream_format == "sse":
+        *deltas, done = [json.loads(line[6:]) for line in response.text.split("\n\n")[:-1]]
+        assert (done["type"], done["usage"]["input_tokens"]) == ("speech.audio.done", 6)
+        data = b"".join(base64.b64decode(delta["audio"]) for delta in deltas)
+    encoding = {None: "mp3", "opus": "ogg_opus", "pcm": "pcm_s16le"}.get(name, name)
+    assert 0.6 <= len(decode(data, encoding, 24_000)) / 24_000 < 0.7
+
+
+@pytest.mark.parametrize(
+    ("change", "status", "param"),
+    [
+        ({"voice": "nobody"}, 404, "voice"),
+        ({"model": "gpt-5"}, 404, "model"),
+        ({"input": None}, 400, "input"),
+        ({"input": " "}, 400, None),
+        ({"input": "Привет, как дела"}, 400, None),
+        ({"input": "x" * 2_000_000}, 400, None),
+        ({"speed": 4}, 400, "speed"),
+        ({"speed": 1e300}, 400, "speed"),
+        ({"response_format": "secret"}, 400, "response_format"),
+        ({"input": POISON}, 500, None),
+    ],
+    ids=range(10),
+)
+async def test_a_refusal_comes_before_the_200(change, status, param):
+    async with echo_cluster() as rig, http(rig) as client:
+        response = await client.post(ROUTE, json=HELLO | change)
+        await rig.until_idle()
+    assert (response.status_code, response.json()["error"]["param"]) == (status, param)
+    assert set(response.json()["error"]) == {"message", "type", "param", "code"}
+    assert "secret" not in response.text and POISON not in response.text
+
+
+async def test_keys_and_overload(tmp_path):
+    write_keys(tmp_path / "keys", [Key(name="a", sha256=digest("right"))])
+    async with echo_cluster(rtf=0.5, auth={"keys_file": tmp_path / "keys"}) as rig:
+        async with http(rig) as client:
+            for path in ("/v1/models", "/v1/audio/voices"):
+                assert (await client.get(path)).status_code == 401
+            assert (await client.post(ROUTE, json=HELLO)).status_code == 401
+            assert (await client.post("/tts/bytes", json={})).json()["status_code"] == 401
+        async with http(rig, headers={"Authorization": "Bearer right"}) as client:
+            assert (await client.get("/v1/models")).json()["data"][0]["id"] == "echo"
+            async with client.stream("POST", ROUTE, json=HELLO | {"input": LONG * 10}):
+                refused = await client.post(ROUTE, json=HELLO)
+            assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
+            await rig.until_idle()  # The one that hung up.
+
+
+async def test_aliases_instructions_and_a_voice_of_another_model():
+    aliases = {"voices": {"nova": "other"}, "models": {"tts-1-hd": "spare"}}
+    spare = {"takes_instruction": True, "voices": {"plain": "en-US", "alloy": "en-US"}}
+    async with echo_cluster(aliases=aliases, spare=spare) as rig, http(rig) as client:
+        for change in ({"voice": {"id": "nova"}}, {"voice": "ash"}, {}, {"model": "tts-1-hd"}):
+            response = await client.post(ROUTE, json=HELLO | {"instructions": "Sing."} | change)
+            assert response.status_code == 200
+    said = [
+        [(stream.spec.voice, stream.spec.instruction) for stream in lm.engine.opened]
+        for lm in rig.of("lm") + rig.of("lm", "spare")
+    ]
+    assert said == [[("other", ""), ("plain", "")], [("alloy", "Sing.")] * 2]
+
+
+async def test_emoji_alone_get_a_short_silence():
+    async with echo_cluster() as rig, http(rig) as client:
+        response = await client.post(ROUTE, json=HELLO | {"input": "🎉", "response_format": "pcm"})
+    assert response.content == bytes(4800)
+
+
+@pytest.mark.parametrize("stream_format", ["audio", "sse"])
+async def test_a_failure_after_the_200_breaks_the_response(stream_format):
+    body = HELLO | {"input": f"{LONG[:950]} {POISON}", "stream_format": stream_format}
+    async with echo_cluster() as rig, http(rig) as client:
+        async with client.stream("POST", ROUTE, json=body) as response:
+            assert response.status_code == 200
+            with pytest.raises(httpx.TransportError):
+                await response.aread()
+
+
+async def test_a_client_that_hangs_up_before_any_audio_frees_its_seats():
+    release = threading.Event()
+    async with echo_cluster() as rig, http(rig) as client:
+        rig.lm.before_step = lambda batch: release.wait(5)
+        call = asyncio.create_task(client.post(ROUTE, json=HELLO))
+        await until(lambda: rig.lm.batches)
+        call.cancel()
+        await until(lambda: not rig.router.utterances, 3)
+        release.set()
+
+
+@pytest.mark.parametrize(
+    ("form", "encoding"),
+    [
+        ({"container": "raw", "encoding": "pcm_alaw"}, "alaw"),
+        ({"container": "wav", "encoding": "pcm_f32le"}, "wav"),
+        ({"container": "mp3", "bit_rate": 64_000}, "mp3"),
+    ],
+)
+async def test_cartesia_bytes(form, encoding):
+    body = {"transcript": "Hello.", "output_format": form | {"sample_rate": 16_000}}
+    async with echo_cluster() as rig, http(rig) as client:
+        samples = decode((await client.post("/tts/bytes", json=body)).content, encoding, 16_000)
+    assert 0.6 <= len(samples) / 16_000 < 0.75
+    assert samples[4000:6000].mean() == pytest.approx(ord("l") / 256, abs=0.05)
