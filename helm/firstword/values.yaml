@@ -90,7 +90,8 @@ service:
   annotations: {}
 
 # What an Ingress or a Gateway publishes of the HTTP port. /metrics and /v1/status need no key.
-publicPaths: [/healthz, /readyz, /v1/voices]
+# A path that ends in / is matched exactly, and any other as a prefix.
+publicPaths: [/healthz, /readyz, /v1/, /v1/audio, /v1/models, /v1/stream, /v1/voices, /tts, /, /playground]
 
 ingress:
   enabled: false

@@ -160,10 +160,13 @@ def test_only_routers_get_public_ports_and_secrets():
     assert (
         clients["from"][-1]["podSelector"]["matchLabels"] == chart.only("Pod")["metadata"]["labels"]
     )
-    published = [
-        match["path"]["value"] for match in chart.only("HTTPRoute")["spec"]["rules"][0]["matches"]
-    ]
-    assert published == ["/healthz", "/readyz", "/v1/voices"]
+    paths = [match["path"] for match in chart.only("HTTPRoute")["spec"]["rules"][0]["matches"]]
+    prefixes = tuple(path["value"] for path in paths if path["type"] == "PathPrefix")
+    assert {"type": "Exact", "value": "/"} in paths
+    for path in ("/readyz", "/v1/audio/speech", "/v1/stream", "/v1/voices/a", "/tts/websocket"):
+        assert path.startswith(prefixes)
+    for path in ("/metrics", "/v1/status", "/v1/rollouts"):
+        assert not path.startswith(prefixes)
     assert inside == {"from": [{"podSelector": policy["podSelector"]}]}
     assert (operator["ports"], {p["port"] for p in clients["ports"]}) == (
         [{"port": "dashboard"}],

@@ -6,12 +6,14 @@ import signal
 import subprocess
 
 import pytest
+from websockets.sync.client import connect
 
 from firstword import Client
 from load_tests.drills import autoscale, controller, failover, flaky, partition, soak
 from load_tests.drills.interruption import Witnesses
 from load_tests.drills.overload import try_load
 from tests.support.cluster import NO_LIMIT, Cluster, wait_for
+from tests.support.doors import piece
 
 
 @pytest.fixture(scope="class")
@@ -45,7 +47,10 @@ class TestWithSpares:
         cluster.wait_until_idle()
 
     def test_sigterm_lets_an_open_utterance_finish(self, cluster):
-        with Client(cluster.address) as client, client.stream() as speech:
+        socket = connect(cluster.url.replace("http", "ws") + "/tts/websocket", proxy=None)
+        with socket, Client(cluster.address) as client, client.stream() as speech:
+            socket.send(json.dumps(piece("a", "So is this one, on a socket, ", more=True)))
+            socket.recv()
             speech.send("This is begun before the signal, ")
             next(iter(speech))
             cluster.process.terminate()
@@ -56,6 +61,11 @@ class TestWithSpares:
             speech.send("and it ends after it.")
             speech.finalize()
             speech.read()
+            with pytest.raises(subprocess.TimeoutExpired):
+                cluster.process.wait(2)
+            socket.send(json.dumps(piece("a", "and it ends last.")))
+            *_, last = map(json.loads, socket)
+        assert (last["type"], last["status_code"], socket.close_code) == ("done", 200, 1001)
         assert speech.done.audio_ms > 2500
         assert cluster.process.wait(60) == 0
         assert cluster.processes() == []

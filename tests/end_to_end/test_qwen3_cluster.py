@@ -15,6 +15,7 @@ from serve_app.models.catalog import open_models
 from serve_app.router.placement import Replica
 from serve_app.router.router import Router
 from serve_app.router.segment import Segment
+from serve_app.text.reader import say
 from serve_app.verify.sentences import SENTENCES
 from tests.support.cluster import NO_LIMIT, Cluster
 from tests.support.fakes import until
@@ -42,7 +43,7 @@ class Case:
     def job(self, checkpoints):
         return "speak", {
             "folder": checkpoints / self.model,
-            "text": self.text,
+            "text": say(self.text, self.language),
             "speaker": None if self.model == "design" else self.voice,
             "language": MAKERS_LANGUAGES[self.language],
             "instruct": self.style,

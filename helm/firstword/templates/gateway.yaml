@@ -20,7 +20,7 @@ spec:
       {{- if eq $port "http" }}
       matches:
         {{- range $.Values.publicPaths }}
-        - path: {type: PathPrefix, value: {{ . | quote }}}
+        - path: {type: {{ hasSuffix "/" . | ternary "Exact" "PathPrefix" }}, value: {{ . | quote }}}
         {{- end }}
       timeouts: {request: 0s}  # None. A GRPCRoute has no such field.
       {{- end }}

@@ -27,7 +27,7 @@ spec:
         paths:
           {{- range eq $port "http" | ternary $.Values.publicPaths (list "/") }}
           - path: {{ . | quote }}
-            pathType: Prefix
+            pathType: {{ and (eq $port "http") (hasSuffix "/" .) | ternary "Exact" "Prefix" }}
             backend:
               service: {name: {{ include "firstword.name" $ }}, port: {name: {{ $port }}}}
           {{- end }}
