@@ -9,6 +9,7 @@ demo: ## Speak a sentence into demo.wav through a cluster started for it.
 setup: ## Install and download all that the tests need.
 	@scripts/install test
 	@scripts/install reference
+	@scripts/install clients
 	@scripts/tools
 	$(BIN)/python -m tests.support.downloads
 
@@ -26,6 +27,7 @@ bench: setup ## Measure against the peers; see docs/performance.md.
 	$(BIN)/python -m load_tests.piper_first_audio
 	$(BIN)/python -m load_tests.first_packet_parts
 	$(BIN)/python -m load_tests.word_timings
+	$(BIN)/python -m load_tests.doors
 	$(BIN)/python -m load_tests.qwen3_throughput
 
 drills: setup ## Overload and break the cluster; see docs/performance.md.
@@ -44,4 +46,4 @@ pins: ## Rewrite requirements/*.txt from pyproject.toml and requirements/*.in.
 	scripts/pins
 
 clean:
-	rm -rf .venv .venv-reference .tools build dist demo.wav overload.png
+	rm -rf .venv .venv-reference .venv-clients .tools build dist demo.wav overload.png
