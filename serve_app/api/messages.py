@@ -29,8 +29,15 @@ class Message(BaseModel):
         return {key: item for key, item in value.items() if item is not None}
 
 
+def _voice_id(voice: Any) -> Any:
+    """Pipecat sends a null id for the default. A voice with no id at all is an embedding."""
+    if isinstance(voice, dict) and "id" in voice:
+        return voice["id"] or ""
+    return voice
+
+
 M = TypeVar("M", bound=Message)
-VoiceName = Annotated[str, BeforeValidator(lambda v: v.get("id") if isinstance(v, dict) else v)]
+VoiceName = Annotated[str, BeforeValidator(_voice_id)]
 Seed = Annotated[int, Field(ge=0, lt=2**64)]
 
 

@@ -62,7 +62,7 @@ async def test_a_cancel_frees_the_stages_and_the_next_turn_is_whole(has_started)
         await send(ws, piece("a", LONG, more=True))
         if has_started:
             await ws.recv()
-        await send(ws, {"context_id": "a", "cancel": True}, piece("b", "Next."))
+        await send(ws, {"context_id": "a", "cancel": True}, piece("b", "Next.", voice={"id": None}))
         await send(ws, {"context_id": "unknown", "cancel": True})
         messages = await until_done(ws, 2)
         await rig.until_idle()

@@ -116,7 +116,9 @@ class Rig:
         await stage.kill()
 
     async def until_idle(self):
-        await until(lambda: not any(stage.engine.live or stage.num_seats for stage in self.stages))
+        await until(
+            lambda: not any(getattr(s.engine, "live", ()) or s.num_seats for s in self.stages)
+        )
         await until(lambda: not any(router.utterances for router in self.routers))
 
     async def close(self):
