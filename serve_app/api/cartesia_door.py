@@ -21,7 +21,7 @@ from serve_app.errors import RequestError, invalid, overloaded
 from serve_app.router.router import Router
 from serve_app.router.utterance import Utterance
 
-_MAX_ID_CHARS = 256
+_MAX_ID_CHARS, _MAX_FAILED_IDS = 256, 4096
 _MEDIA_TYPES = {"raw": "audio/pcm", "wav": "audio/wav", "mp3": "audio/mpeg"}
 
 
@@ -75,6 +75,7 @@ class _Contexts:
         self._open: dict[str, Context] = {}
         # Failed in mid-turn. The rest of their text is dropped, or it would be said out of place.
         self._failed: dict[str, None] = {}
+        self._last_cancelled = ""
 
     async def run(self) -> None:
         with contextlib.suppress(RequestError):  # The client does not read.
@@ -89,6 +90,7 @@ class _Contexts:
             self._route(context_id, tree)
         except Exception as error:
             if context := self._open.get(context_id or ""):
+                context.expects_more &= bool(tree.get("continue"))
                 context.fail(as_request_error(error))
                 return
             if context_id and tree.get("continue"):
@@ -100,8 +102,11 @@ class _Contexts:
             self._failed.pop(context_id, None)
             if context := self._open.pop(context_id, None):
                 context.cancel()
+                self._last_cancelled = context_id
         elif context := self._open.get(context_id):
             context.push(parse(Piece, tree))
+        elif context_id == self._last_cancelled and not str(tree.get("transcript") or "").strip():
+            pass  # Its closing message, which would otherwise get a second `done`.
         elif context_id not in self._failed:
             self._start(context_id, parse(Generation, tree))
         elif not tree.get("continue"):
@@ -126,7 +131,7 @@ class _Contexts:
 
     def _drop_rest(self, context_id: str) -> None:
         self._failed[context_id] = None
-        if len(self._failed) > self._most:
+        if len(self._failed) > _MAX_FAILED_IDS:
             del self._failed[next(iter(self._failed))]
 
 

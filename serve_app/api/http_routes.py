@@ -4,13 +4,14 @@ from collections.abc import Awaitable, Callable
 from typing import Any, Literal
 
 from fastapi import FastAPI, Request, WebSocket
-from fastapi.responses import PlainTextResponse, Response
+from fastapi.responses import JSONResponse, PlainTextResponse, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.exceptions import HTTPException
 
 from serve_app.api.cartesia_door import cartesia_routes
 from serve_app.api.openai_door import openai_routes
 from serve_app.api.playground_routes import playground_routes
-from serve_app.api.refusals import refusal
+from serve_app.api.refusals import openai_error, refusal
 from serve_app.api.stream_door import serve_stream
 from serve_app.api.voice_routes import voice_routes
 from serve_app.errors import RequestError, SetupError, Status, quote
@@ -32,6 +33,12 @@ def build_routes(
     @app.exception_handler(RequestError)
     async def explain(request: Request, error: RequestError) -> Response:
         return refusal(error)
+
+    @app.exception_handler(HTTPException)
+    async def explain_route(request: Request, error: HTTPException) -> Response:
+        status = Status.NOT_FOUND if error.status_code == 404 else Status.INVALID_ARGUMENT
+        body = openai_error(RequestError(status, error.detail))
+        return JSONResponse(body, error.status_code, error.headers)
 
     @app.websocket("/v1/stream")
     async def stream(websocket: WebSocket) -> None:

@@ -96,6 +96,8 @@ def parse_request(data: str | bytes) -> pb.StreamRequest:
     if len(tree) == 1 and isinstance(text := tree.get("text"), str):
         return pb.StreamRequest(text=text)
     try:
+        if isinstance(report := tree.get("playback"), dict):  # A browser's clock has fractions.
+            tree["playback"] = {name: round(float(value)) for name, value in report.items()}
         return json_format.ParseDict(tree, pb.StreamRequest())
     except Exception:  # Its message may quote the text, and it lets other kinds through.
         raise invalid(f"a message is not a valid StreamRequest{_blame(tree)}") from None

@@ -128,6 +128,9 @@ class Engine(ABC, Generic[S]):
         Any may be left out of the result, and is offered again.
         """
 
+    def prepare(self, spec: StreamSpec) -> None:
+        """A quick hint that such a stream will open soon, while its text is on its way."""
+
     def close(self, stream: S) -> None:
         """Frees what the engine holds for a stream, in any state."""
 

@@ -14,6 +14,7 @@ from serve_app.text.tags import Pause
 # Chunking holds the event loop, so a document is chunked as it is spoken.
 _SLICE_CHARS, _SLICES_AT_ONCE = 128, 4
 _PAUSE_PACKET_S = 0.5
+_MAX_PAUSES_S = 1800.0  # Silence costs its encoding, and admission does not count it.
 # While text is still coming, fewer characters say too little about its script.
 _SCRIPT_SAMPLE_CHARS, _SCRIPT_SAMPLE_MAX_CHARS = 40, 2000
 
@@ -46,7 +47,7 @@ class Script:
         )
         self._unread: deque[str | Flushes] = deque()
         self._parts: deque[Part] = deque()
-        self._sample = ""
+        self._sample, self._pause_left_s = "", _MAX_PAUSES_S
         self.num_chars = 0
 
     def add_text(self, text: str) -> None:
@@ -101,8 +102,7 @@ class Script:
     def _file(self, releases: list[Release]) -> None:
         for release in releases:
             if isinstance(release, Pause):
-                pieces = math.ceil(release.seconds / _PAUSE_PACKET_S)
-                self._parts.extend([Pause(release.seconds / pieces)] * pieces)
+                self._file_pause(min(release.seconds, self._pause_left_s))
                 continue
             if not (self._parts and _is_open(self._parts[-1])):
                 self._parts.append(SegmentText())
@@ -112,6 +112,11 @@ class Script:
                 segment.chunks.append(release)
             else:
                 segment.is_closed = True
+
+    def _file_pause(self, seconds: float) -> None:
+        self._pause_left_s -= seconds
+        num_packets = math.ceil(seconds / _PAUSE_PACKET_S)
+        self._parts.extend(Pause(seconds / num_packets) for _ in range(num_packets))
 
     def _check_script(self) -> None:
         if self._card.scripts and is_mostly_outside(self._sample, self._card.scripts):

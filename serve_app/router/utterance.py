@@ -179,6 +179,8 @@ class Utterance:
                 self.story.asked_for_more()
                 if not self._is_closed:
                     self._timeout.touch()
+                if not self._segment:  # Pauses wait for no stage, and would hold the event loop.
+                    await asyncio.sleep(0)
             else:
                 await self._wakeup.wait()
         if self._error:

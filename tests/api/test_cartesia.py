@@ -116,7 +116,8 @@ async def test_a_bad_message_fails_its_own_context_alone():
 
 
 async def test_keys_in_three_places_and_in_no_log(tmp_path, caplog):
-    caplog.set_level(logging.DEBUG, "uvicorn.error")
+    for name in ("uvicorn.error", "firstword"):
+        caplog.set_level(logging.DEBUG, name)
     write_keys(tmp_path / "keys", [Key(name="a", sha256=digest("hush"))])
     async with echo_cluster(auth={"keys_file": tmp_path / "keys"}) as rig:
         for query, headers in [
@@ -146,3 +147,13 @@ async def test_a_socket_closes_between_turns_and_never_inside_one(why):
             assert heard(audio_of(await until_done(ws), "a")) == "Whole."
             with pytest.raises(ConnectionClosedOK, match="1001"):
                 await ws.recv()
+
+
+async def test_an_id_is_free_after_a_cancel_or_a_malformed_last_piece():
+    async with echo_cluster(text=NEVER_IDLE) as rig, socket(rig, PATH) as ws:
+        await send(ws, piece("a", "Hi", more=True), piece("a", 5))
+        assert outline(await until_done(ws))[-1] == ("done", 400, True)
+        await send(ws, piece("a", "Hi", True), {"context_id": "a", "cancel": True}, piece("a", ""))
+        await until_done(ws)
+        await send(ws, piece("a", "Again."))
+        assert heard(audio_of(await until_done(ws), "a")) == "Again."

@@ -66,6 +66,7 @@ async def test_keys_and_overload(tmp_path):
             assert (await client.post(ROUTE, json=HELLO)).status_code == 401
             assert (await client.post("/tts/bytes", json={})).json()["status_code"] == 401
         async with http(rig, headers={"Authorization": "Bearer right"}) as client:
+            assert (await client.get("/v1/other")).json()["error"]["code"] == "not_found"
             assert (await client.get("/v1/models")).json()["data"][0]["id"] == "echo"
             async with client.stream("POST", ROUTE, json=HELLO | {"input": LONG * 10}):
                 refused = await client.post(ROUTE, json=HELLO)

@@ -24,7 +24,7 @@ async def test_events_are_compressed_proto_json_and_audio_is_plain_binary(monkey
     monkeypatch.setattr(PerMessageDeflate, "decode", spy)
     async with echo_cluster() as rig, socket(rig, PATH) as ws:
         await send(ws, {"start": {"word_timings": True, "seed": "7"}}, {"text": "Hi"})
-        await send(ws, {"flush": {}}, {"playback": {"bufferedMs": 5}}, FINALIZE)
+        await send(ws, {"flush": {}}, {"playback": {"bufferedMs": 5.5}}, FINALIZE)
         events, audio = await native_turn(ws)
     kinds = [ParseDict(event, pb.Event()).WhichOneof("kind") for event in events]
     assert kinds == ["started", "words", "first_packet", "flushed", "done"]

@@ -139,3 +139,15 @@ def test_a_document_is_chunked_in_constant_memory():
     tracemalloc.stop()
     assert len(last_words) > 100 and set(last_words) == {"door. "}
     assert max(held[50:]) < max(held[:10]) + 30_000
+
+
+async def test_pauses_are_bounded_and_let_other_work_in_between():
+    async with echo_cluster() as rig:
+        utterance, turns = await rig.router.open(pb.Options()), []
+        utterance.push_text('<break time="10s"/>' * 200)
+        utterance.finalize()
+        async for event in utterance.events():
+            if event.audio.data:
+                assert len(turns) == event.audio.sequence
+                asyncio.get_running_loop().call_soon(turns.append, None)
+    assert event.done.audio_ms == 1_800_000
