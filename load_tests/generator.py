@@ -4,72 +4,22 @@ python -m load_tests.generator --port 50051 --listeners 8 --words-per-s 15
 """
 
 import argparse
-import itertools
 import json
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from firstword import Client, FirstwordError
 from firstword.v1 import speech_pb2 as pb
-from serve_app.audio.pcm import Samples
+from serve_app.bench.hearing import Hearing
 from serve_app.verify.recording import leading_silence_s, word_by_word
 from serve_app.verify.sentences import SENTENCES
 
-PLAYER_DELAY_S = 0.1
 _CALL_TIMEOUT_S = 300
-
-
-@dataclass
-class Hearing:
-    """One utterance. Times count from `started_at`, when its first text was sent."""
-
-    started_at: float
-    elapsed_s: float = 0.0
-    packets: list[tuple[float, float]] = field(default_factory=list)  # Arrival and duration.
-    leading_silence_s: float = 0.0
-    was_admitted: bool = False
-    error: str | None = None
-    failovers: int = 0
-    samples: Samples = field(default_factory=lambda: np.zeros(0, np.float32))
-
-    @property
-    def first_packet_s(self) -> float:
-        return self.packets[0][0]
-
-    @property
-    def first_audio_s(self) -> float:
-        return self.first_packet_s + self.leading_silence_s
-
-    @property
-    def audio_s(self) -> float:
-        return sum(duration for _, duration in self.packets)
-
-    @property
-    def gaps_s(self) -> list[float]:
-        pairs = itertools.pairwise(self._played())
-        return [start - end for (_, end), (start, _) in pairs if start > end]
-
-    @property
-    def heard_out_at(self) -> float:
-        return self._played()[-1][1]
-
-    def heard_between(self, start: float, end: float) -> float:
-        return sum(max(0, min(end, stop) - max(start, begin)) for begin, stop in self._played())
-
-    def _played(self) -> list[tuple[float, float]]:
-        """When each packet plays, in a player that starts PLAYER_DELAY_S after the first."""
-        spans: list[tuple[float, float]] = []
-        for arrival, duration in self.packets:
-            arrived_at = self.started_at + arrival
-            start = max(spans[-1][1], arrived_at) if spans else arrived_at + PLAYER_DELAY_S
-            spans.append((start, start + duration))
-        return spans
 
 
 def listen(
