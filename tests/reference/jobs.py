@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 import torch
-from qwen_tts import Qwen3TTSModel
+from qwen_tts import Qwen3TTSModel, Qwen3TTSTokenizer
 
 
 @functools.cache
@@ -93,3 +93,26 @@ def time_speech(folder, texts, num_frames):
         samples = _generate(tts, text, "ryan", language="English", max_new_tokens=count + 1)
         timings.append((time.perf_counter() - started, len(samples) // 1920))
     return timings
+
+
+def time_frames(folder, threads, dtype, num_steps, text):
+    """Seconds from each talker pass to the next, after the prompt's and one more."""
+    torch.set_num_threads(threads)
+    tts, starts = _load(folder, dtype), []
+    hook = tts.model.talker.register_forward_pre_hook(lambda *_: starts.append(time.perf_counter()))
+    _generate(tts, text, "ryan", language="English", max_new_tokens=num_steps + 3)
+    hook.remove()
+    return np.diff(starts)[2:].tolist()
+
+
+@torch.inference_mode()
+def time_packets(folder, threads, num_steps, num_frames):
+    """Seconds for each pass of the decoder over a packet and its left context, in float32."""
+    torch.set_num_threads(threads)
+    decoder = Qwen3TTSTokenizer.from_pretrained(f"{folder}/speech_tokenizer").model.decoder.float()
+    times = []
+    for codes in torch.randint(2048, (1 + num_steps, 1, 16, num_frames)):
+        started = time.perf_counter()
+        decoder(codes)
+        times.append(time.perf_counter() - started)
+    return times[1:]
