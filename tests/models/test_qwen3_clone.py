@@ -185,6 +185,30 @@ def test_others_speak_while_a_voice_is_prepared_once(request, stage, folder, mon
 
 
 @pytest.mark.parametrize("stage", ["lm", "decoder"])
+def test_hints_are_bounded_and_ready_a_voice_with_no_step(
+    request, stage, folder, monkeypatch, told
+):
+    engine, may_load = request.getfixturevalue(stage), threading.Event()
+    clones, load = engine._clones, engine._clones._store.load
+    monkeypatch.setattr(clones._store, "load", lambda voice: may_load.wait(20) and load(voice))
+    voice = VoiceStore(folder).add("", "hinted", to_pcm(voiced(1, 170)), "Hinted.", "", 99)
+    spec = StreamSpec("hinted", "en", clone=voice.id)
+    engine.prepare(StreamSpec("default", "en"))
+    engine.prepare(spec)
+    for number in range(20):
+        engine.prepare(replace(spec, clone=voice.id.replace("/hinted/", f"/gone{number}/")))
+    assert len(clones._jobs) == 4
+    may_load.set()
+    clones._worker.submit(int).result()
+    stream = engine.open(spec)
+    stream.push(Input([Chunk(SHORT)], bytes(32), True))
+    results = engine.step({stream: 1})
+    engine.close(stream)
+    assert results[stream].num_frames == 1 and not clones._jobs
+    assert [told.total("voice_prompts", found=found) for found in ("miss", "device")] == [0, 1]
+
+
+@pytest.mark.parametrize("stage", ["lm", "decoder"])
 def test_a_voice_that_has_gone_fails_its_own_stream(request, stage, specs):
     engine, inputs = request.getfixturevalue(stage), [Input([Chunk(SHORT)], bytes(64), True)]
     gone = replace(specs["low"], clone=specs["low"].clone.replace("/low/", "/gone/"))

@@ -25,7 +25,7 @@ from serve_app.models.qwen3.prompt_cache import Prompt
 from serve_app.models.qwen3.weights import Weights
 
 if TYPE_CHECKING:  # It brings in the telemetry, and the rest of this file needs torch alone.
-    from serve_app.models.qwen3.clones import Clones, Pieces
+    from serve_app.models.qwen3.clones import Clones
 
 # By device: the default limit on streams, and the most frames in one step, which bounds its time.
 _MAX_STREAMS = {"cpu": 64, "cuda": 256}
@@ -79,6 +79,10 @@ class CodecEngine(Engine[CodecStream]):
             engine._start_cloning(options.voices_dir, device, CodecEncoder(config, weights))
         return engine
 
+    def prepare(self, spec: StreamSpec) -> None:
+        if self._clones and spec.clone:
+            self._clones.prepare(spec.clone)
+
     def open(self, spec: StreamSpec) -> CodecStream:
         if spec.clone and not self._clones:
             raise invalid("this model cannot clone a voice")
@@ -95,7 +99,7 @@ class CodecEngine(Engine[CodecStream]):
     def step(self, batch: Mapping[CodecStream, int]) -> dict[CodecStream, Output | RequestError]:
         if not self._clones:
             return self._decode(batch)
-        self._clones.advance(is_idle=all(stream.awaited for stream in batch))
+        self._clones.collect(is_idle=all(stream.awaited for stream in batch))
         failures: dict[CodecStream, Output | RequestError] = {}
         for stream in batch:
             if stream.awaited and stream.awaited.done():
@@ -111,21 +115,19 @@ class CodecEngine(Engine[CodecStream]):
         from serve_app.models.qwen3.clones import Clones
 
         def encode(samples: torch.Tensor, transcript: str) -> Prompt:
-            return (encoder(samples),) if transcript else ()
+            return self._decode_clip(encoder(samples).to(device)) if transcript else ()
 
-        self._clones = Clones(voices_dir, device, encode, self._decode_clip)
+        self._clones = Clones(voices_dir, device, encode)
 
-    def _decode_clip(self, encoded: Prompt) -> "Pieces":
-        """In-context speech continues the clip, so it starts from the state that that leaves."""
-        if not encoded:
-            return ()
-        (codes,) = encoded
+    def _decode_clip(self, codes: torch.Tensor) -> Prompt:
+        """In-context speech continues the clip, so it starts from the state that that leaves.
+
+        This runs beside the engine's steps, so it has a slot of its own and uses no graph.
+        """
+        slots = codes.new_full([1], self._clip_slot)
         self._codec.reset(self._clip_slot)
-        while len(codes):
-            length = max(length for length in self._steps if length <= len(codes))
-            self._steps[length](torch.tensor([self._clip_slot]), codes[None, :length])
-            codes = codes[length:]
-            yield
+        for piece in codes.split(MAX_STEP_FRAMES):
+            self._codec.step(slots, piece[None])
         return self._codec.save(self._clip_slot)
 
     def _decode(self, batch: Mapping[CodecStream, int]) -> dict[CodecStream, Output | RequestError]:

@@ -48,6 +48,10 @@ class LmEngine(Engine[LmStream]):
         self._predict = self._predictor.bucketed(self.max_batch, default_capture(self._device))
         self._free_slots = list(range(self.max_streams))
 
+    def prepare(self, spec: StreamSpec) -> None:
+        if self._clones and spec.clone:
+            self._clones.prepare(spec.clone)
+
     def open(self, spec: StreamSpec) -> LmStream:
         if spec.clone and not self._clones:
             raise invalid("this model cannot clone a voice")
@@ -69,7 +73,7 @@ class LmEngine(Engine[LmStream]):
         rows = [stream for stream in batch if stream.num_positions]
         self._feed(rows)
         if self._clones:
-            self._clones.advance(is_idle=all(stream.awaited for stream in batch))
+            self._clones.collect(is_idle=all(stream.awaited for stream in batch))
         for stream in [stream for stream in batch if not stream.num_positions]:
             try:
                 if failure := stream.take_reference():
