@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 import torch
@@ -33,13 +34,14 @@ def build(request, monkeypatch):
 
 
 def test_a_recorded_predictor_equals_the_eager_one(build):
-    eager, recorded = build(random_predictor, lambda model, capture: model.bucketed(4, capture))
+    short = partial(random_predictor, num_codes=4)  # Tracing takes a while for each code.
+    eager, recorded = build(short, lambda model, capture: model.bucketed(4, capture))
     for slots in BATCHES:
         rows = len(slots)
         inputs = (
             torch.randn(rows, 96),
             torch.rand(rows, 2),
-            torch.rand(rows, 16),
+            torch.rand(rows, 4),
             torch.rand(rows) > 0.5,
         )
         inputs = torch.tensor(slots), *inputs
@@ -65,6 +67,7 @@ def test_buckets():
 def test_the_steps_and_their_benchmark_need_torch_alone():
     blocked = (
         "ray vllm grpc transformers tokenizers safetensors pydantic regex yaml huggingface_hub"
+        " triton"
     )
     code = (
         f"import sys, runpy; sys.modules.update(dict.fromkeys({blocked.split()}));"
@@ -72,4 +75,4 @@ def test_the_steps_and_their_benchmark_need_torch_alone():
         "runpy.run_module('load_tests.qwen3_steps', run_name='__main__')"
     )
     command = [sys.executable, "-c", code, "--shape", "tiny", "--batches", "2"]
-    assert subprocess.check_output(command, text=True).count("batch   2: eager") == 2
+    assert subprocess.check_output(command, text=True).count("batch   2: eager") == 3

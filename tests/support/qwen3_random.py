@@ -33,9 +33,10 @@ def draw(name, shape):
     return noise.mul_(gain / math.sqrt(fan_in))
 
 
-def random_predictor(shape, num_slots, device="cpu", dtype="float32"):
+def random_predictor(shape, num_slots, device="cpu", dtype="float32", num_codes=16):
     config = model_config(shape)
     talker = config["talker_config"]
+    talker["num_code_groups"] = num_codes
     own, width, name = (
         talker["code_predictor_config"],
         talker["hidden_size"],
@@ -47,7 +48,7 @@ def random_predictor(shape, num_slots, device="cpu", dtype="float32"):
         **_with_bias(f"{name}.small_to_mtp_projection", own["hidden_size"], width),
         **_transformer(f"{name}.model", own, has_head_norms=True),
     }
-    for index in range(15):
+    for index in range(num_codes - 1):
         shapes[f"{name}.model.codec_embedding.{index}.weight"] = (2048, width)
         shapes[f"{name}.lm_head.{index}.weight"] = (2048, own["hidden_size"])
     weights = _weights(shapes, device, dtype)
@@ -96,7 +97,10 @@ def random_codec_parts(shape, device="cpu", dtype="float32"):
 
 def _weights(shapes, device, dtype):
     torch.manual_seed(0)
-    tensors = {name: draw(name, shape) for name, shape in shapes.items()}
+    if str(device) == "meta":
+        tensors = {name: torch.empty(shape, device=device) for name, shape in shapes.items()}
+    else:
+        tensors = {name: draw(name, shape) for name, shape in shapes.items()}
     return Weights(tensors, torch.device(device), dtype, "random weights")
 
 

@@ -17,7 +17,9 @@ from serve_app.models.qwen3.codec_layers import (
 )
 from serve_app.models.qwen3.config import DecoderConfig
 from serve_app.models.qwen3.graphs import BucketedStep, Capture
-from serve_app.models.qwen3.layers import Rope, TransformerLayer, rms_norm
+from serve_app.models.qwen3.kernels import Kernels, should_fuse
+from serve_app.models.qwen3.layers import Rope, TransformerLayer
+from serve_app.models.qwen3.ops import Heads, Rotation, rms_norm
 from serve_app.models.qwen3.products import Linear
 from serve_app.models.qwen3.weights import Weights
 
@@ -53,20 +55,21 @@ def _codebook(weights: Weights, name: str) -> Tensor:
 class WindowedTransformer:
     """Keys and values sit in a ring per slot: frame p is in cell p modulo the ring's length."""
 
-    def __init__(self, config: DecoderConfig, weights: Weights, state: SlotState) -> None:
+    def __init__(
+        self, config: DecoderConfig, weights: Weights, state: SlotState, kernels: Kernels
+    ) -> None:
         name = "decoder.pre_transformer"
         self._config = config
         self._input = Linear(*weights.with_bias(f"{name}.input_proj"))
         self._output = Linear(*weights.with_bias(f"{name}.output_proj"))
         self._norm = weights.take(f"{name}.norm.weight")
         self._rope = Rope(config, weights)
-        self._cells = torch.arange(
-            config.sliding_window + MAX_STEP_FRAMES - 1, device=weights.device
-        )
+        # One cell is spare, which gives the real model's mask the alignment that a GPU wants.
+        self._cells = torch.arange(config.sliding_window + MAX_STEP_FRAMES, device=weights.device)
         self._age = state.allocate(dtype=torch.long)
         self._layers = [
             (
-                TransformerLayer(config, weights, f"{name}.layers.{index}"),
+                TransformerLayer(config, weights, f"{name}.layers.{index}", kernels),
                 state.allocate(len(self._cells), 2, config.num_key_value_heads, config.head_dim),
             )
             for index in range(config.num_hidden_layers)
@@ -81,29 +84,40 @@ class WindowedTransformer:
         distance = positions[:, :, None] - held
         is_visible = (held >= 0) & (distance >= 0) & (distance < self._config.sliding_window)
         rotation, cells = self._rope(positions), positions % num_cells
+        # Made once: attention would turn a boolean mask into this in every layer.
+        mask = torch.where(is_visible[:, None], 0.0, -torch.inf).to(x.dtype)
         x = self._input(x)
         for layer, ring in self._layers:
-            x = layer(x, rotation, partial(_attend, ring, slots, cells, is_visible[:, None]))
+            x = layer(x, partial(_attend, ring, slots, cells, mask, rotation))
         return self._output(rms_norm(x, self._norm, self._config.rms_norm_eps))
 
 
 def _attend(
-    ring: Tensor, slots: Tensor, cells: Tensor, mask: Tensor, q: Tensor, k: Tensor, v: Tensor
+    ring: Tensor,
+    slots: Tensor,
+    cells: Tensor,
+    mask: Tensor,
+    rotation: Rotation,
+    heads: Heads,
+    x: Tensor,
 ) -> Tensor:
+    q, k, v = heads(x, rotation)
     ring[slots[:, None], cells] = torch.stack([k, v], 1).permute(0, 3, 1, 2, 4)
     keys, values = ring.index_select(0, slots).permute(2, 0, 3, 1, 4).unbind()
     is_grouped = q.shape[1] != k.shape[1]
-    return F.scaled_dot_product_attention(q, keys, values, mask, enable_gqa=is_grouped)
+    y = F.scaled_dot_product_attention(q, keys, values, mask, enable_gqa=is_grouped)
+    return y.transpose(1, 2).flatten(2)
 
 
 class Codec:
     def __init__(self, config: DecoderConfig, weights: Weights, num_slots: int) -> None:
         self._config, self._device = config, weights.device
         self._state = state = SlotState(num_slots, weights)
+        self.kernels = kernels = Kernels()
         layers: list[Layer] = [
             Dequantizer(config, weights),
             CausalConv(weights, "decoder.pre_conv", state),
-            WindowedTransformer(config, weights, state),
+            WindowedTransformer(config, weights, state, kernels),
         ]
         for index, ratio in enumerate(config.upsampling_ratios):
             layers.append(Upsample(weights, f"decoder.upsample.{index}.0", state, ratio))
@@ -111,14 +125,22 @@ class Codec:
         layers.append(CausalConv(weights, "decoder.decoder.0", state))
         for index, rate in enumerate(config.upsample_rates, 1):
             block = f"decoder.decoder.{index}.block"
-            layers += [Snake(weights, f"{block}.0"), Upsample(weights, f"{block}.1", state, rate)]
+            layers.append(Snake(weights, f"{block}.0", kernels))
+            layers.append(Upsample(weights, f"{block}.1", state, rate))
             for unit, dilation in enumerate((1, 3, 9), 2):
-                layers.append(ResidualUnit(weights, f"{block}.{unit}", state, dilation))
+                layers.append(ResidualUnit(weights, f"{block}.{unit}", state, kernels, dilation))
         last = len(config.upsample_rates) + 1
-        layers.append(Snake(weights, f"decoder.decoder.{last}"))
+        layers.append(Snake(weights, f"decoder.decoder.{last}", kernels))
         layers.append(CausalConv(weights, f"decoder.decoder.{last + 1}", state))
         self._layers = layers
         weights.check_all_used(except_under=("encoder.",))  # The encoder is for cloning.
+        if should_fuse(self._device):
+            self.kernels.try_fused(self.trial_step)
+
+    def trial_step(self) -> Tensor:
+        """On varied codes, and in the padding slot."""
+        codes = torch.arange(4 * self._config.num_quantizers, device=self._device)
+        return self.step(codes.new_full([2], self._state.padding_slot), codes.view(2, 2, -1))
 
     def reset(self, slot: int) -> None:
         self._state.reset(slot)

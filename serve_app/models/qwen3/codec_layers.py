@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from serve_app.models.qwen3.kernels import Kernels
 from serve_app.models.qwen3.products import Conv, Linear
 from serve_app.models.qwen3.weights import Weights
 
@@ -87,22 +88,20 @@ class Upsample:
 
 
 class Snake:
-    """SnakeBeta, always in float32: in bfloat16 it gives NaNs."""
-
-    def __init__(self, weights: Weights, name: str) -> None:
+    def __init__(self, weights: Weights, name: str, kernels: Kernels) -> None:
+        self._kernels = kernels
         self._frequency = weights.take(f"{name}.alpha", torch.float32).exp()
         self._gain = 1 / (weights.take(f"{name}.beta", torch.float32).exp() + 1e-9)
 
     def __call__(self, x: Tensor, slots: Tensor) -> Tensor:
-        wide = x.float()
-        return torch.addcmul(wide, (wide * self._frequency).sin_().square_(), self._gain).to(
-            x.dtype
-        )
+        return self._kernels.snake(x, self._frequency, self._gain)
 
 
 class ResidualUnit:
-    def __init__(self, weights: Weights, name: str, state: SlotState, dilation: int) -> None:
-        self._first, self._second = Snake(weights, f"{name}.act1"), Snake(weights, f"{name}.act2")
+    def __init__(
+        self, weights: Weights, name: str, state: SlotState, kernels: Kernels, dilation: int
+    ) -> None:
+        self._first, self._second = (Snake(weights, f"{name}.act{i}", kernels) for i in (1, 2))
         self._conv = CausalConv(weights, f"{name}.conv1", state, dilation)
         mix, bias = weights.with_bias(f"{name}.conv2.conv")
         self._mix = Linear(mix[:, :, 0], bias)

@@ -4,15 +4,15 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from serve_app.models.qwen3.config import TransformerConfig
+from serve_app.models.qwen3.kernels import Kernels
+from serve_app.models.qwen3.ops import Heads, Rotation
 from serve_app.models.qwen3.products import Linear
 from serve_app.models.qwen3.weights import Weights
 
-# Queries, new keys and values, each [B, heads, T, D], to the attended values. It owns the cache.
-Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
-Rotation = tuple[Tensor, Tensor]
+# From a layer's input to the attended values [B, T, heads * D]. It owns the cache.
+Attend = Callable[[Heads, Tensor], Tensor]
 
 
 class Rope:
@@ -28,46 +28,41 @@ class Rope:
         return torch.cat([cos, cos], -1), torch.cat([-sin, sin], -1)
 
 
-def rms_norm(x: Tensor, weight: Tensor | None, eps: float) -> Tensor:
-    return F.rms_norm(x, x.shape[-1:], weight, eps)
-
-
 class TransformerLayer:
-    """Pre-norm attention and a gated MLP, with per-head norms or layer scales if it has them."""
+    """Pre-norm attention and a gated MLP, with per-head norms or layer scales if it has them.
 
-    def __init__(self, config: TransformerConfig, weights: Weights, name: str) -> None:
-        self._config = config
+    The pre-norms' weights and the layer scales are folded into the products beside them.
+    """
+
+    def __init__(
+        self, config: TransformerConfig, weights: Weights, name: str, kernels: Kernels
+    ) -> None:
+        self._eps, self._kernels = config.rms_norm_eps, kernels
 
         def take(*parts: str) -> Tensor:
-            return torch.cat([weights.take(f"{name}.{part}.weight") for part in parts])
+            return torch.cat([weights.take(f"{name}.{p}.weight", torch.float32) for p in parts])
 
-        def scaled(part: str, scale: str) -> Tensor:
-            if f"{name}.{scale}.scale" not in weights:
-                return take(part)
-            return take(part) * weights.take(f"{name}.{scale}.scale")[:, None]
+        def normed(norm: str, *parts: str) -> Linear:
+            return Linear(take(*parts).mul_(take(norm)).to(weights.dtype))
 
-        self._attention_norm = take("input_layernorm")
-        self._qkv = Linear(take("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"))
-        self._out = Linear(scaled("self_attn.o_proj", "self_attn_layer_scale"))
-        self._mlp_norm = take("post_attention_layernorm")
-        self._gate_up = Linear(take("mlp.gate_proj", "mlp.up_proj"))
-        self._down = Linear(scaled("mlp.down_proj", "mlp_layer_scale"))
-        self._head_norm = None
+        def scaled(part: str, scale: str) -> Linear:
+            weight = take(part)
+            if f"{name}.{scale}.scale" in weights:
+                weight *= weights.take(f"{name}.{scale}.scale", torch.float32)[:, None]
+            return Linear(weight.to(weights.dtype))
+
+        head_norm = None
         if f"{name}.self_attn.q_norm.weight" in weights:
             query = take("self_attn.q_norm").expand(config.num_attention_heads, -1)
             key = take("self_attn.k_norm").expand(config.num_key_value_heads, -1)
-            self._head_norm = torch.cat([query, key])
+            head_norm = torch.cat([query, key]).to(weights.dtype)
+        qkv = normed("input_layernorm", *(f"self_attn.{part}_proj" for part in "qkv"))
+        self._heads = Heads(config, qkv, head_norm)
+        self._out = scaled("self_attn.o_proj", "self_attn_layer_scale")
+        self._gate_up = normed("post_attention_layernorm", "mlp.gate_proj", "mlp.up_proj")
+        self._down = scaled("mlp.down_proj", "mlp_layer_scale")
 
-    def __call__(self, x: Tensor, rotation: Rotation, attend: Attend) -> Tensor:
-        """x is [B, T, H]."""
-        config, eps = self._config, self._config.rms_norm_eps
-        num_q, num_kv = config.num_attention_heads, config.num_key_value_heads
-        heads = self._qkv(rms_norm(x, self._attention_norm, eps))
-        qk, v = heads.unflatten(-1, (-1, config.head_dim)).split([num_q + num_kv, num_kv], 2)
-        if self._head_norm is not None:
-            qk = rms_norm(qk, None, eps) * self._head_norm
-        qk = torch.addcmul(qk * rotation[0], qk.roll(config.head_dim // 2, -1), rotation[1])
-        q, k = qk.transpose(1, 2).split([num_q, num_kv], 1)
-        x = x + self._out(attend(q, k, v.transpose(1, 2)).transpose(1, 2).flatten(2))
-        gate, up = self._gate_up(rms_norm(x, self._mlp_norm, eps)).chunk(2, -1)
-        return x + self._down(F.silu(gate) * up)
+    def __call__(self, x: Tensor, attend: Attend) -> Tensor:
+        """x is [B, T, H] and contiguous, and is overwritten."""
+        x = self._out.add_to(x, attend(self._heads, x))
+        return self._down.add_to(x, self._kernels.gate(x, self._gate_up, self._eps))

@@ -8,9 +8,11 @@ from torch.nn import functional as F
 
 from serve_app.models.qwen3.config import Sampling, TalkerConfig
 from serve_app.models.qwen3.graphs import BucketedStep, Capture
-from serve_app.models.qwen3.layers import Rope, TransformerLayer, rms_norm
+from serve_app.models.qwen3.kernels import Kernels, should_fuse
+from serve_app.models.qwen3.layers import Rope, TransformerLayer
+from serve_app.models.qwen3.ops import rms_norm
 from serve_app.models.qwen3.products import Linear
-from serve_app.models.qwen3.sampling import penalize_repeats, sample
+from serve_app.models.qwen3.sampling import penalize_repeats
 from serve_app.models.qwen3.weights import Weights
 
 NOT_FINITE = -1  # Every code of a row whose values overflowed.
@@ -26,18 +28,27 @@ class FramePredictor:
         self._config, self._sampling = config.code_predictor_config, sampling
         self._num_groups, self._end_code = config.num_code_groups, config.codec_eos_token_id
         rest = range(self._num_groups - 1)
-        self.first_embedding = weights.take("talker.model.codec_embedding.weight")
+        self.kernels = Kernels()
+        tables = [
+            weights.take("talker.model.codec_embedding.weight"),
+            *(weights.take(f"{_NAME}.model.codec_embedding.{i}.weight") for i in rest),
+        ]
+        # One table, so that a frame is one look-up.
+        self._table, sizes = torch.cat(tables), [len(table) for table in tables]
+        self._offsets = torch.tensor([0, *sizes[:-1]]).cumsum(0).to(weights.device)
+        self.first_embedding = self._table[: sizes[0]]
         self._first_head = Linear(weights.take("talker.codec_head.weight"))
-        self._embeddings = [weights.take(f"{_NAME}.model.codec_embedding.{i}.weight") for i in rest]
         self._heads = [Linear(weights.take(f"{_NAME}.lm_head.{i}.weight")) for i in rest]
         self._layers = [
-            TransformerLayer(self._config, weights, f"{_NAME}.model.layers.{i}")
+            TransformerLayer(self._config, weights, f"{_NAME}.model.layers.{i}", self.kernels)
             for i in range(self._config.num_hidden_layers)
         ]
         self._norm = weights.take(f"{_NAME}.model.norm.weight")
         self._projection = None
         if config.hidden_size != self._config.hidden_size:
             self._projection = Linear(*weights.with_bias(f"{_NAME}.small_to_mtp_projection"))
+        # Each code's input to the predictor, projected once.
+        self._inputs = self._project(self._table).split(sizes)
 
         device = weights.device
         positions = torch.arange(self._num_groups, device=device)
@@ -50,6 +61,20 @@ class FramePredictor:
         )
         # The codec track of each stream's next talker input: its last frame's embeddings, summed.
         self.frame_embedding = self.first_embedding.new_zeros(num_slots + 1, config.hidden_size)
+        if should_fuse(device):
+            self.kernels.try_fused(self.trial_step)
+
+    def trial_step(self) -> Tensor:
+        """On varied inputs, greedy and sampled, and in the padding slot."""
+        rng, device = torch.Generator().manual_seed(0), self._codes.device
+        inputs = (
+            torch.full([2], len(self._is_seen) - 1),
+            torch.randn(2, self._table.shape[1], generator=rng).to(self._table.dtype),
+            torch.tensor([[0.0, 0.0], [0.8, 1.1]]),
+            torch.rand(2, self._num_groups, generator=rng),
+            torch.tensor([False, True]),
+        )
+        return self.step(*(tensor.to(device) for tensor in inputs))
 
     def reset(self, slot: int) -> None:
         self._is_seen[slot] = False
@@ -60,8 +85,7 @@ class FramePredictor:
         return self.embed(codes)
 
     def embed(self, codes: Tensor) -> Tensor:
-        tables = [self.first_embedding, *self._embeddings]
-        return torch.stack(list(map(F.embedding, codes.unbind(1), tables)), 1).sum(1)
+        return F.embedding(codes + self._offsets, self._table).sum(1)
 
     def bucketed(self, max_batch: int, capture: Capture | None) -> BucketedStep:
         device = self._codes.device
@@ -78,17 +102,15 @@ class FramePredictor:
         self, slots: Tensor, hidden: Tensor, temperatures: Tensor, uniforms: Tensor, may_end: Tensor
     ) -> Tensor:
         """Codes [B, 16]. `temperatures` [B, 2] are for code 0 and for the rest."""
-        sampling = self._sampling
-        logits = self._first_head(hidden).float()
-        checksum = logits.sum(-1)
+        sampling, sample = self._sampling, self.kernels.sample
+        all_logits = [self._first_head(hidden)]
         is_seen = self._is_seen[slots]
-        logits = penalize_repeats(logits, is_seen, sampling.repetition_penalty)
+        logits = penalize_repeats(all_logits[0].float(), is_seen, sampling.repetition_penalty)
         logits = logits.masked_fill(~(self._is_audio | self._is_end & may_end[:, None]), -torch.inf)
         codes = [sample(logits, temperatures[:, 0], uniforms[:, 0], sampling.top_k, sampling.top_p)]
         self._is_seen[slots] = is_seen | (self._codes == codes[0][:, None])
 
-        embeddings = [F.embedding(codes[0], self.first_embedding)]
-        x = torch.stack([hidden, embeddings[0]], 1)
+        x = torch.stack([self._project(hidden), F.embedding(codes[0], self._inputs[0])], 1)
         shape = (
             len(slots),
             self._config.num_key_value_heads,
@@ -97,27 +119,22 @@ class FramePredictor:
         )
         cache = hidden.new_empty(len(self._layers), 2, *shape)
         top_k, top_p = sampling.subtalker_top_k, sampling.subtalker_top_p
-        for group, (head, table) in enumerate(zip(self._heads, self._embeddings, strict=True), 1):
-            logits = head(self._run_layers(x, cache, stop=group + 1)).float()
-            checksum = checksum + logits.sum(-1)
+        for group, head in enumerate(self._heads, 1):
+            if group > 1:
+                x = F.embedding(codes[-1], self._inputs[group - 1])[:, None]
+            all_logits.append(logits := head(self._run_layers(x, cache, stop=group + 1)))
             codes.append(sample(logits, temperatures[:, 1], uniforms[:, group], top_k, top_p))
-            embeddings.append(F.embedding(codes[-1], table))
-            x = embeddings[-1][:, None]
-        self.frame_embedding[slots] = torch.stack(embeddings, 1).sum(1)
-        return torch.stack(codes, 1).masked_fill(~checksum.isfinite()[:, None], NOT_FINITE)
+        frames = torch.stack(codes, 1)
+        self.frame_embedding[slots] = self.embed(frames)
+        checksum = torch.cat(all_logits, 1).sum(1, keepdim=True, dtype=torch.float32)
+        return torch.where(checksum.isfinite(), frames, NOT_FINITE)
+
+    def _project(self, x: Tensor) -> Tensor:
+        return self._projection(x) if self._projection else x
 
     def _run_layers(self, x: Tensor, cache: Tensor, stop: int) -> Tensor:
         """x [B, T, H] is at the positions that end at `stop`. Returns the last one's output."""
         start = stop - x.shape[1]
-        if self._projection:
-            x = self._projection(x)
-        rotation = self._rotation[0][:, start:stop], self._rotation[1][:, start:stop]
         for index, layer in enumerate(self._layers):
-            x = layer(x, rotation, partial(_attend, cache[index, :, :, :, :stop], start))
+            x = layer(x, partial(self.kernels.attend, cache[index], start, self._rotation))
         return rms_norm(x[:, -1], self._norm, self._config.rms_norm_eps)
-
-
-def _attend(cache: Tensor, start: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-    keys, values = cache[0], cache[1]
-    keys[:, :, start:], values[:, :, start:] = k, v
-    return F.scaled_dot_product_attention(q, keys, values, is_causal=start == 0, enable_gqa=True)

@@ -34,6 +34,13 @@ class Linear:
         y: Tensor = _ONEDNN._linear_pointwise(x, self._weight, self._bias, *_NO_ACTIVATION)
         return y
 
+    def add_to(self, total: Tensor, x: Tensor) -> Tensor:
+        """In place, which on a GPU is part of the product's own kernel."""
+        if self._is_packed or self._bias is not None:
+            return total.add_(self(x))
+        total.view(-1, total.shape[-1]).addmm_(x.flatten(0, -2), self._weight.T)
+        return total
+
 
 class Conv:
     """An unpadded convolution along T of signals [B, T, C], run as a channels-last image."""
