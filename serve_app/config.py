@@ -84,6 +84,9 @@ class TextSettings(Section):
     clause end past 100%, or any word past 120%."""
     max_chars: int = Field(default=100_000, ge=1, le=1_000_000)
     """Limit on an utterance's text."""
+    first_chunk_words: int | None = Field(default=None, ge=1, le=20)
+    """The words of a segment's first chunk. `null` is the model's own: 3 for Piper, which also
+    waits for 2 more, and 1 for Qwen3-TTS."""
     lexicon: dict[Spelling, Spelling] = {}
     """Words or short phrases, each with how to say it: `{SQL: sequel}`."""
 
@@ -146,12 +149,31 @@ class AliasSettings(Section):
 class StreamSettings(Section):
     window_s: float = Field(default=4, ge=1)
     """How far the stages may run ahead of the audio that has been written to the client."""
+    max_lead_s: float = Field(default=10, gt=0, le=60)
+    """Audio is held back while a client reports more than this in its buffer."""
     timeout_s: float = Field(default=120, gt=0)
     """An utterance with no text sent and no audio read for this long fails."""
     max_head_start_ms: float = Field(default=1000, ge=0, le=1000)
     """The most that first audio is held on crowded replicas."""
     drain_s: float = Field(default=60, ge=0)
     """How long a stopping replica waits for its open utterances."""
+
+
+class PacketSettings(Section):
+    first_ms: float = Field(default=200, ge=40, le=1000)
+    """The most audio in a segment's first packet."""
+    max_ms: float = Field(default=1000, ge=200, le=2000)
+    """Later ones grow to this, as the listener's lead allows."""
+    fixed_ms: float | None = Field(default=None, ge=80, le=1000)
+    """One size for every packet, in place of sizes that adapt."""
+
+
+# What each profile changes, from `python -m load_tests.sweep`.
+_PROFILES: dict[str, dict[str, dict[str, float]]] = {
+    "latency": {"text": {"first_chunk_words": 1}, "packets": {"first_ms": 80}},
+    "balanced": {},
+    "throughput": {"text": {"first_chunk_words": 8}, "packets": {"first_ms": 640, "max_ms": 2000}},
+}
 
 
 class AdmissionSettings(Section):
@@ -335,6 +357,9 @@ class Settings(Section):
     """The HTTP port."""
     models: list[ModelSettings] = Field(default=[ModelSettings(source=DEFAULT_MODEL)], min_length=1)
     """Each is a source, or a mapping. The first is the default."""
+    profile: Literal["latency", "balanced", "throughput"] = "balanced"
+    """`latency`, `balanced` or `throughput`: other defaults for `text.first_chunk_words` and
+    `packets`."""
     router: RouterSettings = RouterSettings()
     lm: StageSettings = StageSettings()
     decoder: StageSettings = StageSettings()
@@ -344,6 +369,7 @@ class Settings(Section):
     voices: VoiceSettings = VoiceSettings()
     aliases: AliasSettings = AliasSettings()
     stream: StreamSettings = StreamSettings()
+    packets: PacketSettings = PacketSettings()
     admission: AdmissionSettings = AdmissionSettings()
     breaker: BreakerSettings = BreakerSettings()
     failover: FailoverSettings = FailoverSettings()
@@ -360,6 +386,17 @@ class Settings(Section):
         """The cluster's settings for a stage, under the model's own."""
         own = getattr(model, stage).model_dump(exclude_unset=True)
         return StageSettings(**getattr(self, stage).model_dump() | own)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _over_the_profile(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return given | {
+            name: defaults | own
+            for name, defaults in _PROFILES.get(str(given.get("profile")), {}).items()
+            if isinstance(own := given.get(name, {}), dict)
+        }
 
     @field_validator("styles", mode="before")
     @classmethod

@@ -51,6 +51,8 @@ class Command(_message.Message):
     RESERVE_FIELD_NUMBER: _builtins.int
     SPEAKING_FIELD_NUMBER: _builtins.int
     RELEASE_S_FIELD_NUMBER: _builtins.int
+    FIXED_STEP_S_FIELD_NUMBER: _builtins.int
+    PREPARE_FIELD_NUMBER: _builtins.int
     stream: _builtins.int
     """A stream's or a seat's number, chosen by the router; unique on its link."""
     frame_limit: _builtins.int
@@ -62,6 +64,8 @@ class Command(_message.Message):
     """Whether the seat's utterance has text to speak. It does at first."""
     release_s: _builtins.float
     """Gives the seat up. Its listener has this much left to hear."""
+    fixed_step_s: _builtins.float
+    """See OpenStream.fixed_step_s."""
     @_builtins.property
     def open(self) -> Global___OpenStream: ...
     @_builtins.property
@@ -69,6 +73,10 @@ class Command(_message.Message):
     @_builtins.property
     def reserve(self) -> Global___Reserve:
         """Answered by an output: `finished` if the seat is granted."""
+
+    @_builtins.property
+    def prepare(self) -> Global___OpenStream:
+        """For a seat: a stream like this will open soon."""
 
     def __init__(
         self,
@@ -82,12 +90,14 @@ class Command(_message.Message):
         reserve: Global___Reserve | None = ...,
         speaking: _builtins.bool = ...,
         release_s: _builtins.float = ...,
+        fixed_step_s: _builtins.float = ...,
+        prepare: Global___OpenStream | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["cancel", b"cancel", "frame_limit", b"frame_limit", "heard_s", b"heard_s", "input", b"input", "kind", b"kind", "open", b"open", "release_s", b"release_s", "reserve", b"reserve", "speaking", b"speaking"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cancel", b"cancel", "fixed_step_s", b"fixed_step_s", "frame_limit", b"frame_limit", "heard_s", b"heard_s", "input", b"input", "kind", b"kind", "open", b"open", "prepare", b"prepare", "release_s", b"release_s", "reserve", b"reserve", "speaking", b"speaking"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cancel", b"cancel", "frame_limit", b"frame_limit", "heard_s", b"heard_s", "input", b"input", "kind", b"kind", "open", b"open", "release_s", b"release_s", "reserve", b"reserve", "speaking", b"speaking", "stream", b"stream"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cancel", b"cancel", "fixed_step_s", b"fixed_step_s", "frame_limit", b"frame_limit", "heard_s", b"heard_s", "input", b"input", "kind", b"kind", "open", b"open", "prepare", b"prepare", "release_s", b"release_s", "reserve", b"reserve", "speaking", b"speaking", "stream", b"stream"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["open", "input", "frame_limit", "heard_s", "cancel", "reserve", "speaking", "release_s"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["open", "input", "frame_limit", "heard_s", "cancel", "reserve", "speaking", "release_s", "fixed_step_s", "prepare"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -150,6 +160,8 @@ class OpenStream(_message.Message):
     TRACEPARENT_FIELD_NUMBER: _builtins.int
     SPEED_FIELD_NUMBER: _builtins.int
     CLONE_FIELD_NUMBER: _builtins.int
+    FIRST_PACKET_S_FIELD_NUMBER: _builtins.int
+    MAX_PACKET_S_FIELD_NUMBER: _builtins.int
     voice: _builtins.str
     language: _builtins.str
     instruction: _builtins.str
@@ -173,6 +185,9 @@ class OpenStream(_message.Message):
     """Of playback. The times above are the listener's."""
     clone: _builtins.str
     """The id of a registered voice."""
+    first_packet_s: _builtins.float
+    """0 for the stage's own, as is the next."""
+    max_packet_s: _builtins.float
     @_builtins.property
     def resume(self) -> Global___Resume: ...
     def __init__(
@@ -193,10 +208,12 @@ class OpenStream(_message.Message):
         traceparent: _builtins.str = ...,
         speed: _builtins.float = ...,
         clone: _builtins.str = ...,
+        first_packet_s: _builtins.float = ...,
+        max_packet_s: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_fixed_step_s", b"_fixed_step_s", "_frame_limit", b"_frame_limit", "_temperature", b"_temperature", "fixed_step_s", b"fixed_step_s", "frame_limit", b"frame_limit", "resume", b"resume", "temperature", b"temperature"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fixed_step_s", b"_fixed_step_s", "_frame_limit", b"_frame_limit", "_temperature", b"_temperature", "alone", b"alone", "clone", b"clone", "fixed_step_s", b"fixed_step_s", "frame_limit", b"frame_limit", "head_start_s", b"head_start_s", "heard_s", b"heard_s", "instruction", b"instruction", "language", b"language", "resume", b"resume", "seed", b"seed", "segment", b"segment", "speed", b"speed", "temperature", b"temperature", "traceparent", b"traceparent", "voice", b"voice"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fixed_step_s", b"_fixed_step_s", "_frame_limit", b"_frame_limit", "_temperature", b"_temperature", "alone", b"alone", "clone", b"clone", "first_packet_s", b"first_packet_s", "fixed_step_s", b"fixed_step_s", "frame_limit", b"frame_limit", "head_start_s", b"head_start_s", "heard_s", b"heard_s", "instruction", b"instruction", "language", b"language", "max_packet_s", b"max_packet_s", "resume", b"resume", "seed", b"seed", "segment", b"segment", "speed", b"speed", "temperature", b"temperature", "traceparent", b"traceparent", "voice", b"voice"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__fixed_step_s: _TypeAlias = _typing.Literal["fixed_step_s"]  # noqa: Y015
     _WhichOneofArgType__fixed_step_s: _TypeAlias = _typing.Literal["_fixed_step_s", b"_fixed_step_s"]  # noqa: Y015
@@ -480,6 +497,7 @@ class ReplicaLoad(_message.Message):
     OTHERS_FINISHED_FIELD_NUMBER: _builtins.int
     OTHERS_FAILED_FIELD_NUMBER: _builtins.int
     CORE_WAIT_SHARE_FIELD_NUMBER: _builtins.int
+    MAX_STREAMS_FIELD_NUMBER: _builtins.int
     streams: _builtins.int
     seats: _builtins.int
     demand: _builtins.float
@@ -497,6 +515,7 @@ class ReplicaLoad(_message.Message):
     others_failed: _builtins.int
     core_wait_share: _builtins.float
     """The part of its steps that is spent waiting for a core."""
+    max_streams: _builtins.int
     def __init__(
         self,
         *,
@@ -511,10 +530,11 @@ class ReplicaLoad(_message.Message):
         others_finished: _builtins.int = ...,
         others_failed: _builtins.int = ...,
         core_wait_share: _builtins.float = ...,
+        max_streams: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_rtf", b"base_rtf", "core_wait_share", b"core_wait_share", "demand", b"demand", "draining", b"draining", "others_failed", b"others_failed", "others_finished", b"others_finished", "rtf_per_stream", b"rtf_per_stream", "seats", b"seats", "step_age_s", b"step_age_s", "step_s", b"step_s", "streams", b"streams"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_rtf", b"base_rtf", "core_wait_share", b"core_wait_share", "demand", b"demand", "draining", b"draining", "max_streams", b"max_streams", "others_failed", b"others_failed", "others_finished", b"others_finished", "rtf_per_stream", b"rtf_per_stream", "seats", b"seats", "step_age_s", b"step_age_s", "step_s", b"step_s", "streams", b"streams"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

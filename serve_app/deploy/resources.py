@@ -30,6 +30,14 @@ def num_allowed_cores() -> int:
     return max(1, min(int(get_num_cpus()), allowed or 1))
 
 
+def used_memory_share() -> float:
+    """Of the container's memory, or else the machine's, without reclaimable cache."""
+    from ray._common.utils import get_system_memory
+    from ray._private.utils import get_used_memory
+
+    return float(get_used_memory() / get_system_memory())
+
+
 def plan_stages(
     settings: Settings, models: Sequence[Model], cores: float | None, has_gpu: bool
 ) -> list[StagePlan]:

@@ -10,7 +10,7 @@ from serve_app.config import Settings, Stage
 from serve_app.deploy import scaling
 from serve_app.deploy.directory import Directory
 from serve_app.deploy.reporter import REPORT_S, Reporter, repeat
-from serve_app.deploy.resources import num_allowed_cores
+from serve_app.deploy.resources import num_allowed_cores, used_memory_share
 from serve_app.models.base import EngineOptions, ModelCard
 from serve_app.stages.build import build_runner
 from serve_app.stages.server import StageServer
@@ -56,4 +56,5 @@ class StageReplica:
         await self._reporter.stop()
 
     async def _report_metrics(self) -> None:
+        self._server.note_memory(await asyncio.to_thread(used_memory_share))
         await self._reporter.publish(self._server.read_gauges())

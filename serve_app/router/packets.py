@@ -1,4 +1,4 @@
-"""Turns an utterance's samples into Audio and Words events, and follows its listener's playback."""
+"""Turns an utterance's samples into Audio and Words events."""
 
 from collections.abc import Iterable
 
@@ -20,23 +20,20 @@ class Packetizer:
         self._num_packets = 0
         self._given_s = 0.0  # In the listener's time. The audio sent may lag it.
         self._last_word_s = 0.0
-        self.runs_dry_at = 0.0
         self.audio_ms = 0.0
 
-    def pack(self, samples: Samples, now: float) -> pb.Event | None:
+    def pack(self, samples: Samples) -> pb.Event | None:
         self._given_s += len(samples) / self._rate / self._speed
-        return self._event(self._encode(self._tempo.push(samples)), now)
+        return self._event(self._encode(self._tempo.push(samples)))
 
-    def pause(self, seconds: float, now: float) -> pb.Event | None:
+    def pause(self, seconds: float) -> pb.Event | None:
         silence = np.zeros(round(seconds * self._rate), np.float32)
         self._given_s += len(silence) / self._rate
-        return self._event(self._encode(np.concatenate([self._tempo.drain(), silence])), now)
+        return self._event(self._encode(np.concatenate([self._tempo.drain(), silence])))
 
-    def drain(self, now: float, is_end: bool) -> pb.Event | None:
+    def drain(self, is_end: bool) -> pb.Event | None:
         data = self._encode(self._tempo.drain())
-        return self._event(
-            data + (self._encoder.finish() if is_end else self._encoder.drain()), now
-        )
+        return self._event(data + (self._encoder.finish() if is_end else self._encoder.drain()))
 
     def last(self) -> pb.Event:
         return pb.Event(audio=pb.Audio(sequence=self._num_packets, last=True))
@@ -57,24 +54,16 @@ class Packetizer:
             placed.append(pb.Word(text=word.written, spoken=word.spoken, **times))
         return pb.Event(words=pb.Words(words=placed)) if placed else None
 
-    def buffered_s(self, now: float) -> float:
-        """As the client last reported, or else as if it plays each packet when it can."""
-        return max(0.0, self.runs_dry_at - now)
-
-    def report_buffered(self, buffered_s: float, now: float) -> None:
-        self.runs_dry_at = now + buffered_s
-
     def _encode(self, samples: Samples) -> bytes:
         if not len(samples):
             return b""
         return self._encoder.encode(samples if self._gain == 1 else samples * self._gain)
 
-    def _event(self, data: bytes, now: float) -> pb.Event | None:
+    def _event(self, data: bytes) -> pb.Event | None:
         if not data:
             return None
         duration_s = self._encoder.sent_s - self.audio_ms / 1000
         audio = pb.Audio(sequence=self._num_packets, data=data, duration_ms=1000 * duration_s)
         self._num_packets += 1
-        self.runs_dry_at = max(self.runs_dry_at, now) + duration_s
         self.audio_ms = 1000 * self._encoder.sent_s
         return pb.Event(audio=audio)

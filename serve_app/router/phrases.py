@@ -105,9 +105,9 @@ class Recital:
         )
         packets, size = Packetizer(request, pack.sample_rate), round(_PACKET_S * pack.sample_rate)
         for start in range(0, len(self._samples), size):
-            if event := packets.pack(self._samples[start : start + size], 0):
+            if event := packets.pack(self._samples[start : start + size]):
                 yield event
-        if event := packets.drain(0, is_end=True):
+        if event := packets.drain(is_end=True):
             yield event
         self._outcome, self._audio_ms = "completed", packets.audio_ms
         yield packets.last()

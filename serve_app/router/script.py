@@ -43,7 +43,10 @@ class Script:
         self._unreadable = Status.UNAVAILABLE if request.is_fallback else Status.INVALID_ARGUMENT
         self._max_chars = settings.max_chars
         self._chunker = Chunker(
-            request.card.chunking, settings.segment_s, request.spec.language, settings.lexicon
+            request.card.chunking.starting_with(settings.first_chunk_words),
+            settings.segment_s,
+            request.spec.language,
+            settings.lexicon,
         )
         self._unread: deque[str | Flushes] = deque()
         self._parts: deque[Part] = deque()

@@ -1,12 +1,13 @@
 """An utterance's seats, one at a replica of each stage: taken once, and moved when need be."""
 
 import asyncio
+import math
 from collections.abc import Iterable
 
 from firstword.v1 import stages_pb2 as pb
 from serve_app.config import STAGES, Settings, Stage
 from serve_app.errors import RequestError, Status, overloaded, unavailable
-from serve_app.models.base import ModelCard
+from serve_app.models.base import ModelCard, StreamSpec
 from serve_app.router.link import Link
 from serve_app.router.placement import (
     by_load,
@@ -16,9 +17,11 @@ from serve_app.router.placement import (
     share_of_device,
 )
 from serve_app.router.pool import ReplicaPool
+from serve_app.stages.wire import describe
 
 _MAX_REFUSALS = 3  # Replicas are asked least loaded first, so the rest are fuller still.
 _POLL_S = 0.02
+_ROOMY_SHARE = 0.3
 
 
 class Seating:
@@ -38,6 +41,11 @@ class Seating:
             return min((link.rtf(1) for link in self._pool.links(self._model, stage)), default=2e9)
 
         try:
+            if self._is_roomy():
+                asks = (self._admit_at(stage, is_batch, has_fallback) for stage in STAGES)
+                for error in filter(None, await asyncio.gather(*asks, return_exceptions=True)):
+                    raise error
+                return
             # In turn, the tighter first: asked at once, each could seat what the other refused.
             for stage in sorted(STAGES, key=least_rtf, reverse=True):
                 await self._admit_at(stage, is_batch, has_fallback)
@@ -76,6 +84,12 @@ class Seating:
                 return None
             await asyncio.sleep(_POLL_S)
 
+    def prepare(self, spec: StreamSpec) -> None:
+        """Has the stages set up the voice while the first words are on their way."""
+        if spec.clone or spec.instruction:
+            for link, number in self._seats.values():
+                link.send(pb.Command(stream=number, prepare=describe(spec)))
+
     def set_speaking(self, is_speaking: bool) -> None:
         if is_speaking != self._is_speaking:
             self._is_speaking = is_speaking
@@ -84,6 +98,16 @@ class Seating:
     def release(self, unheard_s: float = 0) -> None:
         for stage in STAGES:
             self._release(stage, unheard_s)
+
+    def _is_roomy(self) -> bool:
+        """Far from every limit, where asking both stages at once saves a round trip."""
+        links = [link for stage in STAGES for link in self._pool.links(self._model, stage)]
+        limit = (self._settings.admission.max_rtf or math.inf) * _ROOMY_SHARE
+        return all(
+            link.rtf(1) < limit
+            and link.load.seats + link.num_asked < link.load.max_streams * _ROOMY_SHARE
+            for link in links
+        )
 
     def _in_rotation(self, stage: Stage, has_fallback: bool = False) -> list[Link]:
         live = self._pool.links(self._model, stage)

@@ -14,7 +14,9 @@ from serve_app.audio.pcm import Samples
 from serve_app.router.journal import Journal
 from serve_app.router.leg import Journey, Leg, Replay
 from serve_app.router.options import Request
+from serve_app.router.pacing import Pacing
 from serve_app.router.timings import Timings
+from serve_app.stages.wire import describe
 from serve_app.text.chunker import Chunk
 
 _NOT_WORTH_A_WAIT_S = 0.01
@@ -30,19 +32,23 @@ class Segment:
         journey: Journey,
         *,
         window_s: float,
-        fixed_step_s: float | None,
+        pacing: Pacing,
         on_progress: Callable[[], None],
     ) -> None:
         card = self._card = request.card
-        self._spec, self._fixed_step_s = replace(request.spec, segment=number), fixed_step_s
+        self._spec = replace(request.spec, segment=number)
+        self._journey, self._pacing = journey, pacing
         self._speed = request.speed
         self.timings = Timings(card.marks_words) if request.word_timings else None
         self._lead_s, self._on_progress = journey.lead_s, on_progress
         self._seating, self._story = journey.seating, journey.story
+        self._fixed_step_s = self._choose_fixed_step()
         self._window = self._frame_limit = round(window_s * request.speed / card.frame_s)
         self._journal = Journal(card)
         self._packets: deque[bytes] = deque()
         self._num_samples_taken = 0
+        self._gathered = b""  # Frames that the decoder has yet to be sent.
+        self._gathering: asyncio.TimerHandle | None = None
         self._is_decoded = False
         self._hold: asyncio.TimerHandle | None = None
         self._held_from = self._head_start_s = 0.0
@@ -87,6 +93,10 @@ class Segment:
         if frame_limit - self._frame_limit >= self._window / 4:
             self._frame_limit = frame_limit
             self._lm.send(pb.Command(frame_limit=frame_limit))
+        if not self._fixed_step_s and (step_s := self._choose_fixed_step()):
+            self._fixed_step_s = step_s
+            for leg in (self._lm, self._decoder):
+                leg.send(pb.Command(fixed_step_s=step_s))
         return samples
 
     def report_playback(self) -> None:
@@ -97,30 +107,31 @@ class Segment:
         for leg in (self._lm, self._decoder):
             leg.cancel()
         self._packets.clear()
-        if self._hold:
-            self._hold.cancel()
+        for timer in filter(None, (self._hold, self._gathering)):
+            timer.cancel()
         self._journal = Journal(self._card)  # The legs refer back to us, so it would outlive this.
 
     def _heard_s(self) -> float:
         return self.taken_s / self._speed - self._lead_s()
 
     def _request(self, resume: pb.Resume) -> pb.OpenStream:
-        spec = self._spec
-        return pb.OpenStream(
-            voice=spec.voice,
-            clone=spec.clone,
-            language=spec.language,
-            instruction=spec.instruction,
-            seed=spec.seed,
-            segment=spec.segment,
-            temperature=spec.temperature,
-            heard_s=self._heard_s(),
-            speed=self._speed,
-            resume=resume,
-            traceparent="" if self._story.first_packet else self._story.traceparent,
-            fixed_step_s=self._fixed_step_s,
-            head_start_s=0 if self._lead_s() else self._seating.head_start_s,
+        request, packets = describe(self._spec), self._pacing.packets
+        request.MergeFrom(
+            pb.OpenStream(
+                heard_s=self._heard_s(),
+                speed=self._speed,
+                resume=resume,
+                traceparent="" if self._story.first_packet else self._story.traceparent,
+                fixed_step_s=self._fixed_step_s,
+                first_packet_s=packets.first_ms / 1000,
+                max_packet_s=packets.max_ms / 1000,
+                head_start_s=0 if self._lead_s() else self._seating.head_start_s,
+            )
         )
+        return request
+
+    def _choose_fixed_step(self) -> float | None:
+        return self._pacing.fixed_step_s(self._journey.num_faults + self._story.num_underruns)
 
     def _replay_lm(self) -> Replay:
         resume, inputs = self._journal.for_lm()
@@ -129,6 +140,7 @@ class Segment:
         return request, inputs
 
     def _replay_decoder(self) -> Replay:
+        self._gathered = b""
         resume, inputs = self._journal.for_decoder()
         return self._request(resume), inputs
 
@@ -149,7 +161,21 @@ class Segment:
             if output.finished:
                 num_samples = self._journal.num_frames * card.samples_per_frame
                 self.timings.total_s = num_samples / card.sample_rate
-        self._decoder.send(pb.Command(input=pb.StreamInput(frames=frames, end=output.finished)))
+        # An LM may give a frame at a time, which a listener who is well ahead does not need.
+        self._gathered += frames
+        wanted_s = self._pacing.gather_s(time.monotonic())
+        num_after_one_more = len(self._gathered) // self._card.frame_bytes + 1
+        if output.finished or num_after_one_more * self._card.frame_s > wanted_s + 1e-6:
+            self._send_frames(output.finished)
+        elif not self._gathering:
+            self._gathering = asyncio.get_running_loop().call_later(wanted_s, self._send_frames)
+
+    def _send_frames(self, is_end: bool = False) -> None:
+        if self._gathering:
+            self._gathering.cancel()
+        frames, self._gathered, self._gathering = self._gathered, b"", None
+        if frames or is_end:
+            self._decoder.send(pb.Command(input=pb.StreamInput(frames=frames, end=is_end)))
 
     def _on_samples(self, output: pb.StreamOutput) -> None:
         if output.HasField("timing"):

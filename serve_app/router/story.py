@@ -34,7 +34,7 @@ class Story:
         self._labels: dict[str, str] = {}
         self._admitted_at = self._first_text_at = self._first_chunk_at = 0.0
         self._resumed_at = self._asked_at = self._delay_left_s = 0.0
-        self._num_underruns = self.num_failovers = 0
+        self.num_underruns = self.num_failovers = 0
         self.first_packet: pb.FirstPacket | None = None
 
     @property
@@ -122,7 +122,7 @@ class Story:
             self._delay_left_s = _PLAYER_DELAY_S  # The client was late, in writing or in reading.
         elif late_s > self._delay_left_s:
             gap_ms, self._delay_left_s = round(1000 * (late_s - self._delay_left_s)), 0
-            self._num_underruns += 1
+            self.num_underruns += 1
             self._span.add_event("firstword.underrun", {"gap_ms": gap_ms})
             metrics.count("underruns", **self._labels)
         else:
@@ -137,7 +137,7 @@ class Story:
             metrics.count("audio_seconds", audio_ms / 1000, **self._labels)
             if error and outcome == "failed":
                 metrics.count("errors", status=error.status.value, **self._labels)
-        facts = {"audio_ms": round(audio_ms), "underruns": self._num_underruns}
+        facts = {"audio_ms": round(audio_ms), "underruns": self.num_underruns}
         if self.first_packet_s is not None:
             facts["first_packet_ms"] = round(1000 * self.first_packet_s)
         self._finish(outcome, error, failovers=self.num_failovers, **facts)

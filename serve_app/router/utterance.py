@@ -14,6 +14,7 @@ from serve_app.quality.measures import Clip
 from serve_app.router.breaker import ModelHealth
 from serve_app.router.leg import Journey
 from serve_app.router.options import Request
+from serve_app.router.pacing import Pacing
 from serve_app.router.packets import Packetizer
 from serve_app.router.script import Flushes, Script, SegmentText
 from serve_app.router.seating import Seating
@@ -52,15 +53,18 @@ class Utterance:
         )
         self._script = Script(request, settings.text)
         self._packets = Packetizer(request, request.card.sample_rate)
+        self._pacing = Pacing(settings, health.is_degraded)
         self._trimmer = Trimmer(request.card.sample_rate)
         self._ready: deque[pb.Event] = deque()
         self._wakeup = asyncio.Event()
         self._idle = QuietTimer(settings.text.idle_ms / 1000, self._on_idle)
         self._whole_text_wait = QuietTimer(WHOLE_TEXT_WAIT_S, self._advance)
         self._catch_up = QuietTimer(0, self._advance)
+        self._far_ahead = QuietTimer(0, self._wakeup.set)
         self._timeout = QuietTimer(settings.stream.timeout_s, self._on_timeout)
         self._timeout.touch()
         self._idle.touch()  # The seats count in full until then: text usually follows at once.
+        seating.prepare(request.spec)
 
         self._segment: Segment | None = None
         self._num_segments = 0
@@ -135,7 +139,10 @@ class Utterance:
     def report_playback(self, buffered_ms: int) -> None:
         # A listener cannot hold more than it was sent.
         buffered_s = min(buffered_ms, self._packets.audio_ms) / 1000
-        self._packets.report_buffered(buffered_s, time.monotonic())
+        self._pacing.report(buffered_s, time.monotonic())
+        if self._far_ahead.is_running:
+            self._far_ahead.cancel()
+            self._wakeup.set()
         if self._segment:
             self._segment.report_playback()
 
@@ -144,7 +151,13 @@ class Utterance:
         if self._is_closed:
             return
         self._is_closed = True
-        for timer in (self._idle, self._whole_text_wait, self._catch_up, self._timeout):
+        for timer in (
+            self._idle,
+            self._whole_text_wait,
+            self._catch_up,
+            self._far_ahead,
+            self._timeout,
+        ):
             timer.cancel()
         if self._segment:
             self._segment.close()
@@ -174,7 +187,13 @@ class Utterance:
         )
         while not self._is_closed:
             self._wakeup.clear()
-            if event := self._next_event():
+            if (excess_s := self._pacing.excess_s(time.monotonic())) > 0 and self._has_more():
+                self._far_ahead.delay_s = excess_s
+                self._far_ahead.touch()
+                await self._wakeup.wait()
+            elif event := self._next_event():
+                if duration_ms := event.audio.duration_ms:
+                    self._pacing.sent(duration_ms / 1000, time.monotonic())
                 yield event
                 self.story.asked_for_more()
                 if not self._is_closed:
@@ -187,6 +206,9 @@ class Utterance:
             raise self._error
         yield self._packets.last()
         yield pb.Event(done=self._done())
+
+    def _has_more(self) -> bool:
+        return bool(self._segment and not self._segment.is_finished)
 
     def _next_event(self) -> pb.Event | None:
         if segment := self._segment:
@@ -212,14 +234,14 @@ class Utterance:
             self._has_paused = True
             self._script.pop()
             self._advance()
-            return self._packets.pause(head.seconds, time.monotonic())
+            return self._packets.pause(head.seconds)
         is_end = self.is_finalized and head is None
         if is_end and self._if_empty_s is not None and not (self._num_segments or self._has_paused):
             self._has_paused = True
-            if event := self._packets.pause(self._if_empty_s, time.monotonic()):
+            if event := self._packets.pause(self._if_empty_s):
                 return event
         # Nothing follows at once, so the listener gets what the resampler and the codec hold.
-        if event := self._packets.drain(time.monotonic(), is_end):
+        if event := self._packets.drain(is_end):
             return event
         if isinstance(head, Flushes):
             head.count -= 1
@@ -237,12 +259,12 @@ class Utterance:
         return None
 
     def _pack(self, samples: Samples, segment: Segment) -> None:
-        now, runs_dry_at = time.monotonic(), self._packets.runs_dry_at
+        now, runs_dry_at = time.monotonic(), self._pacing.runs_dry_at
         if self.clip:
             self.clip.add(samples)
         if len(samples := self._trimmer.push(samples)):
             self._time_words(segment, len(samples))
-        if not (event := self._packets.pack(samples, now)):
+        if not (event := self._packets.pack(samples)):
             return
         self._ready.append(event)
         if self.story.first_packet:
@@ -279,13 +301,12 @@ class Utterance:
             text.chunks.clear()
 
     def _open_segment(self) -> Segment:
-        safe_step_s = self._settings.breaker.safe_step_ms / 1000
         segment = Segment(
             self._request,
             self._num_segments,
             self._journey,
             window_s=self._settings.stream.window_s,
-            fixed_step_s=safe_step_s if self._health.is_degraded else None,
+            pacing=self._pacing,
             on_progress=self._wakeup.set,
         )
         self._num_segments += 1
@@ -303,9 +324,7 @@ class Utterance:
             raise invalid(f"{what} came after finalize")
 
     def _lead_s(self) -> float:
-        return (
-            _SHADOW_LEAD_S if self.story.is_shadow else self._packets.buffered_s(time.monotonic())
-        )
+        return _SHADOW_LEAD_S if self.story.is_shadow else self._pacing.lead_s(time.monotonic())
 
     def _on_stage_failure(self, error: RequestError) -> None:
         if error.status in OUR_FAULTS:

@@ -70,6 +70,7 @@ class Admission:
             step_s=self.cost.step_s,
             core_wait_share=1 - self.cost.working_share,
             draining=self.is_draining,
+            max_streams=self._max_streams,
         )
 
     def reserve(self, key: SeatKey, request: pb.Reserve) -> None:

@@ -9,6 +9,7 @@ from serve_app.errors import RequestError, Status, report_bug
 from serve_app.models.base import Engine, EngineStream, Input, Output, StreamSpec
 from serve_app.stages.load import Cost, CostModel
 from serve_app.stages.scheduler import Pace, Scheduler
+from serve_app.stages.wire import spec_of
 from serve_app.telemetry.metrics import metrics
 from serve_app.text.chunker import Chunk
 
@@ -63,6 +64,7 @@ class StageRunner:
         self._num_failed_steps = 0
         self.queue_depth = 0  # The streams that the last step left waiting.
         self.max_streams = engine.max_streams
+        self.is_lean = False
         self.outputs: list[tuple[Hashable, pb.StreamOutput]] = []
 
     @property
@@ -77,12 +79,16 @@ class StageRunner:
         key, kind = (link, command.stream), command.WhichOneof("kind")
         if kind == "open":
             self._open(key, command.open, received_at)
+        elif kind == "prepare":
+            self._prepare(spec_of(command.prepare))
         elif (stream := self._streams.get(key)) is None:
             return  # It has ended, and the router had not heard yet.
         elif kind == "input":
             self._push(stream, command.input, received_at)
         elif kind == "frame_limit":
             stream.pace.frame_limit = command.frame_limit
+        elif kind == "fixed_step_s":
+            stream.pace.fixed_step_s = command.fixed_step_s
         elif kind == "heard_s":
             stream.pace.report(command.heard_s, received_at)
         else:
@@ -124,7 +130,7 @@ class StageRunner:
     def _plan(self, now: float) -> dict[_Stream, int]:
         ready = [(s, s.pace) for s in self._streams.values() if s.state and s.state.is_ready]
         plan = self._scheduler.plan(
-            ready, self._engine.max_batch, now, self.cost.rtf(self.num_streams)
+            ready, self._engine.max_batch, now, self.cost.rtf(self.num_streams), self.is_lean
         )
         num_runnable = sum(pace.credit > 0 for _, pace in ready)
         self.queue_depth = num_runnable - len(plan) + len(self._waiting)
@@ -143,21 +149,19 @@ class StageRunner:
         if self._num_failed_steps % _FAILURES_BEFORE_SELF_TEST == 0:
             self._self_test()  # A device can fail for good; the slot just freed is room for this.
 
+    def _prepare(self, spec: StreamSpec) -> None:
+        try:
+            self._engine.prepare(spec)
+        except RequestError:
+            pass  # Opening the stream will raise it again, for the client.
+        except Exception as error:
+            report_bug(error, "preparing a stream")
+
     def _open(self, key: StreamKey, request: pb.OpenStream, now: float) -> None:
-        resume = request.resume
-        spec = StreamSpec(
-            request.voice,
-            request.language,
-            request.instruction,
-            request.seed,
-            request.segment,
-            request.temperature if request.HasField("temperature") else None,
-            resume.done_frames,
-            resume.frames,
-            request.clone,
-        )
+        resume, spec = request.resume, spec_of(request)
         pace = Pace(self._frame_s, now, num_frames=resume.done_frames, speed=request.speed or 1)
         pace.fixed_step_s, pace.head_start_s = request.fixed_step_s or None, request.head_start_s
+        pace.first_packet_s, pace.max_packet_s = request.first_packet_s, request.max_packet_s
         pace.report(request.heard_s, now)
         if request.HasField("frame_limit"):
             pace.frame_limit = request.frame_limit

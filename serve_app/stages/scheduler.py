@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 _ROUND_SHARE = 0.7  # The rest of a lead is for the other stage.
+_LEAN_STEP_S = 0.32  # A step's working memory grows with its length.
 _CROWDED_STEP_S = 0.7  # Shorter ones cost more than admission has counted on.
 
 
@@ -21,6 +22,8 @@ class Pace:
     fixed_step_s: float | None = None
     head_start_s: float = 0
     speed: float = 1
+    first_packet_s: float = 0  # 0 for the scheduler's own, as is the next.
+    max_packet_s: float = 0
 
     @property
     def credit(self) -> float:
@@ -48,33 +51,46 @@ class Scheduler:
     min_step_s: float
     max_step_s: float
     first_extra_s: float = 0
+    packets_per_step: float = 1
 
     def plan(
-        self, ready: Iterable[tuple[Key, Pace]], max_batch: int, now: float, rtf: float = 0
+        self,
+        ready: Iterable[tuple[Key, Pace]],
+        max_batch: int,
+        now: float,
+        rtf: float = 0,
+        is_lean: bool = False,
     ) -> dict[Key, int]:
-        """The streams to step, most urgent first, with the most frames each may advance."""
+        """The streams to step, most urgent first, with the most frames each may advance.
+
+        `is_lean` is for when memory is short.
+        """
         allowed = (entry for entry in ready if entry[1].credit > 0)
         urgent = heapq.nsmallest(max_batch, allowed, key=lambda entry: entry[1].deadline)
-        return {key: self._step_frames(pace, now, rtf) for key, pace in urgent}
+        return {key: self._step_frames(pace, now, rtf, is_lean) for key, pace in urgent}
 
-    def _step_frames(self, pace: Pace, now: float, rtf: float) -> int:
+    def _step_frames(self, pace: Pace, now: float, rtf: float, is_lean: bool) -> int:
         lead_s = pace.deadline - now
         wanted_s = max(lead_s, pace.num_frames * pace.frame_s)
         # No stream has less lead than this one, so a round of such steps must fit in it.
         # Past real time nothing fits, and short steps would only put everyone further behind.
         if 0 < rtf < 1:
             wanted_s = min(wanted_s, _ROUND_SHARE * lead_s / rtf)
+        extra_s = 0 if pace.num_frames else self.first_extra_s
         if pace.num_frames:
             least_s = max(self.min_step_s, _CROWDED_STEP_S * rtf)
         else:
-            least_s = max(self.min_step_s, pace.head_start_s) + self.first_extra_s
-        step_s = pace.fixed_step_s or min(max(wanted_s, least_s), self.max_step_s)
-        return int(min(max(1, step_s // pace.frame_s), pace.credit))
+            least_s = max(pace.first_packet_s or self.min_step_s, pace.head_start_s)
+        most_s = self.packets_per_step * pace.max_packet_s or self.max_step_s
+        step_s = min(max(wanted_s, least_s + extra_s), _LEAN_STEP_S if is_lean else most_s)
+        if pace.fixed_step_s:
+            step_s = pace.fixed_step_s + extra_s
+        return int(min(max(1, (step_s + 1e-6) // pace.frame_s), pace.credit))
 
 
 # The LM's first step also covers the frames that a decoder holds back as look-ahead, and the
 # decoder's covers all the rest of it.
 SCHEDULERS = {
-    "lm": Scheduler(0.2, 2.0, first_extra_s=0.15),
+    "lm": Scheduler(0.2, 2.0, first_extra_s=0.15, packets_per_step=2),
     "decoder": Scheduler(0.2, 1.0, first_extra_s=0.03),
 }

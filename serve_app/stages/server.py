@@ -22,6 +22,7 @@ from serve_app.stages.wire import HEARTBEAT_S, SERVER_OPTIONS, TOKEN_HEADER, Out
 from serve_app.telemetry.metrics import Reading
 from serve_app.telemetry.spans import parse_traceparent, spans
 
+_SHORT_OF_MEMORY = 0.9  # Ray ends processes at 0.95.
 _SPAN_NAMES = {"lm": "firstword.lm.first_frame", "decoder": "firstword.decode.first_packet"}
 
 
@@ -57,6 +58,9 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
     def step_age_s(self) -> float:
         started_at = self._step_started_at
         return 0.0 if started_at is None else time.monotonic() - started_at
+
+    def note_memory(self, used_share: float) -> None:
+        self._built.result().is_lean = used_share > _SHORT_OF_MEMORY
 
     def read_gauges(self) -> Iterator[Reading]:
         yield "streams", self._num_streams, {}

@@ -1,10 +1,13 @@
-"""What both ends of a link share: channel options, and a queue that batches its items."""
+"""What both ends of a link share: channel options, a stream's spec, and a batching queue."""
 
 import asyncio
 from collections import deque
 from typing import Generic, TypeVar
 
 from google.protobuf.message import Message
+
+from firstword.v1 import stages_pb2 as pb
+from serve_app.models.base import StreamSpec
 
 MESSAGE_BYTES = 64 * 1024  # So that an urgent packet never waits behind a large message.
 HEARTBEAT_S = 0.2
@@ -24,6 +27,32 @@ Item = TypeVar("Item", bound=Message)
 
 def join_address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def describe(spec: StreamSpec) -> pb.OpenStream:
+    return pb.OpenStream(
+        voice=spec.voice,
+        clone=spec.clone,
+        language=spec.language,
+        instruction=spec.instruction,
+        seed=spec.seed,
+        segment=spec.segment,
+        temperature=spec.temperature,
+    )
+
+
+def spec_of(request: pb.OpenStream) -> StreamSpec:
+    return StreamSpec(
+        request.voice,
+        request.language,
+        request.instruction,
+        request.seed,
+        request.segment,
+        request.temperature if request.HasField("temperature") else None,
+        request.resume.done_frames,
+        request.resume.frames,
+        request.clone,
+    )
 
 
 class Outbox(Generic[Item]):

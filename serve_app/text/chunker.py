@@ -25,6 +25,12 @@ class ChunkPolicy:
     sizes: tuple[int, ...] = (1,)  # The most words in a segment's nth chunk; the last one repeats.
     lookahead: int = 0  # Words that must be known after a cut inside a sentence.
 
+    def starting_with(self, size: int | None) -> "ChunkPolicy":
+        if size is None:
+            return self
+        later = [own for own in self.sizes if own > size] or [self.sizes[-1]]
+        return replace(self, sizes=(size, *later))
+
 
 @dataclass(frozen=True, slots=True)
 class Chunk:

@@ -51,7 +51,10 @@ async def test_a_long_text_outlives_kills_at_any_point():
     text = " ".join(
         f"Sentence number {a}{b} is here." for a in "bcfghjklpqvw" for b in "aeiouyxzjq"
     )
-    async with echo_cluster(replicas=2) as rig, rig.client() as client:
+    async with (
+        echo_cluster(replicas=2, failover={"max_per_utterance": 100}) as rig,
+        rig.client() as client,
+    ):
         for engine in (stage.engine for stage in rig.stages):
             engine.before_step = lambda batch: threading.Event().wait(0.004)
         speech, sequences, audio = client.speak(text), [], b""

@@ -57,7 +57,7 @@ class Rig:
         self.settings, self.cards, self.canaries = settings, cards, canaries
         self.stages, self.routers, self.addresses = [], [], []
         self._numbers, self._ports = itertools.count(), []
-        self.http, (self.http_port,) = None, free_ports(1)
+        self.http = self.http_port = None
 
     router = property(lambda self: self.routers[0])
     address = property(lambda self: self.addresses[0])
@@ -103,6 +103,7 @@ class Rig:
         await self._ports[-1].start("127.0.0.1", port)
         self.addresses.append(f"127.0.0.1:{port}")
         if not self.http:
+            (self.http_port,) = free_ports(1)
             await self.restart_http()
 
     async def restart_http(self):
