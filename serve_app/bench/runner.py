@@ -29,15 +29,21 @@ _RAMP_S, _RETRY_S = 3.0, 1.0
 
 
 async def run(
-    target: Target | str, workload: Workload, door_class: type[Door] | None = None
+    target: Target | str,
+    workload: Workload,
+    door_class: type[Door] | None = None,
+    probes: bool = True,
 ) -> Report:
-    """Raises SetupError unless a first, uncounted utterance is spoken."""
+    """An uncounted utterance connects first. If it fails and `probes`, that is a SetupError."""
     target = Target(target) if isinstance(target, str) else target
     if target.pid is not None and cpu_seconds(target.pid) is None:
         raise SetupError(f"there is no process {target.pid} on this machine")
     door, report = (door_class or door_for(target, workload))(target), Report(workload, [])
     async with contextlib.aclosing(door):
-        await _probe(door, workload)
+        # Later in a curve, a server that the last load broke is a result and not a mistake.
+        first = await Listener(_PROBE, dataclasses.replace(workload, jitter_s=0)).listen(door)
+        if probes and first.error:
+            raise SetupError(f"{shown(target.url)} did not speak: {first.error}: {first.message}")
         cpu_before = None if target.pid is None else cpu_seconds(target.pid)
         started, watcher = time.perf_counter(), asyncio.create_task(watch_lag(report.lags_s))
         try:
@@ -74,14 +80,6 @@ def door_for(target: Target, workload: Workload) -> type[Door]:
 def shown(url: str) -> str:
     """A query may hold a key."""
     return url.partition("?")[0]
-
-
-async def _probe(door: Door, workload: Workload) -> None:
-    record = await Listener(_PROBE, dataclasses.replace(workload, jitter_s=0)).listen(door)
-    if record.error:
-        raise SetupError(
-            f"{shown(door.target.url)} did not speak: {record.error}: {record.message}"
-        )
 
 
 async def _open_loop(door: Door, workload: Workload) -> list[Record]:

@@ -9,6 +9,7 @@ os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 import click
 
 from firstword import FirstwordError
+from serve_app.cli.bench import bench
 from serve_app.cli.deploy import deploy
 from serve_app.cli.keys import keys
 from serve_app.cli.normalize import normalize
@@ -24,7 +25,20 @@ from serve_app.errors import SetupError, first_line
 
 
 @click.group(
-    commands=[serve, deploy, say, status, voices, pull, verify, rollout, keys, phrases, normalize],
+    commands=[
+        serve,
+        deploy,
+        say,
+        status,
+        voices,
+        pull,
+        verify,
+        bench,
+        rollout,
+        keys,
+        phrases,
+        normalize,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="firstword")

@@ -1,0 +1,63 @@
+"""Plots of one or more servers' reports against the load."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from serve_app.bench.report import Report
+from serve_app.errors import SetupError
+
+_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+def check_can_plot(path: Path) -> None:
+    if path.suffix.lower() not in _SUFFIXES:
+        raise SetupError(f"a plot's name must end in one of {', '.join(_SUFFIXES)}")
+    try:
+        import matplotlib  # noqa: F401
+    except ImportError:
+        raise SetupError("plots need matplotlib: install firstword[bench]") from None
+
+
+def plot(curves: Mapping[str, Sequence[Report]], path: Path) -> None:
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import LogFormatter
+
+    figure = Figure(figsize=(12, 3.8), layout="constrained")
+    spread, latency, faults = figure.subplots(1, 3)
+    for index, (name, unsorted) in enumerate(curves.items()):
+        reports, color = sorted(unsorted, key=_load), f"C{index}"
+        loads, summaries = [_load(r) for r in reports], [r.summary() for r in reports]
+        for number, report in enumerate(reports, 1):
+            if times := [1000 * record.first_audio_s for record in report.heard]:
+                label = f"{name}, {_load(report):.3g}"
+                spread.ecdf(times, color=color, alpha=number / len(reports), label=label)
+        for rank, style in (("p50", ":"), ("p90", "--"), ("p99", "-")):
+            times = [s.get("first_audio_ms", {}).get(rank, math.nan) for s in summaries]
+            latency.plot(loads, times, f"o{style}", color=color, label=f"{name}, {rank}")
+        for label, style, counts in (
+            ("underrun", "o-", [s["with_underrun"] for s in summaries]),
+            ("refused or failed", "x--", [s["utterances"] - s["heard"] for s in summaries]),
+        ):
+            shares = [
+                100 * n / max(1, len(r.records)) for n, r in zip(counts, reports, strict=True)
+            ]
+            faults.plot(loads, shares, style, color=color, label=f"{name}, {label}", clip_on=False)
+    workload = reports[0].workload
+    load = "Listeners at once" if workload.listeners else "Utterances a second"
+    spread.set(xlabel="First audio (ms)", ylabel="Share of utterances", xscale="log")
+    spread.xaxis.set_major_formatter(LogFormatter())
+    spread.xaxis.set_minor_formatter(LogFormatter())
+    latency.set(xlabel=load, ylabel="First audio (ms)", ylim=(0, None))
+    faults.set(xlabel=load, ylabel="Utterances (%)", ylim=(0, max(1, faults.get_ylim()[1])))
+    for axes in (spread, latency, faults):
+        axes.grid(alpha=0.3)
+        if axes.lines:
+            axes.legend(fontsize=8)
+    if workload.jitter_s:
+        figure.suptitle(f"With simulated jitter of {1000 * workload.jitter_s:g} ms")
+    figure.savefig(path, dpi=110)
+
+
+def _load(report: Report) -> float:
+    return report.workload.listeners or report.workload.rate
