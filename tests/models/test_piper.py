@@ -10,7 +10,10 @@ import torch
 from piper import PiperVoice, SynthesisConfig
 
 from serve_app.models.base import EngineOptions, Input, StreamSpec
-from serve_app.models.piper import family
+from serve_app.models.piper import encoder, family, layers
+from serve_app.models.piper.carry import Carry, Chain
+from serve_app.models.piper.graph import VoiceGraph
+from serve_app.models.piper.part import Part
 from serve_app.models.piper.phonemes import Phonemizer, Sentence
 from serve_app.router.journal import Journal
 from serve_app.text.chunker import Chunk, Chunker, ChunkPolicy
@@ -47,14 +50,15 @@ def chunks_of(text, policy):
     return [chunk for chunk in chunker.push(text) + chunker.flush() if isinstance(chunk, Chunk)]
 
 
-@pytest.mark.parametrize(("lm_step", "decoder_step"), [(10_000, 10_000), (30, 17), (47, 5)])
+@pytest.mark.parametrize(("lm_step", "decoder_step"), [(10_000, 10_000), (30, 17), (47, 1)])
 def test_pieces_match_piper_tts_to_60_db(engines, lm_step, decoder_step):
     samples = speak(engines, [Chunk(TEXT, ends_sentence=True)], SPEC, lm_step, decoder_step)
     assert snr_db(samples, piper_tts(piper_voice(), TEXT)) > 60
 
 
 def test_too_little_context_would_fail_that_test(engines, monkeypatch):
-    monkeypatch.setattr(engines[1], "_context", 4)
+    links = [replace(link, reach=link.reach // 3) for link in engines[1].chain.links]
+    monkeypatch.setattr(engines[1].chain, "links", links)
     samples = speak(engines, [Chunk(TEXT, ends_sentence=True)], decoder_step=17)
     assert snr_db(samples, piper_tts(piper_voice(), TEXT)) < 60
 
@@ -118,8 +122,8 @@ def test_odd_text_is_spoken_and_never_logged(engines, caplog):
     assert not [record for record in caplog.records if record.name.startswith("piper")]
 
 
-@pytest.fixture
-def two_speaker_voice(tmp_path):
+@pytest.fixture(scope="module")
+def two_speaker_voice(tmp_path_factory):
     """Piper's own network with random weights, exported as its trainer does."""
     from piper.train.vits.models import SynthesizerTrn
 
@@ -135,7 +139,7 @@ def two_speaker_voice(tmp_path):
         return network.infer(ids, lengths, sid, scales[0], scales[1], scales[2])[0].unsqueeze(1)
 
     network.forward = infer
-    path = tmp_path / "duo.onnx"
+    path = tmp_path_factory.mktemp("voice") / "duo.onnx"
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             network,
@@ -160,6 +164,49 @@ def test_a_voice_with_several_speakers_and_another_shape(two_speaker_voice):
     samples = speak(load(two_speaker_voice), chunks, spec, 30, 17)
     assert snr_db(samples, piper_tts(two_speaker_voice, TEXT, speaker_id=1)) > 60
     assert snr_db(samples[:2000], piper_tts(two_speaker_voice, TEXT, speaker_id=0)[:2000]) < 40
+
+
+def test_a_voice_that_the_rewrites_do_not_fit_runs_as_exported(two_speaker_voice, monkeypatch):
+    write = encoder.inverse_spline
+    monkeypatch.setattr(encoder, "inverse_spline", lambda *args: write(*args[:-2], 4, args[-1]))
+    monkeypatch.setattr(encoder.Attention, "write", lambda *args: None)
+    monkeypatch.setattr(layers, "_KNOWN_OPS", set())
+    monkeypatch.setattr("serve_app.models.piper.graph.without_no_ops", lambda net, masks: net)
+    engines = load(two_speaker_voice)
+    assert [len(engine.chain.links) for engine in engines] == [1, 1]
+    samples = speak(engines, [Chunk(TEXT, ends_sentence=True)], replace(SPEC, voice="bea"), 30, 17)
+    assert snr_db(samples, piper_tts(two_speaker_voice, TEXT, speaker_id=1)) > 60
+
+
+def test_the_compact_encoder_equals_the_exported_one_at_any_length_and_noise():
+    net, rng = VoiceGraph(piper_voice()).encoder(), np.random.default_rng(0)
+    compact = encoder.compact(net)
+    assert not {"ScatterND", "Where", "ReduceMean"} & {node.op_type for node in compact.nodes}
+    parts = Part(net, 1, optimize=False), Part(compact, 1)
+    for length in (3, 9, 70):
+        noise = 3 * rng.standard_normal((1, 2, length), np.float32)  # Some is past the splines.
+        inputs = rng.integers(100, size=(1, length)), np.array([length]), np.ones(3, "f"), noise
+        for old, new in zip(*(part(*inputs, speaker=0) for part in parts), strict=True):
+            np.testing.assert_allclose(new, old, atol=1e-3)
+
+
+@pytest.mark.parametrize("stage", ["flow", "vocoder"])
+def test_carried_state_forgets_a_stand_in_and_stays_small(two_speaker_voice, stage):
+    graph, rng = VoiceGraph(two_speaker_voice), np.random.default_rng(0)
+    chain = Chain(getattr(graph, stage)(), graph.frame_width, 1)
+    (whole,) = getattr(graph, stage)(layers.nowhere)
+    one_pass, rate = Part(whole.net, 1), whole.stride
+    assert len(chain.links) > 2
+    carry, said = Carry(chain, speaker=1), np.zeros((0, chain.width), np.float32)
+    for size, num_beyond in rng.integers((1, 0), 40, (20, 2)):
+        frames, beyond = np.split(rng.standard_normal((size + num_beyond, 16), np.float32), [size])
+        carry.append(frames, beyond)
+        said = np.concatenate([said, frames])
+        (expected,) = one_pass(np.concatenate([said, beyond]).T[None].copy(), speaker=1)
+        pieces = [carry.take(min(7, size - done)) for done in range(0, size, 7)]
+        expected = expected[0].T[(len(said) - size) * rate : len(said) * rate]
+        assert snr_db(np.concatenate(pieces), expected) > 60
+    assert all(held.start > held.stop * 0.7 for held in carry._levels)
 
 
 @pytest.mark.parametrize("word", ["😂" * 16, "777777777777", "a" + "漢" * 14])

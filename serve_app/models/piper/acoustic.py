@@ -7,19 +7,21 @@ from pathlib import Path
 import numpy as np
 
 from serve_app.models.base import Engine, EngineOptions, Input, Mark, Output, StreamSpec
+from serve_app.models.piper.carry import Carry, Chain
+from serve_app.models.piper.encoder import compact
 from serve_app.models.piper.family import MAX_STREAMS, config_path, speaker_ids
-from serve_app.models.piper.graph import Floats, VoiceGraph
+from serve_app.models.piper.graph import VoiceGraph
+from serve_app.models.piper.net import Floats
+from serve_app.models.piper.part import Part
 from serve_app.models.piper.phonemes import Phonemizer, Phrase, Sentence
-from serve_app.models.piper.window import Window
 from serve_app.text.chunker import Chunk
 
 
 class AcousticStream:
-    def __init__(self, spec: StreamSpec, sentence: Sentence, priors: Window) -> None:
+    def __init__(self, spec: StreamSpec, sentence: Sentence, priors: Carry) -> None:
         self.spec = spec
         self.sentence = sentence
         self.priors = priors
-        self.lookahead_priors: Floats | None = None
         self.chunks: deque[Chunk] = deque()
         self.phrases: deque[Phrase] = deque()  # Of the chunk last read.
         self.num_phrases_done = self.num_words_done = self.num_frames_encoded = 0
@@ -51,21 +53,20 @@ class AcousticEngine(Engine[AcousticStream]):
 
     def __init__(self, path: Path, options: EngineOptions) -> None:
         graph = VoiceGraph(path)
-        self._encoder = graph.encoder(options.threads)
-        self._flow = graph.flow(options.threads)
-        self._width, self._context = graph.frame_width, graph.flow_context
+        self.encoder = Part(compact(graph.encoder()), options.threads)
+        self.chain = Chain(graph.flow(), graph.frame_width, options.threads)
         self._phonemizer = Phonemizer(config_path(path))
         self._speakers = speaker_ids(path)
         self.max_streams = options.max_streams or MAX_STREAMS
 
     def open(self, spec: StreamSpec) -> AcousticStream:
-        return AcousticStream(spec, *self._new_sentence())
+        return AcousticStream(spec, *self._new_sentence(spec))
 
     def step(self, batch: Mapping[AcousticStream, int]) -> dict[AcousticStream, Output]:
         return {stream: self._advance(stream, most) for stream, most in batch.items()}
 
-    def _new_sentence(self) -> tuple[Sentence, Window]:
-        return Sentence(self._phonemizer), Window(self._width, self._context)
+    def _new_sentence(self, spec: StreamSpec) -> tuple[Sentence, Carry]:
+        return Sentence(self._phonemizer), Carry(self.chain, self._speakers.get(spec.voice, 0))
 
     def _advance(self, stream: AcousticStream, max_frames: int) -> Output:
         frames = self._flow_phrase(stream, max_frames)
@@ -80,27 +81,20 @@ class AcousticEngine(Engine[AcousticStream]):
             self._read_phrase(stream)
         # Encoding again gives the same priors, since the noise follows the seed and the phrase.
         if skipped := min(stream.priors.num_waiting, stream.num_to_skip):
-            stream.priors.take(skipped)
+            stream.priors.skip(skipped)
             stream.num_to_skip -= skipped
         count = min(stream.priors.num_waiting, max_frames)
-        frames = np.zeros((0, self._width), np.float32)
-        if count:
-            prior, start = stream.priors.take(count, stream.lookahead_priors)
-            mask = np.ones((1, 1, prior.shape[2]), np.float32)
-            (flowed,) = self._flow(prior, mask, speaker=self._speakers.get(stream.spec.voice, 0))
-            frames = flowed[0].T[start : start + count]
-        return frames
+        return stream.priors.take(count) if count else np.zeros((0, self.chain.width), np.float32)
 
     def _read_phrase(self, stream: AcousticStream) -> None:
         if not stream.phrases:
             if stream.is_sentence_whole:
-                stream.sentence, stream.priors = self._new_sentence()
+                stream.sentence, stream.priors = self._new_sentence(stream.spec)
             chunk = stream.chunks.popleft()
             stream.is_sentence_whole = chunk.ends_sentence
             stream.phrases.extend(stream.sentence.extend(chunk))
         if stream.phrases:
-            said, stream.lookahead_priors = self._encode(stream.phrases.popleft(), stream)
-            stream.priors.append(said)
+            stream.priors.append(*self._encode(stream.phrases.popleft(), stream))
             stream.num_phrases_done += 1
 
     def _encode(self, phrase: Phrase, stream: AcousticStream) -> tuple[Floats, Floats]:
@@ -108,7 +102,7 @@ class AcousticEngine(Engine[AcousticStream]):
         config, spec = self._phonemizer.config, stream.spec
         temperature = 1.0 if spec.temperature is None else spec.temperature
         rng = spec.rng(stream.num_phrases_done)
-        durations, mean, std = self._encoder(
+        durations, mean, std = self.encoder(
             np.array([phrase.ids], np.int64),
             np.array([len(phrase.ids)], np.int64),
             np.array([0, config.length_scale, config.noise_w_scale * temperature], np.float32),

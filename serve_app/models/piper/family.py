@@ -37,6 +37,7 @@ def locate(source: str) -> Path | None:
 
 def read_card(path: Path) -> ModelCard:
     from serve_app.models.piper.graph import VoiceGraph
+    from serve_app.models.piper.layers import context_frames
 
     graph = VoiceGraph(path)
     config = read_json(config_path(path))
@@ -52,7 +53,7 @@ def read_card(path: Path) -> ModelCard:
             languages=(language,),
             chunking=_CHUNKING,
             marks_words=True,
-            decoder_context_frames=graph.vocoder_context,
+            decoder_context_frames=context_frames(graph.vocoder()),
         )
 
 

@@ -1,66 +1,51 @@
 """Cuts a Piper ONNX file into encoder, flow and vocoder. Names vary, so cuts follow structure."""
 
 import math
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
-from numpy.typing import NDArray
-from onnx import NodeProto, TensorProto, helper
+from onnx import NodeProto, numpy_helper
 
 from serve_app.models.files import reading
-
-Floats = NDArray[np.float32]
-
-
-class Part:
-    """A runnable piece of the voice. It is given the speaker only if it depends on one."""
-
-    def __init__(self, model: onnx.ModelProto, threads: int) -> None:
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.inter_op_num_threads = 1
-        options.log_severity_level = 3
-        # Spinning between steps would take the other stage's cores.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        self._session = onnxruntime.InferenceSession(
-            model.SerializeToString(), options, providers=["CPUExecutionProvider"]
-        )
-        self._names = [value.name for value in model.graph.input]
-
-    def __call__(self, *inputs: NDArray[Any], speaker: int) -> list[Floats]:
-        feed = dict(zip(self._names, (*inputs, np.array([speaker], np.int64)), strict=False))
-        return list(self._session.run(None, feed))
+from serve_app.models.piper.layers import (
+    Cut,
+    Layer,
+    after_upsamplers,
+    before_wide_convs,
+    cut_layers,
+)
+from serve_app.models.piper.net import Builder, Net, attribute
+from serve_app.models.piper.no_ops import without_no_ops
 
 
 class VoiceGraph:
     def __init__(self, path: Path) -> None:
         with reading(path):
-            self._model = onnx.load(path, load_external_data=False)
-            self._nodes = list(self._model.graph.node)
-            self._weights = {tensor.name: tensor for tensor in self._model.graph.initializer}
+            self._net = _read(onnx.load(path, load_external_data=False))
+            self._nodes = self._net.nodes
             self._producers = {name: node for node in self._nodes for name in node.output}
             try:
                 self._find_cuts()
             except (ValueError, KeyError, IndexError, StopIteration):
                 raise ValueError("it does not have the layout of a Piper voice") from None
 
-    def encoder(self, threads: int) -> Part:
+    def encoder(self) -> Net:
         """(ids [1,N], [N], scales, noise [1,2,N]) to durations [1,1,N], mean and std [1,C,T]."""
         inputs = ["input", "input_lengths", "scales", self._duration_noise]
-        return Part(self._extract(inputs, [self._durations, self._mean, self._std]), threads)
+        return self._net.between(inputs, [self._durations, self._mean, self._std])
 
-    def flow(self, threads: int) -> Part:
-        """(prior [1,C,T], mask [1,1,T]) to frames [1,C,T]."""
-        return Part(self._extract([self._prior, self._mask], [self._frames]), threads)
+    def flow(self, cut: Cut = before_wide_convs) -> list[Layer]:
+        """Priors [1,C,T] to frames [1,C,T]."""
+        net = self._net.between([self._prior, self._mask], [self._frames])
+        net = without_no_ops(net, [self._mask])
+        if any(self._mask in node.input for node in net.nodes):
+            net = _with_mask_of_ones(net)
+        return cut_layers(net.between([self._prior], [self._frames]), cut)
 
-    def vocoder(self, threads: int) -> Part:
-        """Frames [1,C,T] to samples."""
-        return Part(self._extract([self._frames], [self._samples]), threads)
+    def vocoder(self, cut: Cut = after_upsamplers) -> list[Layer]:
+        """Frames [1,C,T] to samples [1,1,T]."""
+        return cut_layers(self._net.between([self._frames], [self._samples]), cut)
 
     def _find_cuts(self) -> None:
         (ceil,) = self._of_type("Ceil")
@@ -86,12 +71,10 @@ class VoiceGraph:
         while masking.op_type != "Mul":
             masking = self._producers[masking.input[0]]
         self._mask = masking.input[1]
-        self._samples = self._model.graph.output[0].name
+        self._samples = self._of_type("Tanh")[-1].output[0]
 
-        self.frame_width: int = self._weights[first_conv.input[1]].dims[1]
-        self.samples_per_frame = math.prod(_first(node, "strides", 1) for node in upsamplers)
-        self.flow_context = self._reach(self._prior, self._frames)
-        self.vocoder_context = self._reach(self._frames, self._samples)
+        self.frame_width: int = self._net.weights[first_conv.input[1]].shape[1]
+        self.samples_per_frame = math.prod(attribute(n, "strides", [1])[0] for n in upsamplers)
 
     def _of_type(self, op_type: str) -> list[NodeProto]:
         return [node for node in self._nodes if node.op_type == op_type]
@@ -99,44 +82,27 @@ class VoiceGraph:
     def _consumer(self, producer: NodeProto) -> NodeProto:
         return next(node for node in self._nodes if producer.output[0] in node.input)
 
-    def _reach(self, start: str, end: str) -> int:
-        """How many frames to either side of `start` can change a value of `end`."""
-        known = {start: (0.0, 1)}  # Reach in frames, and positions per frame.
-        for node in self._nodes:
-            sources = [known[name] for name in node.input if name in known]
-            if not sources or node.op_type == "Shape":
-                continue
-            reach, rate = max(sources)
-            if node.op_type in ("Conv", "ConvTranspose"):
-                rate *= _first(node, "strides", 1)
-                reach += _first(node, "pads", 0) / rate
-            known |= dict.fromkeys(node.output, (reach, rate))
-        return math.ceil(known[end][0])
 
-    def _extract(self, inputs: Sequence[str], outputs: Sequence[str]) -> onnx.ModelProto:
-        needed, nodes = set(outputs), []
-        for node in reversed(self._nodes):
-            if any(name in needed and name not in inputs for name in node.output):
-                nodes.append(node)
-                needed.update(node.input)
-        declared = {value.name: value for value in self._model.graph.input}
-
-        def describe(name: str) -> onnx.ValueInfoProto:
-            return declared.get(name) or helper.make_tensor_value_info(
-                name, TensorProto.FLOAT, None
-            )
-
-        graph = helper.make_graph(
-            nodes[::-1],
-            "part",
-            [describe(name) for name in [*inputs, *({"sid"} & needed & set(declared))]],
-            [describe(name) for name in outputs],
-            [tensor for name, tensor in self._weights.items() if name in needed],
-        )
-        return helper.make_model(
-            graph, opset_imports=self._model.opset_import, ir_version=self._model.ir_version
-        )
+def _read(model: onnx.ModelProto) -> Net:
+    weights = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
+    nodes = []
+    for node in model.graph.node:
+        if node.op_type == "Constant":
+            weights[node.output[0]] = numpy_helper.to_array(node.attribute[0].t)
+        elif node.op_type == "Identity" and node.input[0] in weights:  # Equal weights are shared.
+            weights[node.output[0]] = weights[node.input[0]]
+        else:
+            # A copy, so that the file's tensors can be freed.
+            nodes.append(NodeProto.FromString(node.SerializeToString()))
+    (opset,) = (entry.version for entry in model.opset_import if not entry.domain)
+    return Net(nodes, weights, [], [value.name for value in model.graph.output], opset)
 
 
-def _first(node: NodeProto, attribute: str, default: int) -> int:
-    return next((int(a.ints[0]) for a in node.attribute if a.name == attribute), default)
+def _with_mask_of_ones(net: Net) -> Net:
+    prior, mask = net.inputs
+    out = Builder(net, "mask")
+    row = out.add("Slice", [prior, *(out.constant([n]) for n in (0, 1, 1))])
+    one = numpy_helper.from_array(np.ones(1, np.float32))
+    out.add("ConstantOfShape", [out.add("Shape", [row])], mask, value=one)
+    out.nodes += net.nodes
+    return out.finish([prior], net.outputs)
