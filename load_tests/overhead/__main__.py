@@ -23,7 +23,7 @@ from tests.support.cluster import NO_LIMIT, Cluster
 PACKET_S, NUM_PROBES, _AUDIO_BYTES = 0.32, 100, 10_000
 _START = pb.StreamRequest(start=pb.Options()).SerializeToString()
 _WORD = pb.StreamRequest(text="word ").SerializeToString()
-_RAMP_S = 4
+_RAMP_S = 6
 
 Target = tuple[str, list[psutil.Process]]  # Its address; its router, LM and decoder.
 
@@ -103,7 +103,7 @@ async def measure(target: Target, num_streams: int, seconds: float) -> dict[str,
         result["the same, on an open call (ms)"] = await first_packet_ms(dial, is_open=True)
         delays_s = [_RAMP_S * number / num_streams for number in range(num_streams)]
         listeners = [asyncio.create_task(listen(delay_s)) for delay_s in delays_s]
-        await asyncio.sleep(_RAMP_S + 1)
+        await asyncio.sleep(_RAMP_S + 2)
         before, num_packets = cpu_s(), 0
         await asyncio.sleep(seconds)
         each_us = [1e6 * (b - a) / num_packets for a, b in zip(before, cpu_s(), strict=True)]

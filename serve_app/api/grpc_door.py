@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
 from typing import Any, TypeVar
@@ -16,6 +16,7 @@ from serve_app.errors import RequestError, Status, invalid, report_bug
 from serve_app.router.keys import Key
 from serve_app.router.phrases import Recital
 from serve_app.router.router import Router, WholeText
+from serve_app.router.timers import QuietTimer
 from serve_app.router.utterance import Utterance
 from serve_app.telemetry.metrics import metrics
 
@@ -36,10 +37,10 @@ class SpeechService:
     def handler(self) -> grpc.GenericRpcHandler:
         methods: dict[str, grpc.RpcMethodHandler[Any, Any]] = {
             "Synthesize": grpc.stream_stream_rpc_method_handler(
-                self._synthesize, None, pb.SynthesizeResponse.SerializeToString
+                self._synthesize, None, _serializer(pb.SynthesizeResponse)
             ),
             "Stream": grpc.stream_stream_rpc_method_handler(
-                self._stream, None, pb.StreamResponse.SerializeToString
+                self._stream, None, _serializer(pb.StreamResponse)
             ),
             "ListVoices": grpc.stream_unary_rpc_method_handler(
                 self._list_voices, None, pb.ListVoicesResponse.SerializeToString
@@ -59,8 +60,7 @@ class SpeechService:
                 if isinstance(speech, Utterance):
                     speech.push_text(request.text)
                     speech.finalize()
-                async for event in speech.events():
-                    await self._write(context, pb.SynthesizeResponse(event=event))
+                await self._write_events(speech, context)
 
     async def _stream(self, request_iterator: Any, context: Any) -> None:
         async with _errors_as_status(context):
@@ -74,8 +74,7 @@ class SpeechService:
                 if isinstance(speech, Utterance):
                     reader = asyncio.create_task(_read_requests(context, speech))
                 try:
-                    async for event in speech.events():
-                        await self._write(context, pb.StreamResponse(event=event))
+                    await self._write_events(speech, context)
                 finally:
                     if reader:
                         reader.cancel()
@@ -126,12 +125,31 @@ class SpeechService:
             raise RequestError(Status.DEADLINE_EXCEEDED, "no first message came") from None
         return _parse(kind, data if isinstance(data, bytes) else b"")
 
-    async def _write(self, context: Any, response: Message) -> None:
+    async def _write_events(self, speech: Utterance | Recital, context: Any) -> None:
         try:
-            async with asyncio.timeout(self._router.settings.stream.timeout_s):
-                await context.write(response)
+            async with asyncio.timeout(None) as cut_off:
+                # One timer for the call: a timeout around each write costs a twentieth of a packet.
+                def check() -> None:
+                    if is_writing:
+                        cut_off.reschedule(0)
+
+                stuck, is_writing = QuietTimer(self._router.settings.stream.timeout_s, check), False
+                try:
+                    async for event in speech.events():
+                        is_writing = True
+                        stuck.touch()
+                        await context.write(event)
+                        is_writing = False
+                finally:
+                    stuck.cancel()
         except TimeoutError:
             raise RequestError(Status.DEADLINE_EXCEEDED, "the audio was not read") from None
+
+
+def _serializer(
+    kind: type[pb.SynthesizeResponse | pb.StreamResponse],
+) -> Callable[[pb.Event], bytes]:
+    return lambda event: kind(event=event).SerializeToString()
 
 
 def _parse(kind: type[Request], data: bytes) -> Request:

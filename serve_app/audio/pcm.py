@@ -21,8 +21,11 @@ _UNKNOWN_SIZE = 0xFFFFFFFF
 
 
 def to_int16(samples: Samples) -> NDArray[np.int16]:
-    levels: NDArray[np.int16] = np.rint(samples.clip(-1, 1) * 32767).astype("<i2")
-    return levels
+    levels = samples * np.float32(32767)
+    np.minimum(levels, 32767, out=levels)
+    np.maximum(levels, -32767, out=levels)
+    np.rint(levels, out=levels)
+    return np.asarray(levels, "<i2")
 
 
 def wav_header(coding: Coding, rate: int) -> bytes:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
@@ -46,6 +47,7 @@ class RouterReplica:
         self._rollout_reports: dict[str, Any] = {}
         self._grpc = GrpcServer(self._router)
         self._http = HttpServer(build_routes(self._router, self._describe, self._scrape), settings)
+        gc.freeze()  # As in a stage.
         # Links first: as soon as the ports are ours, calls come, and the router before us stops.
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._link_to_all(), _FIRST_LINKS_S)

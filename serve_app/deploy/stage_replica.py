@@ -1,6 +1,7 @@
 """An LM or a decoder, as Serve runs it. Serve manages its life; speech never passes through it."""
 
 import asyncio
+import gc
 from dataclasses import asdict, replace
 from functools import partial
 
@@ -38,6 +39,7 @@ class StageReplica:
             device_share=1 if gpu else min(1, options.threads / num_allowed_cores()),
             is_on_gpu=gpu is not None,
         )
+        gc.freeze()  # Or each full collection would walk all that start-up made, in mid-speech.
         await directory.publish("replica", asdict(entry))
         self._reporting = asyncio.create_task(repeat(self._report_metrics, lambda: REPORT_S))
 
@@ -56,5 +58,6 @@ class StageReplica:
         await self._reporter.stop()
 
     async def _report_metrics(self) -> None:
+        self._server.record_steps()
         self._server.note_memory(await asyncio.to_thread(used_memory_share))
         await self._reporter.publish(self._server.read_gauges())

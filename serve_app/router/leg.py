@@ -59,7 +59,7 @@ class Leg:
         """Dropped while the leg is between replicas: the replay covers it."""
         if self._link:
             command.stream = self._number
-            self._link.send(command)
+            self._link.send(command, can_wait=self._has_output)
 
     def cancel(self) -> None:
         if self._moving:

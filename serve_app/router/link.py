@@ -24,6 +24,8 @@ from serve_app.telemetry.metrics import metrics
 _RECONNECT_S = 0.25
 _TICK_S = HEARTBEAT_S / 2
 _LATE_TICKS = 4
+# A message costs far more than a command in it, so on a busy link those that can wait share one.
+_SPACING_PER_SEAT_S, _MAX_SPACING_S = 4e-5, 0.02
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,9 +84,10 @@ class Link(ReplicaView):
     def open(self, request: pb.OpenStream, listener: Listener) -> int:
         return self._begin(pb.Command(open=request), listener)
 
-    def send(self, command: pb.Command) -> None:
+    def send(self, command: pb.Command, can_wait: bool = False) -> None:
         if command.stream in self._listeners or command.stream in self._seats:
-            self._outbox.put(command)
+            spacing_s = min(len(self._seats) * _SPACING_PER_SEAT_S, _MAX_SPACING_S)
+            self._outbox.put(command, can_wait * spacing_s)
 
     def cancel(self, number: int) -> None:
         self.send(pb.Command(stream=number, cancel=True))

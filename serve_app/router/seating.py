@@ -155,7 +155,7 @@ class Seating:
 
     def _tell_speaking(self, seats: Iterable[tuple[Link, int]]) -> None:
         for link, number in seats:
-            link.send(pb.Command(stream=number, speaking=self._is_speaking))
+            link.send(pb.Command(stream=number, speaking=self._is_speaking), can_wait=True)
 
     def _release(self, stage: Stage, unheard_s: float = 0) -> None:
         if seat := self._seats.pop(stage, None):

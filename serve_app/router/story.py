@@ -3,7 +3,8 @@
 import logging
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 
 from opentelemetry.trace import StatusCode, format_trace_id, set_span_in_context
 
@@ -32,6 +33,7 @@ class Story:
         self._context = set_span_in_context(self._span)
         self.traceparent = traceparent_of(self._span)
         self._labels: dict[str, str] = {}
+        self._untold: list[Callable[[], None]] = []  # They wait until the first packet is out.
         self._admitted_at = self._first_text_at = self._first_chunk_at = 0.0
         self._resumed_at = self._asked_at = self._delay_left_s = 0.0
         self.num_underruns = self.num_failovers = 0
@@ -54,12 +56,12 @@ class Story:
         self._labels = labels
         facts: dict[str, str | bool] = {**self._labels, "voice": voice, "fallback": is_fallback}
         self._span.set_attributes({f"firstword.{key}": value for key, value in facts.items()})
-        spans.add("firstword.admit", self._context, self._opened_at, self._admitted_at)
+        self._note("firstword.admit", self._opened_at, self._admitted_at)
         if is_fallback:
             metrics.count("fallbacks")
 
     def refused(self, error: RequestError) -> None:
-        spans.add("firstword.admit", self._context, self._opened_at, time.monotonic())
+        self._note("firstword.admit", self._opened_at, time.monotonic())
         metrics.count("refusals", cause=error.cause)
         self._finish("refused", error, cause=error.cause)
 
@@ -101,15 +103,20 @@ class Story:
         rest_ms = 1000 * (now - text_at + admit_s) - sum(parts.values())
         self.first_packet = pb.FirstPacket(**parts, transport_ms=max(0, rest_ms))
         self._delay_left_s = _PLAYER_DELAY_S
-        spans.add("firstword.text", self._context, text_at, text_at + parts["text_ms"] / 1000)
+        self._note("firstword.text", text_at, text_at + parts["text_ms"] / 1000)
         if held_s:
-            spans.add("firstword.queue", self._context, at - held_s, at, waits_for="head start")
-        spans.add("firstword.encode", self._context, at, now)
+            self._note("firstword.queue", at - held_s, at, waits_for="head start")
+        self._note("firstword.encode", at, now)
         if not self.is_shadow:
-            metrics.observe("first_packet_seconds", self.first_packet_s or 0, **self._labels)
+            first_s = self.first_packet_s or 0
+            self._untold.append(
+                partial(metrics.observe, "first_packet_seconds", first_s, **self._labels)
+            )
 
     def asked_for_more(self) -> None:
         self._asked_at = time.monotonic()
+        if self._untold and self.first_packet:
+            self._tell()
 
     def packed(self, runs_dry_at: float) -> None:
         """A later packet. `runs_dry_at` is for a listener who played all before it at once."""
@@ -142,7 +149,16 @@ class Story:
             facts["first_packet_ms"] = round(1000 * self.first_packet_s)
         self._finish(outcome, error, failovers=self.num_failovers, **facts)
 
+    def _note(self, name: str, start: float, end: float, **facts: str) -> None:
+        self._untold.append(partial(spans.add, name, self._context, start, end, **facts))
+
+    def _tell(self) -> None:
+        untold, self._untold = self._untold, []
+        for tell in untold:
+            tell()
+
     def _finish(self, outcome: str, error: RequestError | None, **facts: str | int) -> None:
+        self._tell()
         # The status alone: a message may quote what the client sent.
         facts |= {"outcome": outcome} | ({"status": error.status.value} if error else {})
         self._span.set_attributes({f"firstword.{key}": value for key, value in facts.items()})

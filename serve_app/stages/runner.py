@@ -1,5 +1,6 @@
 """Continuous batching: applies the routers' commands to streams, and steps the engine."""
 
+from collections import deque
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,7 +11,6 @@ from serve_app.models.base import Engine, EngineStream, Input, Output, StreamSpe
 from serve_app.stages.load import Cost, CostModel
 from serve_app.stages.scheduler import Pace, Scheduler
 from serve_app.stages.wire import spec_of
-from serve_app.telemetry.metrics import metrics
 from serve_app.text.chunker import Chunk
 
 StreamKey = tuple[Hashable, int]  # The link, and the stream's number on it.
@@ -65,6 +65,7 @@ class StageRunner:
         self.queue_depth = 0  # The streams that the last step left waiting.
         self.max_streams = engine.max_streams
         self.is_lean = False
+        self.steps: deque[tuple[int, float]] = deque(maxlen=10_000)  # Streams and seconds.
         self.outputs: list[tuple[Hashable, pb.StreamOutput]] = []
 
     @property
@@ -121,8 +122,7 @@ class StageRunner:
         if counts:
             self._num_failed_steps = 0
             busy_s, cpu_s = now - started, self._cpu_clock() - cpu_started
-            metrics.observe("batch_size", len(counts))
-            metrics.observe("step_seconds", busy_s)
+            self.steps.append((len(counts), busy_s))
             working_share = cpu_s / busy_s if 0 < cpu_s < busy_s else 1
             self._costs.record(busy_s, sum(counts) * self._frame_s, len(counts), working_share)
         return True

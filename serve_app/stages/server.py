@@ -19,10 +19,11 @@ from serve_app.stages.admission import Admission
 from serve_app.stages.load import Cost
 from serve_app.stages.runner import StageRunner
 from serve_app.stages.wire import HEARTBEAT_S, SERVER_OPTIONS, TOKEN_HEADER, Outbox, join_address
-from serve_app.telemetry.metrics import Reading
+from serve_app.telemetry.metrics import Reading, metrics
 from serve_app.telemetry.spans import parse_traceparent, spans
 
 _SHORT_OF_MEMORY = 0.9  # Ray ends processes at 0.95.
+_TRACE_DELAY_S = 0.005  # The packet goes first.
 _SPAN_NAMES = {"lm": "firstword.lm.first_frame", "decoder": "firstword.decode.first_packet"}
 
 
@@ -61,6 +62,14 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
 
     def note_memory(self, used_share: float) -> None:
         self._built.result().is_lean = used_share > _SHORT_OF_MEMORY
+
+    def record_steps(self) -> None:
+        """Here and not in the step, whose listeners are waiting."""
+        steps = self._built.result().steps
+        for _ in range(len(steps)):
+            size, busy_s = steps.popleft()
+            metrics.observe("batch_size", size)
+            metrics.observe("step_seconds", busy_s)
 
     def read_gauges(self) -> Iterator[Reading]:
         yield "streams", self._num_streams, {}
@@ -164,7 +173,7 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
         for link, output in outputs:
             link.put(output)
             if output.timing.traceparent:
-                self._loop.call_soon(self._trace, output.timing, time.monotonic())
+                self._loop.call_later(_TRACE_DELAY_S, self._trace, output.timing, time.monotonic())
             if output.finished or output.failure.status == Status.INTERNAL:
                 for other in self._links - {link}:
                     other.others_finished += output.finished
@@ -186,15 +195,18 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
             return
         self._built.set_result(runner)
         try:
-            is_busy = False
+            is_busy, num_streams = False, 0
             while self._read_inbox(runner, wait=not is_busy):
                 self._step_started_at = time.monotonic()
                 is_busy = runner.step()
                 self._step_started_at = None
                 outputs: list[tuple[Hashable, pb.StreamOutput]]
                 outputs, runner.outputs = runner.outputs, []
-                report = (outputs, runner.num_streams, runner.cost)
-                self._loop.call_soon_threadsafe(self._deliver, *report)
+                if is_busy or outputs or runner.num_streams != num_streams:
+                    num_streams = runner.num_streams
+                    self._loop.call_soon_threadsafe(
+                        self._deliver, outputs, num_streams, runner.cost
+                    )
         except Exception as error:
             if self._loop.is_closed():
                 return

@@ -9,7 +9,7 @@ from google.protobuf.message import Message
 from firstword.v1 import stages_pb2 as pb
 from serve_app.models.base import StreamSpec
 
-MESSAGE_BYTES = 64 * 1024  # So that an urgent packet never waits behind a large message.
+MESSAGE_BYTES = 256 * 1024  # So that an urgent packet never waits long behind another.
 HEARTBEAT_S = 0.2
 TOKEN_HEADER = "firstword-link-token"
 
@@ -61,10 +61,17 @@ class Outbox(Generic[Item]):
     def __init__(self) -> None:
         self._items: deque[Item] = deque()
         self._wakeup = asyncio.Event()
+        self._lingering: asyncio.TimerHandle | None = None
+        self._taken_at = 0.0
 
-    def put(self, item: Item) -> None:
+    def put(self, item: Item, spacing_s: float = 0) -> None:
+        """It may wait for company until `spacing_s` after the last message."""
         self._items.append(item)
-        self.wake()
+        loop = asyncio.get_running_loop()
+        if loop.time() >= self._taken_at + spacing_s:
+            self.wake()
+        elif not self._lingering:
+            self._lingering = loop.call_at(self._taken_at + spacing_s, self.wake)
 
     def wake(self) -> None:
         self._wakeup.set()
@@ -72,6 +79,9 @@ class Outbox(Generic[Item]):
     async def take(self) -> list[Item]:
         """The items for one message; none after a bare `wake`."""
         await self._wakeup.wait()
+        if self._lingering:
+            self._lingering.cancel()
+        self._lingering, self._taken_at = None, asyncio.get_running_loop().time()
         batch: list[Item] = []
         size = 0
         while self._items:

@@ -1,3 +1,4 @@
+import asyncio
 from unittest.mock import Mock
 
 import pytest
@@ -168,3 +169,16 @@ def test_a_stream_takes_no_slot_before_its_first_input():
     bench.send(1, open=pb.OpenStream())
     bench.open(2)
     assert bench.step() == [(2, 2)]
+
+
+async def test_what_can_wait_shares_a_message_and_what_cannot_takes_it_along():
+    outbox = Outbox()
+    outbox.put(pb.Command(stream=1))
+    await outbox.take()
+    taking = asyncio.create_task(outbox.take())
+    outbox.put(pb.Command(stream=2), spacing_s=60)
+    await asyncio.sleep(0.01)
+    outbox.put(pb.Command(stream=3))
+    assert [command.stream for command in await taking] == [2, 3]
+    outbox.put(pb.Command(stream=4), spacing_s=0.01)
+    assert len(await outbox.take()) == 1
