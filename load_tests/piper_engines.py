@@ -85,7 +85,7 @@ def peer(path: Path, threads: int | None) -> Callable[[str], Costs]:
         spent = time.process_time() - started
         time.sleep(0 if threads else 0.1)  # Its threads spin on, which no row is charged for.
         audio_s = len(chunk.audio_float_array) / chunk.sample_rate
-        return Counter({"cpu": spent, "first": spent, "audio": audio_s})  # type: ignore[dict-item]
+        return Counter({"cpu": spent, "first": spent, "audio": audio_s})
 
     return speak
 

@@ -3,6 +3,7 @@
 Weights are scaled by channel. Activations' ranges come from sentences other than those scored.
 """
 
+import contextlib
 import logging
 import tempfile
 import timeit
@@ -46,7 +47,7 @@ def quantized(net: Net, pieces: list[Floats], convs: list[str], method: str) -> 
 
     options = SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(None):
         source, target = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
         source.write_bytes(net.to_onnx().SerializeToString())
         quantization.quantize_static(
