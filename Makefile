@@ -24,11 +24,9 @@ lint:
 	$(BIN)/lint-imports
 
 bench: setup ## Measure against the peers; see docs/performance.md.
-	$(BIN)/python -m load_tests.piper_first_audio
-	$(BIN)/python -m load_tests.first_packet_parts
-	$(BIN)/python -m load_tests.word_timings
-	$(BIN)/python -m load_tests.doors
-	$(BIN)/python -m load_tests.qwen3_throughput
+	for name in piper_first_audio piper_engines piper_int8 piper_server_peer first_packet_parts \
+		word_timings doors overhead mechanisms sweep qwen3_throughput qwen3_peer qwen3_steps; do \
+		$(BIN)/python -m load_tests.$$name || exit; done
 
 drills: setup ## Overload and break the cluster; see docs/performance.md.
 	for drill in overload failover flaky autoscale controller partition soak simulation canary; do \

@@ -160,7 +160,7 @@ class StreamSettings(Section):
 
 
 class PacketSettings(Section):
-    first_ms: float = Field(default=200, ge=40, le=1000)
+    first_ms: float = Field(default=120, ge=40, le=1000)
     """The most audio in a segment's first packet."""
     max_ms: float = Field(default=1000, ge=200, le=2000)
     """Later ones grow to this, as the listener's lead allows."""

@@ -102,7 +102,7 @@ async def test_the_stages_are_told_of_a_voice_before_its_text():
 @pytest.mark.parametrize(
     ("settings", "words", "first_ms"),
     [
-        ({}, None, 200),
+        ({}, None, 120),
         ({"profile": "throughput"}, 8, 640),
         ({"profile": "throughput", "text": {"first_chunk_words": 2}}, 2, 640),
     ],
