@@ -25,7 +25,8 @@ lint:
 
 bench: setup ## Measure against the peers; see docs/performance.md.
 	for name in piper_first_audio piper_engines piper_int8 piper_server_peer first_packet_parts \
-		word_timings doors overhead mechanisms sweep qwen3_throughput qwen3_peer qwen3_steps; do \
+		word_timings doors overhead mechanisms sweep qwen3_throughput qwen3_peer qwen3_prompts \
+		qwen3_steps; do \
 		$(BIN)/python -m load_tests.$$name || exit; done
 
 drills: setup ## Overload and break the cluster; see docs/performance.md.

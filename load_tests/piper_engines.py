@@ -21,6 +21,7 @@ from piper import PiperVoice
 from load_tests.piper_pool import pool_buffers
 from load_tests.piper_roofline import flops_per_position, matmul_peak
 from load_tests.piper_sentences import LONG, SHORT
+from serve_app.config import PacketSettings
 from serve_app.models.base import Engine, EngineOptions, Input, ModelCard, StreamSpec
 from serve_app.models.piper import family, planar
 from serve_app.models.piper.acoustic import AcousticEngine
@@ -35,6 +36,10 @@ from tests.support.downloads import piper_voice
 
 ROUNDS = 2
 Costs = Counter[str]  # Seconds of audio, and of CPU by what they went on.
+_PACKETS = {
+    "first_packet_s": PacketSettings().first_ms / 1000,
+    "max_packet_s": PacketSettings().max_ms / 1000,
+}
 
 
 class Engines:
@@ -51,7 +56,7 @@ class Engines:
         chunks = [item for item in chunker.push(text) + chunker.flush() if isinstance(item, Chunk)]
         spec = StreamSpec(*next(iter(card.voices.items())))
         lm, decoder = self.lm.open(spec), self.decoder.open(spec)
-        paces = {stage: Pace(card.frame_s, 0) for stage in SCHEDULERS}
+        paces = {stage: Pace(card.frame_s, 0, **_PACKETS) for stage in SCHEDULERS}
 
         def step(stage: str, engine: Engine[Any], stream: Any) -> Any:
             plan = SCHEDULERS[stage].plan([(stream, paces[stage])], 1, now=0)

@@ -29,6 +29,10 @@ from tests.support.downloads import piper_voice
 
 SHARES = (0.5, 0.8)  # Of the peer's throughput.
 TARGET = 0.2
+_VARIANTS = {
+    "Firstword": [],
+    "No head start or limit": ["stream.max_head_start_ms=0", "admission.max_rtf=null"],
+}
 _NUM_CALLERS = 3  # Enough to keep the peer busy between requests.
 
 
@@ -94,7 +98,7 @@ def verdict(ours: Report, theirs: Report) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--duration", type=float, default=40, help="seconds, of each of four runs")
+    parser.add_argument("--duration", type=float, default=40, help="seconds, of each run")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--set", action="append", default=[], help="KEY=VALUE, for the cluster")
     parser.add_argument("--plot", type=Path, default=Path("docs/images/load.png"))
@@ -106,10 +110,12 @@ def main() -> None:
         print(f"piper-tts's server speaks {most:.2f} sentences a second, flat out", flush=True)
         workloads = [dataclasses.replace(base, rate=share * most) for share in SHARES]
         theirs = [asyncio.run(run(peer, workload, PiperDoor)) for workload in workloads]
-    with Cluster(*(f"--set={setting}" for setting in args.set)) as cluster:
-        target = Target(cluster.url, pid=cluster.process.pid)
-        ours = [asyncio.run(run(target, workload)) for workload in workloads]
-    curves = {"Firstword": ours, "piper-tts": theirs}
+    curves = {}
+    for name, own in _VARIANTS.items():
+        with Cluster(*(f"--set={setting}" for setting in [*own, *args.set])) as cluster:
+            target = Target(cluster.url, pid=cluster.process.pid)
+            curves[name] = [asyncio.run(run(target, workload)) for workload in workloads]
+    curves["piper-tts"] = theirs
     for name, reports in curves.items():
         print(f"\n{name}, over HTTP:")
         summaries = [report.summary() for report in reports]
@@ -117,8 +123,9 @@ def main() -> None:
         for warning in (warning for summary in summaries for warning in summary["warnings"]):
             print(f"Warning: {warning}")
     print("\nFirst audio at p99:")
-    for share, our, their in zip(SHARES, ours, theirs, strict=True):
-        print(f"  {our.workload.rate:.2f}/s, {share:.0%} of the peer's most: {verdict(our, their)}")
+    for name in _VARIANTS:
+        for share, our, their in zip(SHARES, curves[name], theirs, strict=True):
+            print(f"  {name}, at {share:.0%} of the peer's most: {verdict(our, their)}")
     plot(curves, args.plot)
 
 

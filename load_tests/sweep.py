@@ -16,7 +16,7 @@ from tests.support.hearing import hear
 from tests.support.rig import Rig, piper_cluster
 
 FIRST_CHUNK_WORDS = (1, 3, 8)
-PACKETS_MS = ((80, 320), (120, 1000), (640, 2000))  # The first, and the largest.
+PACKETS_MS = ((80, 320), (120, 500), (640, 2000))  # The first, and the largest.
 _SLOW_LLM = Workload(rate=2, duration_s=6, tokens_per_s=20, stall_share=0)
 
 

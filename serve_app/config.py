@@ -162,7 +162,7 @@ class StreamSettings(Section):
 class PacketSettings(Section):
     first_ms: float = Field(default=120, ge=40, le=1000)
     """The most audio in a segment's first packet."""
-    max_ms: float = Field(default=1000, ge=200, le=2000)
+    max_ms: float = Field(default=500, ge=200, le=2000)
     """Later ones grow to this, as the listener's lead allows."""
     fixed_ms: float | None = Field(default=None, ge=80, le=1000)
     """One size for every packet, in place of sizes that adapt."""
@@ -170,7 +170,7 @@ class PacketSettings(Section):
 
 # What each profile changes, from `python -m load_tests.sweep`.
 _PROFILES: dict[str, dict[str, dict[str, float]]] = {
-    "latency": {"text": {"first_chunk_words": 1}, "packets": {"first_ms": 80}},
+    "latency": {"text": {"first_chunk_words": 1}, "packets": {"first_ms": 80, "max_ms": 320}},
     "balanced": {},
     "throughput": {"text": {"first_chunk_words": 8}, "packets": {"first_ms": 640, "max_ms": 2000}},
 }

@@ -13,6 +13,7 @@ from serve_app.router.breaker import Breaker
 from serve_app.stages.load import Cost
 
 _HEAD_START_TURNS = 2
+_HEAD_START_RTFS = 0.45, 0.7  # It is phased in between these.
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,4 +128,7 @@ def share_of_device(
 def head_start_s(views: Sequence[ReplicaView]) -> float:
     """The audio that a listener needs in hand, to outlast the others' steps at its replicas."""
     turns_s = (view.rtf(-1) * view.load.step_s for view in views if view.load.demand > 1)
-    return _HEAD_START_TURNS * sum(turns_s)
+    # With room to spare the others get far ahead, and a newcomer then goes before them every time.
+    roomy, crowded = _HEAD_START_RTFS
+    crowding = (max((view.rtf() for view in views), default=0) - roomy) / (crowded - roomy)
+    return _HEAD_START_TURNS * sum(turns_s) * min(max(crowding, 0), 1)

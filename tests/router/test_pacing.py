@@ -36,7 +36,7 @@ async def test_single_frames_are_gathered_for_a_listener_who_is_ahead():
         result = await hear(rig, TEXT)
     sizes = [len(item.frames) for item in rig.decoder.opened[0].inputs]
     assert heard(result.data) == TEXT
-    assert (sizes[0], max(sizes)) == (1, 10)
+    assert (sizes[0], max(sizes)) == (1, 5)
 
 
 def test_jitter_takes_from_the_lead_that_is_counted_on():
