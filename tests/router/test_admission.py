@@ -180,6 +180,8 @@ async def test_on_crowded_replicas_first_audio_waits_for_a_head_start_but_not_fo
                 return heard(await anext(aiter(speech)))
 
         assert len(await first_packet("x" * 30 + " ")) == 2
-        _others = [await enter(client) for _ in range(3)]
+        others = [await enter(client) for _ in range(2)]
+        assert len(await first_packet("x" * 30 + " ")) == 2  # There is room to spare.
+        others += [await enter(client) for _ in range(3)]
         assert len(await first_packet("x" * 30 + " ")) >= 5
         assert (await first_packet("x ")).strip() == "x"  # All that there is to say.
