@@ -18,6 +18,19 @@ def listen(host: str, port: int, shared: bool = False) -> socket.socket:
         raise SetupError(f"cannot listen on {host} port {port}: {cause}") from None
 
 
+def reserve(host: str, port: int) -> socket.socket:
+    """Keeps a free port for the routers. Any socket that Ray opens could otherwise be given it."""
+    with listen(host, port) as trial:
+        family, address = trial.family, trial.getsockname()
+    held = socket.socket(family)
+    for option in (socket.SO_REUSEADDR, socket.SO_REUSEPORT):
+        held.setsockopt(socket.SOL_SOCKET, option, 1)
+    if family == socket.AF_INET6:
+        held.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 1)
+    held.bind(address)  # It never listens, so it takes no connection.
+    return held
+
+
 def free_ports(count: int) -> list[int]:
     sockets = [listen("127.0.0.1", 0) for _ in range(count)]
     ports = [held.getsockname()[1] for held in sockets]

@@ -14,7 +14,7 @@ from contextlib import ExitStack, contextmanager
 
 import psutil
 
-from serve_app.api.ports import listen
+from serve_app.api.ports import reserve
 from serve_app.api.tls import watch_certificate
 from serve_app.config import STAGES, Settings
 from serve_app.deploy import privacy
@@ -38,11 +38,11 @@ def run_cluster(
     """Enters once it can speak. On the main thread only: stop signals raise KeyboardInterrupt."""
     interrupt_on_signals()
     os.environ.update(RAY_DISABLE_WORKER_LOG_PREFIX="1", RAY_DEDUP_LOGS="0")  # Lines stay JSON.
-    if ray_address is None:
-        for port in (settings.grpc_port, settings.http_port):
-            listen(settings.host, port).close()
-    models = _open_and_check(settings)
     with ExitStack() as stack:
+        if ray_address is None:
+            for port in (settings.grpc_port, settings.http_port):
+                stack.enter_context(reserve(settings.host, port))
+        models = _open_and_check(settings)
         if ray_address is None:
             plans = _start_ray(stack, settings, models, show_logs)
         else:

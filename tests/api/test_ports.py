@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import socket
 import ssl
 
 import grpc
@@ -9,6 +10,7 @@ import pytest
 import trustme
 
 from firstword import FirstwordError
+from serve_app.api.ports import free_ports, listen, reserve
 from serve_app.api.tls import watch_certificate
 from serve_app.config import TlsSettings
 from serve_app.errors import SetupError
@@ -147,3 +149,15 @@ async def test_a_client_that_stops_reading_is_timed_out(caplog):
         with pytest.raises(FirstwordError, match="DEADLINE_EXCEEDED"):
             await speech.read()
     assert not caplog.records
+
+
+def test_a_reserved_port_is_for_the_routers_alone():
+    (port,) = free_ports(1)
+    with reserve("127.0.0.1", port), socket.socket() as other:
+        with pytest.raises(OSError, match="in use"):
+            other.bind(("127.0.0.1", port))
+        with listen("127.0.0.1", port, shared=True):
+            for _ in range(20):
+                socket.create_connection(("127.0.0.1", port), timeout=5).close()
+            with pytest.raises(SetupError, match="in use"):
+                reserve("127.0.0.1", port)
