@@ -179,9 +179,9 @@ async def test_on_crowded_replicas_first_audio_waits_for_a_head_start_but_not_fo
                 speech.send(text)
                 return heard(await anext(aiter(speech)))
 
-        assert len(await first_packet("x" * 30 + " ")) == 2
+        assert len(await first_packet("x" * 30 + " ")) == 1
         others = [await enter(client) for _ in range(2)]
-        assert len(await first_packet("x" * 30 + " ")) == 2  # There is room to spare.
+        assert len(await first_packet("x" * 30 + " ")) == 1  # There is room to spare.
         others += [await enter(client) for _ in range(3)]
         assert len(await first_packet("x" * 30 + " ")) >= 5
         assert (await first_packet("x ")).strip() == "x"  # All that there is to say.

@@ -1,7 +1,6 @@
 """Registering through the command line and HTTP, and speaking through gRPC."""
 
 import asyncio
-import contextlib
 import logging
 
 import click
@@ -9,9 +8,6 @@ import pytest
 from click.testing import CliRunner
 
 from firstword import FirstwordError
-from serve_app.api.http_routes import build_routes
-from serve_app.api.http_server import HttpServer
-from serve_app.api.ports import free_ports
 from serve_app.cli.http import call
 from serve_app.cli.voices import voices
 from serve_app.router.keys import Key, digest, write_keys
@@ -30,19 +26,10 @@ def cluster(tmp_path):
     """Its default model cannot clone, and the one named spare can."""
     write_keys(tmp_path / "keys", [Key(name=name, sha256=digest(name)) for name in ("ann", "bob")])
 
-    @contextlib.asynccontextmanager
-    async def start(most=2, **settings):
+    def start(most=2, **settings):
         own = {"dir": tmp_path / "voices", "max_per_key": most}
         usual = {"spare": CLONES, "auth": {"keys_file": tmp_path / "keys"}, "voices": own}
-        async with echo_cluster(**usual | settings) as rig:
-            server = HttpServer(build_routes(rig.router, list, None), rig.settings)
-            (port,) = free_ports(1)
-            server.start("127.0.0.1", port)
-            rig.url = f"http://127.0.0.1:{port}"
-            try:
-                yield rig
-            finally:
-                await server.stop(0)
+        return echo_cluster(**usual | settings)
 
     return start
 
