@@ -30,9 +30,8 @@ LOADS = {
 
 
 def main() -> None:
-    print(
-        "First audio at p50, p99; packets on time; with an underrun; a packet; CPU a second heard"
-    )
+    print("First audio at p50, p99; packets on time; with an underrun; a packet;", end=" ")
+    print("CPU a second heard; failed")
     for name, settings in ROWS.items():
         with Cluster(NO_LIMIT, *(f"--set={s}" for s in [*settings, "quality.share=0"])) as cluster:
             for load, workload in LOADS.items():
@@ -48,7 +47,8 @@ def main() -> None:
                     f"| {found['on_time_share']:.1%} "
                     f"| {found['with_underrun']} of {found['heard']} "
                     f"| {1000 * found['audio_s'] / found['packets']:.0f} ms "
-                    f"| {1000 * report.cpu_s / heard_s:.0f} ms |",
+                    f"| {1000 * report.cpu_s / heard_s:.0f} ms "
+                    f"| {found['utterances'] - found['heard']} |",
                     flush=True,
                 )
 

@@ -19,6 +19,7 @@ from torch.profiler import ProfilerActivity, profile
 from load_tests.qwen3_counts import LAUNCH_S, TALKER_POSITIONS, Counts, count, count_talker
 from serve_app.models.qwen3.codec import Codec
 from serve_app.models.qwen3.graphs import BucketedStep, Capture, batch_buckets, default_capture
+from serve_app.models.qwen3.kernels import should_fuse
 from serve_app.models.qwen3.predictor import FramePredictor
 from tests.support.qwen3_random import random_codec, random_predictor
 from tests.support.qwen3_shapes import SHAPES
@@ -26,6 +27,7 @@ from tests.support.qwen3_shapes import SHAPES
 TARGETS_MS = {("predictor", 1): 3, ("predictor", 256): 6, ("codec, 1 frame", 1): 2}
 _CODEC_FRAMES = {"codec, 1 frame": 1, "codec, 4 frames": 4}
 _MAX_CODEC_FRAMES = 256  # In one step, as in the engine.
+_TOLERANCE = 1e-3
 _REPEATS = {"cpu": 5, "cuda": 50}
 
 
@@ -50,9 +52,11 @@ class Case:
         return torch.cat([step(*self.inputs), step(*self.inputs)], 1)
 
 
-def make_cases(shape: str, device: torch.device, dtype: str, batches: Sequence[int]) -> list[Case]:
+def make_cases(
+    shape: str, device: torch.device, dtypes: tuple[str, str], batches: Sequence[int]
+) -> list[Case]:
     rng, cases = torch.Generator().manual_seed(0), []
-    predictor = random_predictor(shape, max(batches), device, dtype)
+    predictor = random_predictor(shape, max(batches), device, dtypes[0])
     for batch in batches:
         hidden = torch.randn(batch, predictor.frame_embedding.shape[1], generator=rng)
         inputs = (
@@ -63,7 +67,7 @@ def make_cases(shape: str, device: torch.device, dtype: str, batches: Sequence[i
             torch.zeros(batch, dtype=torch.bool),
         )
         cases.append(Case("predictor", predictor, inputs, partial(predictor.bucketed, batch)))
-    codec = random_codec(shape, max(batches), device, "float32")
+    codec = random_codec(shape, max(batches), device, dtypes[1])
     for name, frames in _CODEC_FRAMES.items():
         for batch in sorted({min(batch, _MAX_CODEC_FRAMES // frames) for batch in batches}):
             codes = torch.randint(2048, (batch, frames, 16), generator=rng)
@@ -72,7 +76,7 @@ def make_cases(shape: str, device: torch.device, dtype: str, batches: Sequence[i
     return cases
 
 
-def print_estimates(shape: str, dtype: str, batches: Sequence[int]) -> None:
+def print_estimates(shape: str, dtypes: tuple[str, str], batches: Sequence[int]) -> None:
     print(
         "H100 ESTIMATES for one step: the roofline of weights and attention, then with large "
         f"activations and {1e6 * LAUNCH_S} us a launch.\n"
@@ -90,7 +94,7 @@ def print_estimates(shape: str, dtype: str, batches: Sequence[int]) -> None:
         counts = count_talker(shape, batch)
         row("talker", batch, counts, f"{counts.launches.total()} assumed")
     meta = torch.device("meta")
-    for case in make_cases(shape, meta, dtype, batches):
+    for case in make_cases(shape, meta, dtypes, batches):
         step = partial(case.model.step, *case.on(meta).inputs)
         case.model.kernels.use(is_fused=False)
         plain = count(step)
@@ -140,7 +144,7 @@ def measure(case: Case, device: torch.device, with_profile: bool) -> bool:
         check_no_sync(case.on(device))
         step = case.bucketed(capture)
         difference = float((case.run_afresh(step) - expected).abs().max())
-        agrees, graphed_ms = difference <= 1e-3, median_ms(step, case, device)
+        agrees, graphed_ms = difference <= _TOLERANCE, median_ms(step, case, device)
         report += f", graphed {graphed_ms:6.2f} ms, largest difference {difference:.2g}, no sync"
         report += ", fused" if case.model.kernels.is_fused else ", NOT fused"
         verdict = "met" if graphed_ms <= TARGETS_MS.get((case.name, case.batch), 0) else "MISSED"
@@ -152,27 +156,49 @@ def measure(case: Case, device: torch.device, with_profile: bool) -> bool:
     return agrees
 
 
+def agrees_when_padded(cases: Sequence[Case], capture: Capture) -> bool:
+    """As in service: part-filled buckets, and all graphs taking turns in one memory pool."""
+    largest = {case.name: case for case in sorted(cases, key=lambda case: case.batch)}.values()
+    # Padded alike, since a product's rounding depends on its shape.
+    steps = [
+        (case, case.bucketed(capture), case.bucketed(lambda step, inputs: partial(step, *inputs)))
+        for case in largest
+    ]
+    for rows in (3, 100, 1, 3):
+        for case, graphed, eager in steps:
+            part = replace(case, inputs=[tensor[:rows] for tensor in case.inputs])
+            if not (part.run_afresh(graphed) - part.run_afresh(eager)).abs().max() <= _TOLERANCE:
+                return False
+    return True
+
+
 @torch.inference_mode()
 def main() -> None:
     has_gpu = torch.cuda.is_available()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shape", choices=SHAPES, default="0.6B")
     parser.add_argument("--device", type=torch.device, default="cuda" if has_gpu else "cpu")
-    parser.add_argument("--dtype", default="bfloat16", help="the predictor's; the codec is float32")
+    parser.add_argument("--dtype", default="bfloat16", help="the predictor's")
+    parser.add_argument("--codec-dtype", default="float32", help="float32 is the checkpoints' own")
     parser.add_argument("--batches", type=int, nargs="+")
     parser.add_argument("--profile", action="store_true", help="each step's costliest kernels")
     parser.add_argument("--estimates-only", action="store_true")
     args = parser.parse_args()
-    print_estimates(args.shape, args.dtype, args.batches or (1, 256))
+    dtypes = args.dtype, args.codec_dtype
+    print_estimates(args.shape, dtypes, args.batches or (1, 256))
     if args.estimates_only:
         return
     on_gpu = args.device.type == "cuda"
     where = torch.cuda.get_device_name(args.device) if on_gpu else "the CPU"
     print(f"\nMEASURED on {where}, with random weights at the {args.shape} shape")
     batches = args.batches or (batch_buckets(256) if on_gpu else (1, 8))
-    cases = make_cases(args.shape, args.device, args.dtype, batches)
+    cases = make_cases(args.shape, args.device, dtypes, batches)
     if sum(not measure(case, args.device, args.profile) for case in cases):
         raise SystemExit("a graphed step differs from its eager one")
+    if (capture := default_capture(args.device)) and not agrees_when_padded(cases, capture):
+        raise SystemExit("a padded batch, or graphs that share memory, give other results")
+    if should_fuse(args.device) and not all(case.model.kernels.is_fused for case in cases):
+        raise SystemExit("the fused kernels failed their check, so the plain ones were timed")
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ _START = pb.StreamRequest(start=pb.Options()).SerializeToString()
 _WORD = pb.StreamRequest(text="word ").SerializeToString()
 _RAMP_S = 6
 
-Target = tuple[str, list[psutil.Process]]  # Its address; its router, LM and decoder.
+Target = tuple[str, list[psutil.Process]]  # Its address; its router, LM, decoder and the rest.
 
 
 @contextlib.contextmanager
@@ -36,7 +36,8 @@ def firstword() -> Iterator[Target]:
     env["OTEL_EXPORTER_OTLP_ENDPOINT"] = f"http://127.0.0.1:{free_ports(1)[0]}"
     settings = ["text.idle_ms=60000", "packets.fixed_ms=320", "quality.share=0"]
     with Cluster("--model=null", NO_LIMIT, *(f"--set={s}" for s in settings), env=env) as cluster:
-        yield cluster.address, [psutil.Process(row["pid"]) for row in cluster.replicas()]
+        replicas = [psutil.Process(row["pid"]) for row in cluster.replicas()]
+        yield cluster.address, replicas + [p for p in cluster.processes() if p not in replicas]
 
 
 @contextlib.contextmanager
@@ -94,7 +95,8 @@ async def measure(target: Target, num_streams: int, seconds: float) -> dict[str,
             await asyncio.sleep(due - time.monotonic())
 
     def cpu_s() -> list[float]:
-        return [sum(process.cpu_times()[:2]) for process in processes]
+        each = [sum(p.cpu_times()[:2]) if p.is_running() else 0 for p in processes]
+        return [*each[:3], sum(each[3:])]
 
     async with grpc.aio.insecure_channel(address) as channel:
         dial = channel.stream_stream(f"/{SERVICE}/Stream")
@@ -109,8 +111,9 @@ async def measure(target: Target, num_streams: int, seconds: float) -> dict[str,
         each_us = [1e6 * (b - a) / num_packets for a, b in zip(before, cpu_s(), strict=True)]
         result["share of real time served"] = num_packets * PACKET_S / seconds / num_streams
         result["CPU per packet (us)"] = sum(each_us)
-        result |= dict(zip(("  router", "  lm", "  decoder"), each_us, strict=True))
+        result |= dict(zip(("  router", "  lm", "  decoder", "  Ray"), each_us, strict=True))
         result["first packet, loaded (ms)"] = await first_packet_ms(dial)
+        result["loaded, on an open call (ms)"] = await first_packet_ms(dial, is_open=True)
         for listener in listeners:
             if listener.done():
                 listener.result()
@@ -128,7 +131,8 @@ def main() -> None:
             results.append(uvloop.run(measure(target, args.streams, args.seconds)))
     print(f"{f'{args.streams} streams':32} {'Firstword':>10} {'echo':>10} {'ratio':>7}")
     for name, ours in results[0].items():
-        print(f"{name:32} {ours:10.2f} {results[1][name]:10.2f} {ours / results[1][name]:7.2f}")
+        theirs = results[1][name]
+        print(f"{name:32} {ours:10.2f} {theirs:10.2f}", f"{ours / theirs:7.2f}" if theirs else "")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,11 @@ from serve_app.bench.report import Report
 from serve_app.errors import SetupError
 
 _SUFFIXES = (".png", ".svg", ".pdf")
+_OTHER_FIELDS = {
+    "gap_ms": "Gaps at p99 (ms)",
+    "cancel_to_silence_ms": "Cancel to silence at p99 (ms)",
+    "cpu_s_per_audio_s": "CPU seconds per audio second",
+}
 
 
 def check_can_plot(path: Path) -> None:
@@ -23,8 +28,8 @@ def plot(curves: Mapping[str, Sequence[Report]], path: Path) -> None:
     from matplotlib.figure import Figure
     from matplotlib.ticker import LogFormatter
 
-    figure = Figure(figsize=(12, 3.8), layout="constrained")
-    spread, latency, faults = figure.subplots(1, 3)
+    figure = Figure(figsize=(12, 6.6), layout="constrained")
+    spread, latency, faults, *others = figure.subplots(2, 3).flat
     for index, (name, unsorted) in enumerate(curves.items()):
         reports, color = sorted(unsorted, key=_load), f"C{index}"
         loads, summaries = [_load(r) for r in reports], [r.summary() for r in reports]
@@ -43,6 +48,11 @@ def plot(curves: Mapping[str, Sequence[Report]], path: Path) -> None:
                 100 * n / max(1, len(r.records)) for n, r in zip(counts, reports, strict=True)
             ]
             faults.plot(loads, shares, style, color=color, label=f"{name}, {label}", clip_on=False)
+        for axes, field in zip(others, _OTHER_FIELDS, strict=True):
+            found = [summary.get(field, math.nan) for summary in summaries]
+            values = [value["p99"] if isinstance(value, dict) else value for value in found]
+            if not all(map(math.isnan, values)):
+                axes.plot(loads, values, "o-", color=color, label=name)
     workload = reports[0].workload
     load = "Listeners at once" if workload.listeners else "Utterances a second"
     spread.set(xlabel="First audio (ms)", ylabel="Share of utterances", xscale="log")
@@ -50,7 +60,11 @@ def plot(curves: Mapping[str, Sequence[Report]], path: Path) -> None:
     spread.xaxis.set_minor_formatter(LogFormatter())
     latency.set(xlabel=load, ylabel="First audio (ms)", ylim=(0, None))
     faults.set(xlabel=load, ylabel="Utterances (%)", ylim=(0, max(1, faults.get_ylim()[1])))
-    for axes in (spread, latency, faults):
+    for axes, label in zip(others, _OTHER_FIELDS.values(), strict=True):
+        axes.set(xlabel=load, ylabel=label, ylim=(0, None), xlim=latency.get_xlim())
+        if not axes.lines:
+            axes.text(0.5, 0.5, "None", ha="center", transform=axes.transAxes)
+    for axes in figure.axes:
         axes.grid(alpha=0.3)
         if axes.lines:
             axes.legend(fontsize=8)

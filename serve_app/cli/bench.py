@@ -129,7 +129,10 @@ def _print_capacity(found: dict[str, Any]) -> None:
     ]
     header = ("LISTENERS", "UTTERANCES", "WITH UNDERRUN", "REFUSED OR FAILED", "FIRST AUDIO P99")
     print_table([header, *sorted(rows)])
-    advice = {"max_listeners": "raise --max-listeners", "refusals": "turn admission off"}
+    advice = {
+        "max_listeners": "raise --max-listeners",
+        "refusals": "turn admission off, or raise max_streams,",
+    }
     if more := advice.get(found["limited_by"]):
         click.echo(f"Capacity: at least {found['listeners']}; {more} to find it")
     else:

@@ -8,6 +8,7 @@ import pytest
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from load_tests.qwen3_steps import agrees_when_padded, make_cases
 from serve_app.models.qwen3 import products
 from serve_app.models.qwen3.graphs import CudaCapture, batch_buckets
 from tests.support.qwen3_random import random_codec, random_predictor
@@ -53,6 +54,16 @@ def test_a_recorded_codec_equals_the_eager_one(build):
     for slots in BATCHES:
         inputs = torch.tensor(slots), torch.randint(2048, (len(slots), 2, 16))
         torch.testing.assert_close(recorded(*inputs), eager(*inputs), atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("is_stale", [False, True])
+def test_the_benchmark_notices_a_graph_that_ignores_its_inputs(is_stale):
+    def capture(step, inputs):
+        return partial(step, *(tensor.clone() if is_stale else tensor for tensor in inputs))
+
+    with torch.inference_mode():
+        cases = make_cases("tiny", torch.device("cpu"), ("float32", "bfloat16"), [4])
+        assert agrees_when_padded(cases, capture) != is_stale
 
 
 def test_the_trace_refuses_a_host_sync():
