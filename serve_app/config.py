@@ -161,7 +161,7 @@ class StreamSettings(Section):
 
 class PacketSettings(Section):
     first_ms: float = Field(default=120, ge=40, le=1000)
-    """The most audio in a segment's first packet."""
+    """The first packet's size, if the LM makes that much in a step. Qwen3-TTS's is 80 ms."""
     max_ms: float = Field(default=500, ge=200, le=2000)
     """Later ones grow to this, as the listener's lead allows."""
     fixed_ms: float | None = Field(default=None, ge=80, le=1000)

@@ -359,6 +359,7 @@ class StreamOutput(_message.Message):
     FAILURE_FIELD_NUMBER: _builtins.int
     STARVED_S_FIELD_NUMBER: _builtins.int
     MARKS_FIELD_NUMBER: _builtins.int
+    AWAITS_INPUT_FIELD_NUMBER: _builtins.int
     stream: _builtins.int
     data: _builtins.bytes
     """Frames from an LM; float32 samples from a decoder."""
@@ -367,6 +368,8 @@ class StreamOutput(_message.Message):
     """Comes with the last frames of a segment that overran its budget."""
     starved_s: _builtins.float
     """How long it had no input to work on, since its last output."""
+    awaits_input: _builtins.bool
+    """No more will follow until it is given some."""
     @_builtins.property
     def timing(self) -> Global___StageTiming:
         """With the first data."""
@@ -388,10 +391,11 @@ class StreamOutput(_message.Message):
         failure: Global___StreamFailure | None = ...,
         starved_s: _builtins.float = ...,
         marks: _abc.Iterable[Global___Mark] | None = ...,
+        awaits_input: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "timing", b"timing"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "failure", b"failure", "finished", b"finished", "marks", b"marks", "starved_s", b"starved_s", "stream", b"stream", "timing", b"timing", "truncated", b"truncated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["awaits_input", b"awaits_input", "data", b"data", "failure", b"failure", "finished", b"finished", "marks", b"marks", "starved_s", b"starved_s", "stream", b"stream", "timing", b"timing", "truncated", b"truncated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

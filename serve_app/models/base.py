@@ -38,6 +38,7 @@ class ModelCard:
     can_use_gpu: bool = False
     lm_reads_frames: bool = False  # To resume, the LM needs its frames and not just their count.
     decoder_context_frames: int | None = None  # How far back a sample depends; None for no limit.
+    decoder_step_frames: tuple[int, ...] = ()  # What it decodes in one step; empty for any count.
     version: str = ""
 
     @property
@@ -51,6 +52,11 @@ class ModelCard:
     @property
     def frame_s(self) -> float:
         return self.samples_per_frame / self.sample_rate
+
+    def frames_in_a_step(self, most_s: float) -> int:
+        """The most frames within that time, and at least one, that the decoder takes at once."""
+        count = max(1, int(most_s / self.frame_s + 1e-6))
+        return max((size for size in self.decoder_step_frames if size <= count), default=count)
 
 
 @dataclass(frozen=True, slots=True)

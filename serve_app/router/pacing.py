@@ -49,6 +49,4 @@ class Pacing:
 
     def gather_s(self, now: float) -> float:
         """The audio's worth of frames to collect for the decoder, and the longest to wait."""
-        if self.packets.fixed_ms:
-            return self.packets.fixed_ms / 1000
         return min(_GATHER_SHARE * self.lead_s(now), self.packets.max_ms / 1000)

@@ -163,9 +163,11 @@ class Segment:
                 self.timings.total_s = num_samples / card.sample_rate
         # An LM may give a frame at a time, which a listener who is well ahead does not need.
         self._gathered += frames
-        wanted_s = self._pacing.gather_s(time.monotonic())
-        num_after_one_more = len(self._gathered) // self._card.frame_bytes + 1
-        if output.finished or num_after_one_more * self._card.frame_s > wanted_s + 1e-6:
+        # A fixed size is not waited for when the rest of it depends on the client.
+        fixed_s = None if output.awaits_input else self._fixed_step_s
+        wanted_s = fixed_s or self._pacing.gather_s(time.monotonic())
+        num_gathered = len(self._gathered) // self._card.frame_bytes
+        if output.finished or num_gathered >= self._card.frames_in_a_step(wanted_s):
             self._send_frames(output.finished)
         elif not self._gathering:
             self._gathering = asyncio.get_running_loop().call_later(wanted_s, self._send_frames)

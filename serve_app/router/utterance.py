@@ -191,6 +191,7 @@ class Utterance:
                 self._far_ahead.delay_s = excess_s
                 self._far_ahead.touch()
                 await self._wakeup.wait()
+                self.story.asked_for_more()  # Holding back is no wait for the next packet.
             elif event := self._next_event():
                 if duration_ms := event.audio.duration_ms:
                     self._pacing.sent(duration_ms / 1000, time.monotonic())

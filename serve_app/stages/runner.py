@@ -234,12 +234,13 @@ class StageRunner:
             output.timing.compute_ms = 1000 * stream.compute_s
             output.timing.traceparent = stream.traceparent
         stream.pace.advance(result.num_frames, now)
+        output.awaits_input = not (result.finished or (stream.state and stream.state.is_ready))
         if result.num_frames or result.finished or result.marks:
             self.outputs.append((stream.key[0], output))
             stream.starved_s = 0
         if result.finished:
             self._remove(stream)
-        elif stream.pace.num_frames and stream.state and not stream.state.is_ready:
+        elif stream.pace.num_frames and output.awaits_input:
             stream.starved_since = now
 
     def _fail(self, stream: _Stream, error: Exception) -> None:

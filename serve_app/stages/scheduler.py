@@ -82,7 +82,9 @@ class Scheduler:
         else:
             least_s = max(pace.first_packet_s or self.min_step_s, pace.head_start_s)
         most_s = self.packets_per_step * pace.max_packet_s or self.max_step_s
-        step_s = min(max(wanted_s, least_s + extra_s), _LEAN_STEP_S if is_lean else most_s)
+        step_s = min(max(wanted_s, least_s + extra_s), most_s)
+        if is_lean:
+            step_s = min(step_s, _LEAN_STEP_S)
         if pace.fixed_step_s:
             step_s = pace.fixed_step_s + extra_s
         return int(min(max(1, (step_s + 1e-6) // pace.frame_s), pace.credit))

@@ -9,6 +9,7 @@ from firstword.v1 import speech_pb2 as pb
 from serve_app.config import Settings
 from serve_app.router.pacing import Pacing
 from serve_app.stages.scheduler import SCHEDULERS, Pace
+from serve_app.telemetry.exposition import snapshot
 from tests.support.fakes import heard, until
 from tests.support.hearing import hear
 from tests.support.rig import NEVER_IDLE, echo_cluster
@@ -29,14 +30,33 @@ async def test_packets_start_small_and_grow_unless_they_are_fixed():
     assert sum(adaptive) == sum(fixed) and fixed.count(300) > 0.8 * len(fixed)
 
 
-async def test_single_frames_are_gathered_for_a_listener_who_is_ahead():
-    async with echo_cluster() as rig:
-        step = rig.lm.step
-        rig.lm.step = lambda batch: time.sleep(0.002) or step(dict.fromkeys(batch, 1))
+def make_single_frames(rig):
+    step = rig.lm.step
+    rig.lm.step = lambda batch: time.sleep(0.002) or step(dict.fromkeys(batch, 1))
+
+
+@pytest.mark.parametrize(("steps", "counts"), [((), {1, 2, 3, 4, 5}), ((1, 2, 4, 8), {1, 2, 4})])
+async def test_single_frames_are_gathered_for_a_listener_who_is_ahead(steps, counts):
+    async with echo_cluster(card={"decoder_step_frames": steps}) as rig:
+        make_single_frames(rig)
         result = await hear(rig, TEXT)
     sizes = [len(item.frames) for item in rig.decoder.opened[0].inputs]
     assert heard(result.data) == TEXT
-    assert (sizes[0], max(sizes)) == (1, 5)
+    assert (sizes[0], max(sizes)) == (1, max(counts)) and set(sizes[:-1]) <= counts
+
+
+async def test_single_frames_are_gathered_to_the_safe_size_but_never_wait_for_text():
+    async with echo_cluster(breaker={"safe_step_ms": 700}, text=NEVER_IDLE) as rig:
+        make_single_frames(rig)
+        utterance = await rig.router.open(pb.Options())
+        utterance.story.num_underruns = 3
+        utterance.push_text("x" * 15 + " ")
+        made = []
+        rig.decoder.before_step = lambda batch: made.append(time.monotonic())
+        await until(lambda: rig.decoder.num_frames >= 15)
+        utterance.cancel()
+    assert [len(item.frames) for item in rig.decoder.opened[0].inputs][:2] == [7, 7]
+    assert made[-1] - made[0] < 0.6  # The timer for a full packet is 0.7 s.
 
 
 def test_jitter_takes_from_the_lead_that_is_counted_on():
@@ -53,6 +73,8 @@ def test_short_memory_keeps_steps_short():
     ready = [("far ahead", Pace(0.08, deadline=9, num_frames=200))]
     sizes = [SCHEDULERS["decoder"].plan(ready, 1, 0, is_lean=lean) for lean in (False, True)]
     assert sizes == [{"far ahead": 12}, {"far ahead": 4}]
+    ready[0][1].max_packet_s = 0.2
+    assert SCHEDULERS["decoder"].plan(ready, 1, 0, is_lean=True) == {"far ahead": 2}
 
 
 async def test_three_failures_fix_an_open_segment_at_the_safe_size():
@@ -88,6 +110,20 @@ async def test_work_stays_a_bounded_lead_ahead_of_a_player_and_a_cancel_drops_it
         utterance.cancel()
         await reader
         await rig.until_idle()
+
+
+async def test_holding_audio_back_is_not_counted_as_a_wait_for_it(told):
+    async with echo_cluster(stream={"max_lead_s": 0.5}) as rig:
+        utterance, started = await rig.router.open(pb.Options()), time.monotonic()
+        utterance.report_playback(0)
+        utterance.push_text(TEXT[:25])
+        utterance.finalize()
+        async for _ in utterance.events():
+            pass
+        held_s = time.monotonic() - started
+    samples = snapshot(told.reader.get_metrics_data())
+    (waited_s,) = [row[3] for row in samples if row[:2] == ("packet_seconds", "_sum")]
+    assert held_s > 1 and waited_s < held_s / 2
 
 
 async def test_the_stages_are_told_of_a_voice_before_its_text():

@@ -15,7 +15,7 @@ from serve_app.models.qwen3.codec_layers import (
     Snake,
     Upsample,
 )
-from serve_app.models.qwen3.config import DecoderConfig
+from serve_app.models.qwen3.config import CODEC_STEP_FRAMES, DecoderConfig
 from serve_app.models.qwen3.graphs import BucketedStep, Capture
 from serve_app.models.qwen3.kernels import Kernels, should_fuse
 from serve_app.models.qwen3.layers import Rope, TransformerLayer
@@ -23,7 +23,7 @@ from serve_app.models.qwen3.ops import Heads, Rotation, rms_norm
 from serve_app.models.qwen3.products import Linear
 from serve_app.models.qwen3.weights import Weights
 
-MAX_STEP_FRAMES = 8
+MAX_STEP_FRAMES = max(CODEC_STEP_FRAMES)
 Layer = Callable[[Tensor, Tensor], Tensor]
 
 

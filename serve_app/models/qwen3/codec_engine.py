@@ -13,6 +13,7 @@ from serve_app.models.base import Engine, EngineOptions, Input, Output, StreamSp
 from serve_app.models.qwen3.codec import MAX_STEP_FRAMES, Codec
 from serve_app.models.qwen3.codec_encoder import CodecEncoder
 from serve_app.models.qwen3.config import (
+    CODEC_STEP_FRAMES,
     CODEC_WEIGHTS,
     FRAME_DTYPE,
     DecoderConfig,
@@ -20,7 +21,7 @@ from serve_app.models.qwen3.config import (
     load_config,
 )
 from serve_app.models.qwen3.device import claim_device
-from serve_app.models.qwen3.graphs import Capture, batch_buckets, default_capture
+from serve_app.models.qwen3.graphs import Capture, default_capture
 from serve_app.models.qwen3.prompt_cache import Prompt
 from serve_app.models.qwen3.weights import Weights
 
@@ -61,7 +62,7 @@ class CodecEngine(Engine[CodecStream]):
         self._free_slots = list(range(max_streams))
         self._max_rows = {
             length: min(max_streams, _MAX_BATCH_FRAMES[weights.device.type] // length)
-            for length in reversed(batch_buckets(MAX_STEP_FRAMES))
+            for length in reversed(CODEC_STEP_FRAMES)
         }
         self._steps = {
             length: self._codec.bucketed(length, rows, capture)

@@ -16,6 +16,7 @@ VOCABULARY, MERGES = "vocab.json", "merges.txt"
 CODEC_CONFIG, CODEC_WEIGHTS = f"speech_tokenizer/{CONFIG}", f"speech_tokenizer/{WEIGHTS}"
 ALL_FILES = (CONFIG, GENERATION, VOCABULARY, MERGES, CODEC_CONFIG, CODEC_WEIGHTS, WEIGHTS)
 FRAME_DTYPE = np.dtype("<i2")
+CODEC_STEP_FRAMES = (1, 2, 4, 8)  # Each has graphs of its own.
 
 
 @dataclass(frozen=True)

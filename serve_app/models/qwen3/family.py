@@ -48,6 +48,7 @@ def read_card(path: Path) -> ModelCard:
         clones_voices=config.clones_voices,
         can_use_gpu=True,
         lm_reads_frames=True,
+        decoder_step_frames=files.CODEC_STEP_FRAMES,
     )
 
 
