@@ -84,6 +84,7 @@ def _start_ray(
         model.family.check_installed()
     privacy.confine_ray()
     os.environ["RAY_SERVE_FORCE_STOP_UNHEALTHY_REPLICAS"] = "1"  # A frozen one cannot drain.
+    os.environ.update(RAY_worker_niceness="0")  # At Ray's 15, any other process goes before speech.
     import ray
     from ray._private.accelerators import NvidiaGPUAcceleratorManager as Gpus
 

@@ -190,6 +190,7 @@ def test_every_grace_period_follows_one_setting(drain_s):
     assert chart.spec["rayClusterDeletionDelaySeconds"] > last_call_s + drain_s
     for pod in chart.pods.values():
         env = {item["name"]: item["value"] for item in pod["spec"]["containers"][0]["env"]}
+        assert env["RAY_worker_niceness"] == "0"
         ray_drain_s = int(env["RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S"])
         stop_s = drain_s + chart.settings.router.lame_duck_s
         assert stop_s + 120 < ray_drain_s < pod["spec"]["terminationGracePeriodSeconds"]

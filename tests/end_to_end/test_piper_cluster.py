@@ -60,6 +60,11 @@ def test_status_lists_each_replica_with_its_own_process(cluster):
     assert len(firstword("status", "--url", cluster.url).stdout.splitlines()) == 6
 
 
+def test_replicas_keep_the_priority_that_the_cluster_was_started_with(cluster):
+    priorities = {psutil.Process(replica["pid"]).nice() for replica in cluster.replicas()}
+    assert priorities == {psutil.Process().nice()}
+
+
 def test_word_by_word_is_as_intelligible_as_piper_tts_on_whole_sentences(client):
     def stream(seed):
         return record(client, SENTENCES[seed], word_by_word(SENTENCES[seed]), seed).samples

@@ -44,6 +44,7 @@ spec:
         - {name: HF_HUB_OFFLINE, value: {{ $values.offline | ternary "1" "0" | quote }}}
         - {name: RAY_USAGE_STATS_ENABLED, value: "0"}
         - {name: RAY_SERVE_FORCE_STOP_UNHEALTHY_REPLICAS, value: "1"}
+        - {name: RAY_worker_niceness, value: "0"}
         - {name: RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S, value: {{ $drainS | quote }}}
         {{- with $values.env }}{{ toYaml . | nindent 8 }}{{ end }}
       {{- if eq .name "head" }}
