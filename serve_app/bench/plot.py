@@ -26,20 +26,20 @@ def check_can_plot(path: Path) -> None:
 
 def plot(curves: Mapping[str, Sequence[Report]], path: Path) -> None:
     from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
     from matplotlib.ticker import LogFormatter
 
     figure = Figure(figsize=(12, 6.6), layout="constrained")
     spread, latency, faults, *others = figure.subplots(2, 3).flat
-    for index, (name, unsorted) in enumerate(curves.items()):
+    for index, unsorted in enumerate(curves.values()):
         reports, color = sorted(unsorted, key=_load), f"C{index}"
         loads, summaries = [_load(r) for r in reports], [r.summary() for r in reports]
         for number, report in enumerate(reports, 1):
             if times := [1000 * record.first_audio_s for record in report.heard]:
-                label = f"{name}, {_load(report):.3g}"
-                spread.ecdf(times, color=color, alpha=number / len(reports), label=label)
+                spread.ecdf(times, color=color, alpha=number / len(reports))
         for rank, style in (("p50", ":"), ("p90", "--"), ("p99", "-")):
             times = [s.get("first_audio_ms", {}).get(rank, math.nan) for s in summaries]
-            latency.plot(loads, times, f"o{style}", color=color, label=f"{name}, {rank}")
+            latency.plot(loads, times, f"o{style}", color=color, label=rank)
         for label, style, counts in (
             ("underrun", "o-", [s["with_underrun"] for s in summaries]),
             ("refused or failed", "x--", [s["utterances"] - s["heard"] for s in summaries]),
@@ -47,15 +47,15 @@ def plot(curves: Mapping[str, Sequence[Report]], path: Path) -> None:
             shares = [
                 100 * n / max(1, len(r.records)) for n, r in zip(counts, reports, strict=True)
             ]
-            faults.plot(loads, shares, style, color=color, label=f"{name}, {label}", clip_on=False)
+            faults.plot(loads, shares, style, color=color, label=label, clip_on=False)
         for axes, field in zip(others, _OTHER_FIELDS, strict=True):
             found = [summary.get(field, math.nan) for summary in summaries]
             values = [value["p99"] if isinstance(value, dict) else value for value in found]
             if not all(map(math.isnan, values)):
-                axes.plot(loads, values, "o-", color=color, label=name)
+                axes.plot(loads, values, "o-", color=color, clip_on=False)
     workload = reports[0].workload
     load = "Listeners at once" if workload.listeners else "Utterances a second"
-    spread.set(xlabel="First audio (ms)", ylabel="Share of utterances", xscale="log")
+    spread.set(xlabel="First audio (ms)", ylabel="Share (darker: more load)", xscale="log")
     spread.xaxis.set_major_formatter(LogFormatter())
     spread.xaxis.set_minor_formatter(LogFormatter())
     latency.set(xlabel=load, ylabel="First audio (ms)", ylim=(0, None))
@@ -66,8 +66,11 @@ def plot(curves: Mapping[str, Sequence[Report]], path: Path) -> None:
             axes.text(0.5, 0.5, "None", ha="center", transform=axes.transAxes)
     for axes in figure.axes:
         axes.grid(alpha=0.3)
-        if axes.lines:
-            axes.legend(fontsize=8)
+    for axes in (latency, faults):
+        styles = {line.get_label(): line.get_linestyle() for line in axes.lines}
+        axes.legend([Line2D([], [], color="gray", ls=ls) for ls in styles.values()], styles)
+    colors = [Line2D([], [], color=f"C{index}", lw=4) for index in range(len(curves))]
+    figure.legend(colors, curves, loc="outside lower center", ncols=len(curves))
     if workload.jitter_s:
         figure.suptitle(f"With simulated jitter of {1000 * workload.jitter_s:g} ms")
     figure.savefig(path, dpi=110)
