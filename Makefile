@@ -14,7 +14,7 @@ setup: ## Install and download all that the tests need.
 	$(BIN)/python -m tests.support.downloads
 
 test: setup
-	$(BIN)/python -m pytest $(ARGS)
+	scripts/test $(ARGS)
 
 lint:
 	@scripts/install test
