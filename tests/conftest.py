@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -18,6 +19,9 @@ _TOOLS = [
     Path(sys.executable).parent,
 ]
 os.environ["PATH"] = os.pathsep.join([*map(str, _TOOLS), os.environ["PATH"]])
+# A shell ignores SIGINT for what it runs in the background, and we would pass that on. A
+# `preexec_fn` is no cure: it forks beside gRPC's threads, which can crash the child.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=150, database=None

@@ -5,7 +5,6 @@ import json
 import re
 import signal
 import subprocess
-from functools import partial
 
 import pytest
 import yaml
@@ -135,9 +134,7 @@ def test_logs_are_json_with_the_trace_id_and_nothing_holds_the_text_or_the_key(c
 
 def test_status_watch_shows_the_replicas_again_and_again(cluster):
     command = [FIRSTWORD, "status", "--watch", "--url", cluster.url]
-    # A shell ignores SIGINT for what it runs in the background, and we would pass that on.
-    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=heed) as watch:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as watch:
         rows = (line for line in watch.stdout if line.startswith("decoder"))
         assert "closed" in next(rows) and "closed" in next(rows)
         watch.send_signal(signal.SIGINT)
