@@ -3,9 +3,21 @@
 import random
 import time
 
+import grpc
+
+from firstword.errors import FirstwordError
+
 _BACKOFF_S = (1, 2, 4)
 _JITTER = 0.25
 _MAX_HINT_S = 30  # Told to wait longer, the caller should decide.
+
+
+def retry_hint_s(failure: FirstwordError) -> float | None:
+    """None unless the call was turned away."""
+    # A gRPC server that stops cancels the calls that it has not yet begun (grpc/grpc#41785).
+    if failure.code is grpc.StatusCode.CANCELLED and failure.message != "Channel closed!":
+        return 0
+    return failure.retry_after_s
 
 
 class Backoff:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import grpc
 
 from firstword.errors import FirstwordError
-from firstword.retry import Backoff
+from firstword.retry import Backoff, retry_hint_s
 from firstword.v1 import speech_pb2 as pb
 
 # Starts a call, given its requests and its timeout.
@@ -65,7 +65,7 @@ class Speech:
             except grpc.RpcError as error:
                 failure = FirstwordError.from_rpc(error)
             # Never after Started, so no audio can come twice.
-            if not self.started and self._retry(failure.retry_after_s):
+            if not self.started and self._retry(retry_hint_s(failure)):
                 continue
             self._has_given_up = True
             if self._source_error:
@@ -130,7 +130,7 @@ class Speech:
         with self._lock:
             if self._call.is_active():
                 return False
-            is_refused = FirstwordError.from_rpc(self._call).retry_after_s is not None
+            is_refused = retry_hint_s(FirstwordError.from_rpc(self._call)) is not None
             return not is_refused or self._has_given_up or self._cancelled.is_set()
 
     def _send_all(self, pieces: Iterable[str]) -> None:

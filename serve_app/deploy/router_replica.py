@@ -24,6 +24,7 @@ from serve_app.telemetry.usage import Usage
 _POLL_S = 0.05
 _FIRST_LINKS_S = 5
 _HTTP_GRACE_S = 1
+_LAST_CALLS_S = 0.25  # For calls that were on their way when their clients were sent elsewhere.
 
 
 class RouterReplica:
@@ -79,17 +80,21 @@ class RouterReplica:
     async def __del__(self) -> None:
         self._router.is_leaving = True
         await asyncio.sleep(self._router.settings.router.lame_duck_s)
-        self._router.is_stopping = True
-        self._http.retire()
         if self._has_successor():
             await self._http.stop_listening()  # Otherwise it stays, to answer probes.
-        await asyncio.gather(self._grpc.stop(), self._router.drain())
+        self._http.retire()
+        await asyncio.gather(self._grpc.stop(), self._drain())
         await self._http.stop(_HTTP_GRACE_S)
         for task in self._tasks:
             task.cancel()
         self._router.releases.scorer.close()
         await self._router.pool.close()
         await self._reporter.stop()
+
+    async def _drain(self) -> None:
+        await asyncio.sleep(_LAST_CALLS_S)
+        self._router.is_stopping = True
+        await self._router.drain()
 
     def _has_successor(self) -> bool:
         own = self._directory.own

@@ -18,6 +18,7 @@ from serve_app.stages.server import StageServer
 from serve_app.telemetry.usage import Usage
 
 _STALLS_BEFORE_RESTART = 3
+_FIRST_LINKS_S = 3  # A router that is frozen, or serves other weights, never links.
 
 
 class StageReplica:
@@ -41,6 +42,10 @@ class StageReplica:
         )
         gc.freeze()  # Or each full collection would walk all that start-up made, in mid-speech.
         await directory.publish("replica", asdict(entry))
+        # Once we return, Serve drains the replica that we replace. Routers must have us by then.
+        peers = (await directory.read("replica")).values()
+        num_routers = sum(peer["stage"] == "router" for peer in peers)
+        await self._server.wait_for_links(num_routers, _FIRST_LINKS_S)
         self._reporting = asyncio.create_task(repeat(self._report_metrics, lambda: REPORT_S))
 
     async def check_health(self) -> None:

@@ -24,6 +24,7 @@ from serve_app.telemetry.spans import parse_traceparent, spans
 
 _SHORT_OF_MEMORY = 0.9  # Ray ends processes at 0.95.
 _TRACE_DELAY_S = 0.005  # The packet goes first.
+_LINK_POLL_S = 0.02
 _SPAN_NAMES = {"lm": "firstword.lm.first_frame", "decoder": "firstword.decode.first_packet"}
 
 
@@ -88,6 +89,11 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
         await self._server.start()
         self._heartbeat = asyncio.create_task(self._beat())
         return join_address(host, port)
+
+    async def wait_for_links(self, count: int, timeout_s: float) -> None:
+        deadline = time.monotonic() + timeout_s
+        while len(self._links) < count and time.monotonic() < deadline:
+            await asyncio.sleep(_LINK_POLL_S)
 
     async def drain(self, timeout_s: float) -> None:
         """Takes no new utterance, and waits for the seated ones to finish or move."""

@@ -2,10 +2,12 @@ import asyncio
 import subprocess
 import sys
 import threading
+import time
 
 import pytest
 
 from firstword import AsyncClient, Client, FirstwordError, retry
+from serve_app.api.grpc_server import GrpcServer
 from serve_app.api.ports import free_ports
 from tests.support.fakes import heard, until
 from tests.support.rig import NEVER_IDLE, echo_cluster
@@ -97,6 +99,18 @@ async def test_a_refused_call_is_retried_with_all_its_text(text):
         await until(lambda: any(stage.server.admission._refusals for stage in rig.stages))
         holder.cancel()
         assert heard(await reading) == "Said once."
+
+
+async def test_calls_that_a_stopping_router_had_not_begun_go_to_its_successor():
+    async with echo_cluster() as rig, AsyncClient(rig.address) as client:
+        await client.voices()  # Connects to the old one.
+        successor = GrpcServer(rig.router)
+        await successor.start("127.0.0.1", int(rig.address.split(":")[1]))
+        rig._ports.append(successor)
+        speeches = [client.speak("Still said.") for _ in range(5)]
+        time.sleep(0.2)  # The calls arrive while the server's loop is held.
+        await rig._ports[0].stop()
+        assert [heard(await speech.read()) for speech in speeches] == ["Still said."] * 5
 
 
 async def test_a_cancel_ends_the_wait_for_a_retry(monkeypatch):
