@@ -37,16 +37,14 @@ def with_canary(folder: Path, source: Path, share: float) -> list[str]:
 
 
 def run(cluster: Cluster, timeout_s: float = 400) -> dict[str, Any]:
-    rollout: dict[str, Any] = {}
-
-    def is_rolled_back() -> bool:
-        # This answer is kept: the next may be from a router that has yet to hear of the decision.
-        rollout.update(json.loads(cluster.get("/v1/rollouts"))["rollouts"][0])
-        return rollout["state"] == "rolled_back"
+    def rolled_back() -> dict[str, Any] | None:
+        rollout = dict(json.loads(cluster.get("/v1/rollouts"))["rollouts"][0])
+        return rollout if rollout["state"] == "rolled_back" else None
 
     with Crowd(cluster.address, _LISTENERS) as crowd:
         started = time.monotonic()
-        wait_for(is_rolled_back, timeout_s, 0.5)
+        # This answer is kept: the next may be from a router that has yet to hear of the decision.
+        rollout = wait_for(rolled_back, timeout_s, 0.5)
         took_s = time.monotonic() - started
     return {
         "rolled_back_after_s": round(took_s),

@@ -21,7 +21,9 @@ def test_a_damaged_voice_is_rolled_back_and_an_operator_has_the_last_word(tmp_pa
         result = canary.run(cluster, timeout_s=300)
         assert result["reason"].startswith("MOS") and not result["errors"]
         wait_for(lambda: who_answers(cluster) == {"v1"})
-        wait_for(lambda: "is rolled back" in firstword("rollout", "--url", cluster.url).stdout)
+        wait_for(
+            lambda: "narrator is rolled back" in firstword("rollout", "--url", cluster.url).stdout
+        )
         assert "rolled_back" in (tmp_path / "rollouts/narrator@v1@v2.json").read_text()
         for action, version in (("promote", "v2"), ("rollback", "v1")):
             assert firstword("rollout", action, "--url", cluster.url).returncode == 0
