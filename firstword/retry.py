@@ -15,6 +15,7 @@ _MAX_HINT_S = 30  # Told to wait longer, the caller should decide.
 def retry_hint_s(failure: FirstwordError) -> float | None:
     """None unless the call was turned away."""
     # A gRPC server that stops cancels the calls that it has not yet begun (grpc/grpc#41785).
+    # "Channel closed!" is our own client's closing.
     if failure.code is grpc.StatusCode.CANCELLED and failure.message != "Channel closed!":
         return 0
     return failure.retry_after_s
