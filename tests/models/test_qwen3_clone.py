@@ -24,7 +24,7 @@ from serve_app.text.chunker import Chunk
 from serve_app.voices.store import VoiceStore
 from tests.support.qwen3_clips import to_pcm, voiced
 from tests.support.reference import run_reference
-from tests.support.rig import NEVER_IDLE, Rig, Stage
+from tests.support.rig import UNHURRIED, Rig, Stage
 
 MAX_FRAMES = 30
 SHORT = "Good morning to you."
@@ -163,7 +163,7 @@ def test_others_speak_while_a_voice_is_prepared_once(request, stage, folder, mon
     encode = engine._clones._encode
 
     def slow_encode(*clip):
-        clips.append(may_encode.wait(20))
+        clips.append(may_encode.wait(600))
         return encode(*clip)
 
     monkeypatch.setattr(engine._clones, "_encode", slow_encode)
@@ -190,7 +190,7 @@ def test_hints_are_bounded_and_ready_a_voice_with_no_step(
 ):
     engine, may_load = request.getfixturevalue(stage), threading.Event()
     clones, load = engine._clones, engine._clones._store.load
-    monkeypatch.setattr(clones._store, "load", lambda voice: may_load.wait(20) and load(voice))
+    monkeypatch.setattr(clones._store, "load", lambda voice: may_load.wait(600) and load(voice))
     voice = VoiceStore(folder).add("", "hinted", to_pcm(voiced(1, 170)), "Hinted.", "", 99)
     spec = StreamSpec("hinted", "en", clone=voice.id)
     engine.prepare(StreamSpec("default", "en"))
@@ -221,9 +221,7 @@ async def test_a_clone_goes_on_when_its_decoder_is_lost(
 ):
     """Through the real router and links, to a replica that has never seen the voice."""
     card, options = family.read_card(checkpoints / "base"), EngineOptions(voices_dir=folder)
-    settings = Settings(
-        voices={"dir": folder}, text=NEVER_IDLE, admission={"max_rtf": None}, quality={"share": 0}
-    )
+    settings = Settings(voices={"dir": folder}, quality={"share": 0}, **UNHURRIED)
     rig = Rig(settings, [card], {})
 
     async def start(stage, engine):

@@ -24,6 +24,14 @@ from tests.support.downloads import piper_voice
 from tests.support.fakes import CARD, EchoDecoder, EchoLm, until
 
 NEVER_IDLE = {"idle_ms": 60_000}
+# For the lane that runs at the lowest priority, where a step can take many seconds.
+UNHURRIED = {
+    "text": {"idle_ms": 1_000_000},
+    "stream": {"timeout_s": 1000},
+    "admission": {"max_rtf": None},
+    "failover": {"ping_timeout_ms": 1_000_000, "stall_s": 1000, "wait_s": 1000},
+    "limits": {"handshake_s": 1000},
+}
 
 
 class FixedCosts(CostModel):
@@ -134,7 +142,7 @@ class Rig:
     async def _link(self, router):
         await router.pool.update(stage.replica for stage in self.stages)
         wanted = {stage.replica for stage in self.stages}
-        await until(lambda: wanted <= {link.replica for link in router.pool.live()})
+        await until(lambda: wanted <= {link.replica for link in router.pool.live()}, 120)
 
 
 @contextlib.asynccontextmanager
