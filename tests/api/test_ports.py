@@ -143,7 +143,8 @@ async def test_a_call_that_never_sends_its_request_is_ended(method):
 
 async def test_a_client_that_stops_reading_is_timed_out(caplog):
     async with echo_cluster(stream={"timeout_s": 0.5}) as rig, rig.client() as client:
-        speech = client.speak("Never read. " * 8000)
+        # The bulkiest format, so that few steps fill the buffers on the way.
+        speech = client.speak("Never read. " * 8000, encoding="pcm_f32le", sample_rate=48_000)
         await until(lambda: rig.router.utterances)
         await rig.until_idle()
         with pytest.raises(FirstwordError, match="DEADLINE_EXCEEDED"):
