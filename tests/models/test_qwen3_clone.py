@@ -163,7 +163,7 @@ def test_others_speak_while_a_voice_is_prepared_once(request, stage, folder, mon
     encode = engine._clones._encode
 
     def slow_encode(*clip):
-        clips.append(may_encode.wait(600))
+        clips.append(may_encode.wait(120))
         return encode(*clip)
 
     monkeypatch.setattr(engine._clones, "_encode", slow_encode)
@@ -190,7 +190,7 @@ def test_hints_are_bounded_and_ready_a_voice_with_no_step(
 ):
     engine, may_load = request.getfixturevalue(stage), threading.Event()
     clones, load = engine._clones, engine._clones._store.load
-    monkeypatch.setattr(clones._store, "load", lambda voice: may_load.wait(600) and load(voice))
+    monkeypatch.setattr(clones._store, "load", lambda voice: may_load.wait(20) and load(voice))
     voice = VoiceStore(folder).add("", "hinted", to_pcm(voiced(1, 170)), "Hinted.", "", 99)
     spec = StreamSpec("hinted", "en", clone=voice.id)
     engine.prepare(StreamSpec("default", "en"))

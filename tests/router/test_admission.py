@@ -118,11 +118,10 @@ async def test_a_degraded_model_sheds_batch_work_and_takes_fixed_steps(keys):
                 with pytest.raises(FirstwordError, match="INTERNAL"):
                     await live.speak(POISON).read()
             assert "degraded" in (await enter(bulk)).message
-            # The steps and not the packets, which are shorter whenever the LM is behind.
-            step_sizes = []
-            rig.decoder.before_step = lambda batch: step_sizes.extend(batch.values())
-            assert heard(await live.speak("x" * 30).read()) == "x" * 30
-            assert set(step_sizes) == {6}
+            # The LM says it all in one step, since a packet is shorter whenever the LM is behind.
+            rig.lm.before_step = lambda batch: batch.update(dict.fromkeys(batch, 30))
+            packets = [heard(packet) async for packet in live.speak("x" * 30)]
+            assert packets == ["x" * 6] * 5
 
 
 @pytest.mark.parametrize("secret", [None, "wrong"])
