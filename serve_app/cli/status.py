@@ -10,7 +10,7 @@ import click
 from serve_app.cli.common import print_table
 from serve_app.cli.http import call, url_options
 
-_COLUMNS = ("stage", "id", "model", "node", "pid", "streams", "rtf", "breaker", "version")
+_COLUMNS = "stage id model node pid streams rtf breaker version runs_on"
 _REFRESH_S = 1
 
 
@@ -44,11 +44,12 @@ def status(url: str, ca_file: str | None, as_json: bool, watch: bool) -> None:
 
 
 def _show(answer: dict[str, Any]) -> None:
-    rows = [
-        [*(row[column] for column in _COLUMNS), "draining" * row["draining"]]
+    columns = _COLUMNS.split()
+    rows = [  # An older server lacks the later columns.
+        [*(row.get(column, "") for column in columns), "draining" * row["draining"]]
         for row in answer["replicas"]
     ]
-    print_table([[*(column.upper() for column in _COLUMNS), ""], *rows])
+    print_table([[*(column.upper() for column in columns), ""], *rows])
     for model in answer["models"]:
         if model["degraded"] or model["breaker"] != "closed":
             state = f"its breaker is {model['breaker']}" + "; it is degraded" * model["degraded"]

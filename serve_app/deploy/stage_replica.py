@@ -39,6 +39,7 @@ class StageReplica:
             device=f"{directory.node}/{gpu or 'cpu'}",
             device_share=1 if gpu else min(1, options.threads / num_allowed_cores()),
             is_on_gpu=gpu is not None,
+            runs_on=self._server.runs_on,
         )
         gc.freeze()  # Or each full collection would walk all that start-up made, in mid-speech.
         await directory.publish("replica", asdict(entry))

@@ -123,6 +123,7 @@ class Engine(ABC, Generic[S]):
 
     max_streams: int
     max_batch: int
+    runs_on: str = ""  # The code that does its arithmetic, for `firstword status`.
 
     @abstractmethod
     def open(self, spec: StreamSpec) -> S: ...

@@ -29,6 +29,7 @@ class Replica:
     device: str = ""  # A GPU, or a node's cores.
     device_share: float = 1  # How much of the device a step occupies.
     is_on_gpu: bool = False
+    runs_on: str = ""
     streams: int = 0  # A router's, as last published. Stages report theirs on the link.
     version: str = ""
     started_at: float = 0

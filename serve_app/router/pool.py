@@ -60,6 +60,7 @@ class ReplicaPool:
         link = self._links.get(replica.id)
         return row | {
             "version": replica.version,
+            "runs_on": replica.runs_on,
             "address": replica.address,
             "streams": link.load.streams if link else replica.streams,
             "seats": link.load.seats if link else 0,

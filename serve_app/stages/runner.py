@@ -63,7 +63,7 @@ class StageRunner:
         self._self_test = self_test
         self._num_failed_steps = 0
         self.queue_depth = 0  # The streams that the last step left waiting.
-        self.max_streams = engine.max_streams
+        self.max_streams, self.runs_on = engine.max_streams, engine.runs_on
         self.is_lean = False
         self.steps: deque[tuple[int, float]] = deque(maxlen=10_000)  # Streams and seconds.
         self.outputs: list[tuple[Hashable, pb.StreamOutput]] = []

@@ -57,6 +57,10 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
         return self._thread.is_alive()
 
     @property
+    def runs_on(self) -> str:
+        return self._built.result().runs_on
+
+    @property
     def step_age_s(self) -> float:
         started_at = self._step_started_at
         return 0.0 if started_at is None else time.monotonic() - started_at
