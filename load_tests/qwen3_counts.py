@@ -12,7 +12,7 @@ from unittest import mock
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from serve_app.models.qwen3 import fused_ops
+from serve_app.models.runtime.kernels import fused
 from tests.support.qwen3_shapes import SHAPES
 
 # An H100 SXM's data sheet, without sparsity. Torch runs float32 convolutions in TF32, not products.
@@ -74,7 +74,7 @@ def count(step: Callable[[], object]) -> Counts:
     def launch(name: str, *_: Any, **__: Any) -> None:
         counts.launches[f"fused {name}"] += 1
 
-    with mock.patch.object(fused_ops, "launch", launch), _Counting(counts):
+    with mock.patch.object(fused, "launch", launch), _Counting(counts):
         step()
     return counts
 

@@ -18,9 +18,9 @@ from torch.profiler import ProfilerActivity, profile
 
 from load_tests.qwen3_counts import LAUNCH_S, TALKER_POSITIONS, Counts, count, count_talker
 from serve_app.models.qwen3.codec import Codec
-from serve_app.models.qwen3.graphs import BucketedStep, Capture, batch_buckets, default_capture
-from serve_app.models.qwen3.kernels import should_fuse
 from serve_app.models.qwen3.predictor import FramePredictor
+from serve_app.models.runtime.graphs import BucketedStep, Capture, batch_buckets, default_capture
+from serve_app.models.runtime.kernels.choice import should_fuse
 from tests.support.qwen3_random import random_codec, random_predictor
 from tests.support.qwen3_shapes import SHAPES
 

@@ -13,7 +13,7 @@ from serve_app.models.catalog import open_models
 from serve_app.models.piper.family import config_path
 from serve_app.models.qwen3 import family as qwen3
 from serve_app.models.qwen3.config import ALL_FILES, CODEC_WEIGHTS, GENERATION, MERGES
-from serve_app.models.qwen3.weights import Weights
+from serve_app.models.runtime.weights import Weights
 from tests.support.downloads import piper_voice
 
 DAMAGE = {

@@ -9,8 +9,8 @@ import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from load_tests.qwen3_steps import agrees_when_padded, make_cases
-from serve_app.models.qwen3 import products
-from serve_app.models.qwen3.graphs import CudaCapture, batch_buckets
+from serve_app.models.runtime import products
+from serve_app.models.runtime.graphs import CudaCapture, batch_buckets
 from tests.support.qwen3_random import random_codec, random_predictor
 
 BATCHES = [[0, 1, 2, 3], [2, 0, 3], [1], [3, 1, 0]]

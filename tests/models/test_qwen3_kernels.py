@@ -9,10 +9,17 @@ import pytest
 import torch
 
 from load_tests.qwen3_counts import count
-from serve_app.models.qwen3 import fused_ops, ops, sampling
+from serve_app.models.runtime import sampling
+from serve_app.models.runtime.kernels import fused, plain
 from tests.support.qwen3_random import random_codec, random_predictor
 
-PLAIN = {"attend": ops.attend, "gate": ops.gate, "snake": ops.snake, "sample": sampling.sample}
+PLAIN = {name: getattr(plain, name) for name in ("attend", "gate", "snake")}
+PLAIN["sample"] = sampling.sample
+    "attend": plain.attend,
+    "gate": plain.gate,
+    "snake": plain.snake,
+    "sample": sampling.sample,
+}
 
 
 @pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="needs Triton")
@@ -24,12 +31,12 @@ def test_the_interpreted_kernels_equal_the_plain_operations():
 @pytest.mark.parametrize("wrong", [None, *PLAIN, "launch"])
 def test_a_wrong_or_failing_kernel_leaves_the_plain_ones_in_use(wrong, monkeypatch):
     if wrong == "launch":
-        monkeypatch.setattr(fused_ops, "launch", lambda *_, **__: 1 / 0)
+        monkeypatch.setattr(fused, "launch", lambda *_, **__: 1 / 0)
     else:
-        for name, plain in PLAIN.items():
-            monkeypatch.setattr(fused_ops, name, plain)
+        for name, operation in PLAIN.items():
+            monkeypatch.setattr(fused, name, operation)
     if wrong in PLAIN:
-        monkeypatch.setattr(fused_ops, wrong, lambda *inputs: PLAIN[wrong](*inputs).flip(0))
+        monkeypatch.setattr(fused, wrong, lambda *inputs: PLAIN[wrong](*inputs).flip(0))
     model = (
         random_codec("tiny", 1) if wrong == "snake" else random_predictor("tiny", 1, num_codes=4)
     )

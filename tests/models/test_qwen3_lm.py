@@ -10,7 +10,7 @@ import torch
 from serve_app.errors import RequestError
 from serve_app.models.base import EngineOptions, Input, StreamSpec
 from serve_app.models.qwen3 import family
-from serve_app.models.qwen3.header import read_header
+from serve_app.models.runtime.header import read_header
 from serve_app.text.chunker import Chunk
 from tests.support.engines import drain, run
 from tests.support.reference import checkpoint_job, run_reference

@@ -3,7 +3,7 @@ import torch
 from transformers import TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
 from serve_app.models.qwen3.predictor import NOT_FINITE
-from serve_app.models.qwen3.sampling import sample
+from serve_app.models.runtime.sampling import sample
 from tests.support.qwen3_random import random_predictor
 
 

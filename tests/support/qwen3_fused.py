@@ -9,7 +9,8 @@ from functools import partial
 
 import torch
 
-from serve_app.models.qwen3 import fused_ops, sampling
+from serve_app.models.runtime import sampling
+from serve_app.models.runtime.kernels import fused
 from tests.support.qwen3_random import random_codec, random_predictor
 
 POINTERS = {torch.float32: "*fp32", torch.bfloat16: "*bf16", torch.int64: "*i64"}
@@ -27,7 +28,7 @@ def interpret(shape="tiny-wide", dtype="float32", num_codes=4):
     uniform = torch.linspace(1 - 1e-7, 0, 12)
     for top_p in (1.0, 0.7):
         arguments = logits, torch.full([12], 1.5), uniform, 6, top_p
-        found = fused_ops.sample(*arguments)
+        found = fused.sample(*arguments)
         assert 0 <= found[0] < 30 and torch.equal(found[1:], sampling.sample(*arguments)[1:])
 
 
@@ -36,7 +37,7 @@ def compile_for_h100(shape="0.6B", dtype="bfloat16"):
     import triton
     from triton.backends.compiler import GPUTarget
 
-    from serve_app.models.qwen3 import triton_kernels
+    from serve_app.models.runtime.kernels import triton_kernels
 
     variants = set()
 
@@ -44,7 +45,7 @@ def compile_for_h100(shape="0.6B", dtype="bfloat16"):
         kinds = tuple(POINTERS[a.dtype] if torch.is_tensor(a) else "i32" for a in arguments)
         variants.add((name, kinds, tuple(constants.items())))
 
-    fused_ops.launch = launch
+    fused.launch = launch
     for model in (random_predictor(shape, 1, "meta", dtype), random_codec(shape, 1, "meta")):
         model.kernels.use(is_fused=True)
         model.trial_step()

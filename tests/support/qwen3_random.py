@@ -7,7 +7,7 @@ import torch
 from serve_app.models.qwen3.codec import Codec
 from serve_app.models.qwen3.config import CodecConfig, Config, Sampling, parse
 from serve_app.models.qwen3.predictor import FramePredictor
-from serve_app.models.qwen3.weights import Weights
+from serve_app.models.runtime.weights import Weights
 from tests.support.qwen3_shapes import codec_config, model_config
 
 

@@ -16,12 +16,12 @@ from serve_app.models.qwen3.codec_layers import (
     Upsample,
 )
 from serve_app.models.qwen3.config import CODEC_STEP_FRAMES, DecoderConfig
-from serve_app.models.qwen3.graphs import BucketedStep, Capture
-from serve_app.models.qwen3.kernels import Kernels, should_fuse
-from serve_app.models.qwen3.layers import Rope, TransformerLayer
-from serve_app.models.qwen3.ops import Heads, Rotation, rms_norm
-from serve_app.models.qwen3.products import Linear
-from serve_app.models.qwen3.weights import Weights
+from serve_app.models.runtime.graphs import BucketedStep, Capture
+from serve_app.models.runtime.kernels.choice import Kernels, should_fuse
+from serve_app.models.runtime.kernels.plain import Heads, Rotation, rms_norm
+from serve_app.models.runtime.layers import Rope, TransformerLayer
+from serve_app.models.runtime.products import Linear
+from serve_app.models.runtime.weights import Weights
 
 MAX_STEP_FRAMES = max(CODEC_STEP_FRAMES)
 Layer = Callable[[Tensor, Tensor], Tensor]

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from serve_app.models.qwen3.config import CodecConfig, EncoderConfig
-from serve_app.models.qwen3.weights import Weights
+from serve_app.models.runtime.weights import Weights
 
 
 class _Conv:

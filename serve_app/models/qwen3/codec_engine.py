@@ -20,10 +20,10 @@ from serve_app.models.qwen3.config import (
     load_codec_config,
     load_config,
 )
-from serve_app.models.qwen3.device import claim_device
-from serve_app.models.qwen3.graphs import Capture, default_capture
 from serve_app.models.qwen3.prompt_cache import Prompt
-from serve_app.models.qwen3.weights import Weights
+from serve_app.models.runtime.device import claim_device
+from serve_app.models.runtime.graphs import Capture, default_capture
+from serve_app.models.runtime.weights import Weights
 
 if TYPE_CHECKING:  # It brings in the telemetry, and the rest of this file needs torch alone.
     from serve_app.models.qwen3.clones import Clones

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from serve_app.models.qwen3.kernels import Kernels
-from serve_app.models.qwen3.products import Conv, Linear
-from serve_app.models.qwen3.weights import Weights
+from serve_app.models.runtime.kernels.choice import Kernels
+from serve_app.models.runtime.products import Conv, Linear
+from serve_app.models.runtime.weights import Weights
 
 
 class SlotState:

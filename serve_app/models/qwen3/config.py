@@ -10,6 +10,7 @@ import numpy as np
 
 from serve_app.errors import SetupError
 from serve_app.models.files import read_json, reading
+from serve_app.models.runtime.shape import TransformerConfig
 
 CONFIG, WEIGHTS, GENERATION = "config.json", "model.safetensors", "generation_config.json"
 VOCABULARY, MERGES = "vocab.json", "merges.txt"
@@ -17,18 +18,6 @@ CODEC_CONFIG, CODEC_WEIGHTS = f"speech_tokenizer/{CONFIG}", f"speech_tokenizer/{
 ALL_FILES = (CONFIG, GENERATION, VOCABULARY, MERGES, CODEC_CONFIG, CODEC_WEIGHTS, WEIGHTS)
 FRAME_DTYPE = np.dtype("<i2")
 CODEC_STEP_FRAMES = (1, 2, 4, 8)  # Each has graphs of its own.
-
-
-@dataclass(frozen=True)
-class TransformerConfig:
-    hidden_size: int
-    intermediate_size: int
-    num_hidden_layers: int
-    num_attention_heads: int
-    num_key_value_heads: int
-    head_dim: int
-    rms_norm_eps: float
-    rope_theta: float
 
 
 @dataclass(frozen=True)

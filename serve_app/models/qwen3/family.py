@@ -10,8 +10,8 @@ from serve_app.models.base import Engine, EngineOptions, ModelCard
 from serve_app.models.files import fetch, read_json, reading
 from serve_app.models.qwen3 import config as files
 from serve_app.models.qwen3.config import load_codec_config, load_config
-from serve_app.models.qwen3.header import read_header
 from serve_app.models.qwen3.voices import SCRIPTS, language_tags, voice_languages
+from serve_app.models.runtime.header import read_header
 from serve_app.text.chunker import ChunkPolicy
 
 _HUB_NAME = re.compile(r"[\w][\w.-]*/[\w.-]+")

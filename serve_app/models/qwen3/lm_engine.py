@@ -13,15 +13,15 @@ from serve_app.errors import RequestError, Status, invalid
 from serve_app.models.base import Engine, EngineOptions, Output, StreamSpec
 from serve_app.models.qwen3.clones import Clones
 from serve_app.models.qwen3.config import FRAME_DTYPE, WEIGHTS, load_config, load_sampling
-from serve_app.models.qwen3.device import claim_device
-from serve_app.models.qwen3.graphs import default_capture
 from serve_app.models.qwen3.lm_stream import LmStream
 from serve_app.models.qwen3.predictor import NOT_FINITE, FramePredictor
 from serve_app.models.qwen3.prompt import Clone, PromptBuilder
 from serve_app.models.qwen3.reference import ReferenceEncoder
 from serve_app.models.qwen3.talker import MAX_POSITIONS, Talker
 from serve_app.models.qwen3.tokenizer import Tokenizer
-from serve_app.models.qwen3.weights import Weights
+from serve_app.models.runtime.device import claim_device
+from serve_app.models.runtime.graphs import default_capture
+from serve_app.models.runtime.weights import Weights
 
 _LAST_POSITION = MAX_POSITIONS - 2  # Beyond it vLLM would end the request by itself.
 _MAX_PROMPT_POSITIONS = MAX_POSITIONS // 2

@@ -7,13 +7,13 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from serve_app.models.qwen3.config import Sampling, TalkerConfig
-from serve_app.models.qwen3.graphs import BucketedStep, Capture
-from serve_app.models.qwen3.kernels import Kernels, should_fuse
-from serve_app.models.qwen3.layers import Rope, TransformerLayer
-from serve_app.models.qwen3.ops import rms_norm
-from serve_app.models.qwen3.products import Linear
-from serve_app.models.qwen3.sampling import penalize_repeats
-from serve_app.models.qwen3.weights import Weights
+from serve_app.models.runtime.graphs import BucketedStep, Capture
+from serve_app.models.runtime.kernels.choice import Kernels, should_fuse
+from serve_app.models.runtime.kernels.plain import rms_norm
+from serve_app.models.runtime.layers import Rope, TransformerLayer
+from serve_app.models.runtime.products import Linear
+from serve_app.models.runtime.sampling import penalize_repeats
+from serve_app.models.runtime.weights import Weights
 
 NOT_FINITE = -1  # Every code of a row whose values overflowed.
 _NAME = "talker.code_predictor"

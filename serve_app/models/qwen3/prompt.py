@@ -9,10 +9,10 @@ from torch.nn import functional as F
 
 from serve_app.models.base import StreamSpec
 from serve_app.models.qwen3.config import Config
-from serve_app.models.qwen3.products import Linear
 from serve_app.models.qwen3.tokenizer import Tokenizer
 from serve_app.models.qwen3.voices import language_id, speaker_id
-from serve_app.models.qwen3.weights import Weights
+from serve_app.models.runtime.products import Linear
+from serve_app.models.runtime.weights import Weights
 
 
 class Clone(NamedTuple):

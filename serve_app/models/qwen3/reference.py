@@ -13,7 +13,7 @@ from serve_app.models.qwen3.codec_encoder import CodecEncoder
 from serve_app.models.qwen3.config import CODEC_WEIGHTS, Config, load_codec_config
 from serve_app.models.qwen3.speaker_encoder import SpeakerEncoder
 from serve_app.models.qwen3.tokenizer import Tokenizer
-from serve_app.models.qwen3.weights import Weights
+from serve_app.models.runtime.weights import Weights
 
 
 class Reference(NamedTuple):

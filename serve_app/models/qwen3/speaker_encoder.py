@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from serve_app.models.qwen3.config import SpeakerConfig
-from serve_app.models.qwen3.weights import Weights
+from serve_app.models.runtime.weights import Weights
 
 _FFT, _HOP = 1024, 256
 # Slaney's mel scale is linear up to a knee, and logarithmic above it.

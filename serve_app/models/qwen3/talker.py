@@ -14,10 +14,11 @@ from torch import Tensor
 
 from serve_app.errors import SetupError
 from serve_app.models.base import EngineOptions
-from serve_app.models.qwen3.config import WEIGHTS, TalkerConfig, TransformerConfig
-from serve_app.models.qwen3.device import memory_fraction
-from serve_app.models.qwen3.graphs import batch_buckets
-from serve_app.models.qwen3.weights import Weights
+from serve_app.models.qwen3.config import WEIGHTS, TalkerConfig
+from serve_app.models.runtime.device import memory_fraction
+from serve_app.models.runtime.graphs import batch_buckets
+from serve_app.models.runtime.shape import TransformerConfig
+from serve_app.models.runtime.weights import Weights
 
 MAX_POSITIONS = 1280  # Prompt and frames. The longest segment has about 200 tokens and 450 frames.
 _BLOCK_POSITIONS = 128

@@ -9,7 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from serve_app.models.qwen3 import fused_ops, ops, sampling
+from serve_app.models.runtime import sampling
+from serve_app.models.runtime.kernels import fused, plain
 
 logger = logging.getLogger("firstword")
 _SWITCH = "QWEN3_FUSED_KERNELS"
@@ -27,16 +28,16 @@ class Kernels:
 
     def use(self, is_fused: bool) -> None:
         self.is_fused = is_fused
-        self.attend = fused_ops.attend if is_fused else ops.attend
-        self.gate = fused_ops.gate if is_fused else ops.gate
-        self.snake = fused_ops.snake if is_fused else ops.snake
-        self.sample = fused_ops.sample if is_fused else sampling.sample
+        self.attend = fused.attend if is_fused else plain.attend
+        self.gate = fused.gate if is_fused else plain.gate
+        self.snake = fused.snake if is_fused else plain.snake
+        self.sample = fused.sample if is_fused else sampling.sample
 
     def try_fused(self, step: Callable[[], object]) -> None:
         """Keeps the fused kernels if every call in `step` agrees with the plain operation."""
         self.attend, self.sample = _attend_both_ways, _sample_both_ways
-        self.gate = partial(_both_ways, ops.gate, fused_ops.gate)
-        self.snake = partial(_both_ways, ops.snake, fused_ops.snake)
+        self.gate = partial(_both_ways, plain.gate, fused.gate)
+        self.snake = partial(_both_ways, plain.snake, fused.snake)
         try:
             step()
         except Exception as error:  # Triton also fails where it finds no C compiler.
@@ -47,18 +48,18 @@ class Kernels:
 
 
 def _both_ways(
-    plain: Callable[..., Tensor], fused: Callable[..., Tensor], *arguments: Any
+    trusted: Callable[..., Tensor], tried: Callable[..., Tensor], *arguments: Any
 ) -> Tensor:
-    return _agreed(plain.__name__, plain(*arguments), fused(*arguments))
+    return _agreed(trusted.__name__, trusted(*arguments), tried(*arguments))
 
 
 def _attend_both_ways(
-    cache: Tensor, start: int, rotation: ops.Rotation, heads: ops.Heads, x: Tensor
+    cache: Tensor, start: int, rotation: plain.Rotation, heads: plain.Heads, x: Tensor
 ) -> Tensor:
     # Only the fused kernel's cache is kept, so what it writes is checked apart.
     copy, stop = cache.clone(), start + x.shape[1]
-    expected = ops.attend(copy, start, rotation, heads, x)
-    found = fused_ops.attend(cache, start, rotation, heads, x)
+    expected = plain.attend(copy, start, rotation, heads, x)
+    found = fused.attend(cache, start, rotation, heads, x)
     _agreed("attend's cache", copy[:, :, :, :stop], cache[:, :, :, :stop])
     return _agreed("attend", expected, found)
 
@@ -67,7 +68,7 @@ def _sample_both_ways(
     logits: Tensor, temperature: Tensor, uniform: Tensor, top_k: int, top_p: float
 ) -> Tensor:
     arguments = logits, temperature, uniform, top_k, top_p
-    expected, found = sampling.sample(*arguments), fused_ops.sample(*arguments)
+    expected, found = sampling.sample(*arguments), fused.sample(*arguments)
     # Tokens with equal logits may be ranked in either order.
     if not torch.equal(logits.gather(1, expected[:, None]), logits.gather(1, found[:, None])):
         raise ArithmeticError("the fused sample differs from the plain one")

@@ -1,4 +1,4 @@
-"""The operations that have a fused GPU kernel, in plain torch. See kernels.py."""
+"""The operations that have a fused GPU kernel, in plain torch. See choice.py."""
 
 from dataclasses import dataclass
 
@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from serve_app.models.qwen3.config import TransformerConfig
-from serve_app.models.qwen3.products import Linear
+from serve_app.models.runtime.products import Linear
+from serve_app.models.runtime.shape import TransformerConfig
 
 Rotation = tuple[Tensor, Tensor]
 

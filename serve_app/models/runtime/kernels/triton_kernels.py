@@ -1,5 +1,5 @@
 # mypy: disable-error-code="no-untyped-def, untyped-decorator"
-"""The kernels behind fused_ops.py. Interpreted on a CPU and compiled for an H100, never run on one.
+"""The kernels behind fused.py. Interpreted on a CPU and compiled for an H100, never run on one.
 
 They compute in float32. An RMS norm scales a whole row, so it commutes with the product that
 follows it: the kernel after that product applies it, which saves the norm's own launch.

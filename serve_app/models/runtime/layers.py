@@ -5,11 +5,11 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from serve_app.models.qwen3.config import TransformerConfig
-from serve_app.models.qwen3.kernels import Kernels
-from serve_app.models.qwen3.ops import Heads, Rotation
-from serve_app.models.qwen3.products import Linear
-from serve_app.models.qwen3.weights import Weights
+from serve_app.models.runtime.kernels.choice import Kernels
+from serve_app.models.runtime.kernels.plain import Heads, Rotation
+from serve_app.models.runtime.products import Linear
+from serve_app.models.runtime.shape import TransformerConfig
+from serve_app.models.runtime.weights import Weights
 
 # From a layer's input to the attended values [B, T, heads * D]. It owns the cache.
 Attend = Callable[[Heads, Tensor], Tensor]

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from serve_app.errors import SetupError
-from serve_app.models.qwen3.header import read_header
+from serve_app.models.runtime.header import read_header
 
 _DTYPES = {"F32": torch.float32, "BF16": torch.bfloat16, "F16": torch.float16}
 

@@ -1,13 +1,13 @@
-"""ops.py's operations and sampling, each as one Triton kernel. Not yet run on a GPU."""
+"""plain.py's operations and sampling, each as one Triton kernel. Not yet run on a GPU."""
 
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from serve_app.models.qwen3 import sampling
-from serve_app.models.qwen3.ops import Heads, Rotation
-from serve_app.models.qwen3.products import Linear
+from serve_app.models.runtime import sampling
+from serve_app.models.runtime.kernels.plain import Heads, Rotation
+from serve_app.models.runtime.products import Linear
 
 _MAX_TOP_K = 128  # The kernel takes one pass over the logits for each.
 _SNAKE_BLOCK = 1024
@@ -56,7 +56,9 @@ def snake(x: Tensor, frequency: Tensor, gain: Tensor) -> Tensor:
 
 
 def launch(name: str, grid: tuple[int, ...], *arguments: Any, **constants: Any) -> None:
-    from serve_app.models.qwen3 import triton_kernels  # Triton comes only with a GPU's torch.
+    from serve_app.models.runtime.kernels import (
+        triton_kernels,  # Triton comes only with a GPU's torch.
+    )
 
     getattr(triton_kernels, name)[grid](*arguments, **constants)
 

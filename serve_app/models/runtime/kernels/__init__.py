@@ -1,0 +1,1 @@
+"""Operations in two forms: plain torch, and Triton kernels for a GPU."""
