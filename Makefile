@@ -1,4 +1,4 @@
-.PHONY: demo setup test lint bench drills generate protos pins clean
+.PHONY: demo setup test lint rehearse bench drills generate protos pins clean
 
 BIN := .venv/bin
 
@@ -23,10 +23,14 @@ lint:
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+rehearse: ## Run what can be run of the GPU path with no GPU; see docs/gpu.md.
+	@scripts/install test
+	scripts/rehearse
+
 bench: setup ## Measure against the peers; see docs/performance.md.
 	for name in piper_first_audio piper_engines piper_int8 piper_server_peer first_packet_parts \
 		word_timings doors overhead mechanisms sweep qwen3_throughput qwen3_peer qwen3_prompts \
-		qwen3_steps; do \
+		qwen3_host; do \
 		$(BIN)/python -m load_tests.$$name || exit; done
 
 drills: setup ## Overload and break the cluster; see docs/performance.md.

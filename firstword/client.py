@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Self, Unpack
 
@@ -69,6 +69,8 @@ class Client:
                 Backoff(self._max_retries, timeout_s),
                 start=None,
             )
+        if isinstance(text, Collection):
+            options["text_arrival"] = options.get("text_arrival") or "whole"
         speech = self.stream(timeout_s=timeout_s, traceparent=traceparent, **options)
         threading.Thread(target=speech._send_all, args=(text,), daemon=True).start()
         return speech
@@ -80,7 +82,8 @@ class Client:
         traceparent: str | None = None,
         **options: Unpack[Options],
     ) -> Speech:
-        """Opens an utterance whose text you `send`."""
+        """Opens an utterance whose text you `send`. It is live, unless `text_arrival` is given."""
+        options["text_arrival"] = options.get("text_arrival") or "live"
         return Speech(
             lambda requests, left_s: self._stub.Stream(
                 requests, left_s, self._headers(traceparent)

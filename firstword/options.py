@@ -19,10 +19,12 @@ class Options(TypedDict, total=False):
     temperature: float | None
     word_timings: bool | None
     allow_fallback: bool | None
+    text_arrival: str | None  # "whole", "live" or "unspecified".
 
 
 def to_message(options: Options) -> pb.Options:
     fields = cast(dict[str, Any], dict(options))
-    if encoding := options.get("encoding"):
-        fields["encoding"] = f"ENCODING_{encoding.upper()}"
+    for name in ("encoding", "text_arrival"):
+        if value := fields.get(name):
+            fields[name] = f"{name}_{value}".upper()
     return pb.Options(**fields)

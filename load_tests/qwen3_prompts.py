@@ -14,12 +14,12 @@ from typing import Any
 
 import torch
 
+from serve_app.gpu_check.shapes import SHAPES
 from serve_app.models.base import Engine, EngineOptions, Input, StreamSpec
 from serve_app.models.qwen3 import family
 from serve_app.text.chunker import Chunk
 from serve_app.voices.store import VoiceStore
 from tests.support.qwen3_clips import to_pcm, voiced
-from tests.support.qwen3_shapes import SHAPES
 from tests.support.reference import checkpoint_job, run_reference
 
 INPUT = Input([Chunk("Good morning to you.")], frames=bytes(32), end=True)
@@ -73,8 +73,8 @@ def median_ms(work: Callable[[], object], repeats: int) -> float:
 
 
 def compare_pooling(decoder: Any) -> None:
-    rows, kept = decoder._codec.save(0), []
-    pooled = median_ms(lambda: decoder._codec.reset(0), 50)
+    rows, kept = decoder.codec.save(0), []
+    pooled = median_ms(lambda: decoder.codec.reset(0), 50)
     fresh = median_ms(lambda: kept.append([torch.zeros_like(row) for row in rows]), 50)
     size = sum(row.nbytes for row in rows) / 1e6
     print(f"A codec stream's {size:.1f} MB: a pooled slot {pooled:.2f} ms, fresh {fresh:.2f} ms")
@@ -82,12 +82,13 @@ def compare_pooling(decoder: Any) -> None:
 
 def bound_prefix_gain(lm: Any) -> None:
     """Only the positions before the text could be cached, so time a prompt without them."""
-    prompt = lm._prompts.streaming(StreamSpec("default", "en"), [0], None)
+    stream = lm.open(StreamSpec("default", "en"))
+    stream.push(Input([Chunk("One two ")]))
+    prompt = lm._prompts.embed_text(torch.tensor(lm._prompts.lay_out(stream).text))
 
     def prefill(length: int) -> None:
-        lm.talker.start(0, prompt[-length:])
-        lm.talker.step([0])
-        lm.talker.stop(0)
+        lm.backbone.step([stream.slot], [length], prompt[-length:].clone())
+        lm.backbone.release(stream.slot)
 
     whole, last = (median_ms(lambda n=n: prefill(n), 7) for n in (len(prompt), 1))
     print(f"The talker on a prompt's {len(prompt)} positions {whole:.0f} ms, on 1 {last:.0f} ms")

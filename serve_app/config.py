@@ -58,10 +58,19 @@ class StageSettings(Section):
     """The part of one GPU that a replica takes; 0 for the CPU. Unset, `serve` and `deploy` give
     0.7 to an LM and 0.3 to a decoder if there is a GPU. Piper never uses one."""
     max_streams: int | None = Field(default=None, ge=1, le=4096)
-    """Open segments per replica. Unset: 1024 for Piper; for Qwen3-TTS 256 on a GPU and 64 on a
-    CPU, or as many as fit the LM's memory (4 GiB of KV cache on a CPU)."""
+    """Open segments per replica. Unset: 1024, or for Qwen3-TTS on a CPU 64. Qwen3-TTS takes fewer
+    if its memory is short."""
     dtype: Literal["auto", "float32", "bfloat16"] = "auto"
-    """`auto` (the checkpoint's own), `float32` or `bfloat16`. Qwen3-TTS only."""
+    """`auto`, `float32` or `bfloat16`. `auto` is the checkpoint's own if the device has it, and for
+    a decoder on a GPU the fastest that stays above 40 dB. Qwen3-TTS only."""
+    backbone: Literal["vllm", "torch"] = "vllm"
+    """What runs an LM's transformer: `vllm`, or `torch` where that is missing. Qwen3-TTS only."""
+    kv_cache_mib: float | None = Field(default=None, gt=0)
+    """The size of an LM's KV cache. Unset: what its `gpu_share` has left, or up to 4 GiB on a CPU.
+    Qwen3-TTS only."""
+    max_step_ms: float = Field(default=10, gt=0)
+    """A batch is cut to take about this long, or twice a batch of one if that is longer. A new
+    stream waits for the step under way, but longer steps carry more streams. Qwen3-TTS only."""
     ray_resource: str | None = Field(default=None, min_length=1)
     """A Ray custom resource of which each replica takes 1, to pin the stage to some nodes."""
 

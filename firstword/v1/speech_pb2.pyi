@@ -19,6 +19,30 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _TextArrival:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _TextArrivalEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_TextArrival.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    TEXT_ARRIVAL_UNSPECIFIED: _TextArrival.ValueType  # 0
+    """A message of several words waits 20 ms for a Flush or Finalize."""
+    TEXT_ARRIVAL_WHOLE: _TextArrival.ValueType  # 1
+    """Text waits for the Flush or Finalize that is right behind it."""
+    TEXT_ARRIVAL_LIVE: _TextArrival.ValueType  # 2
+    """It is still being written, and waits for nothing."""
+
+class TextArrival(_TextArrival, metaclass=_TextArrivalEnumTypeWrapper):
+    """Some models speak better from a text that is all there. Others take no notice of this."""
+
+TEXT_ARRIVAL_UNSPECIFIED: TextArrival.ValueType  # 0
+"""A message of several words waits 20 ms for a Flush or Finalize."""
+TEXT_ARRIVAL_WHOLE: TextArrival.ValueType  # 1
+"""Text waits for the Flush or Finalize that is right behind it."""
+TEXT_ARRIVAL_LIVE: TextArrival.ValueType  # 2
+"""It is still being written, and waits for nothing."""
+Global___TextArrival: _TypeAlias = TextArrival  # noqa: Y015
+
 class _Encoding:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -71,6 +95,7 @@ class Options(_message.Message):
     TEMPERATURE_FIELD_NUMBER: _builtins.int
     WORD_TIMINGS_FIELD_NUMBER: _builtins.int
     ALLOW_FALLBACK_FIELD_NUMBER: _builtins.int
+    TEXT_ARRIVAL_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """Empty: the server's default."""
     voice: _builtins.str
@@ -90,6 +115,8 @@ class Options(_message.Message):
     word_timings: _builtins.bool
     allow_fallback: _builtins.bool
     """Another model may answer when this one cannot."""
+    text_arrival: Global___TextArrival.ValueType
+    """For Stream."""
     def __init__(
         self,
         *,
@@ -104,10 +131,11 @@ class Options(_message.Message):
         temperature: _builtins.float | None = ...,
         word_timings: _builtins.bool = ...,
         allow_fallback: _builtins.bool = ...,
+        text_arrival: Global___TextArrival.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_seed", b"_seed", "_speed", b"_speed", "_temperature", b"_temperature", "seed", b"seed", "speed", b"speed", "temperature", b"temperature"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seed", b"_seed", "_speed", b"_speed", "_temperature", b"_temperature", "allow_fallback", b"allow_fallback", "encoding", b"encoding", "language", b"language", "model", b"model", "sample_rate", b"sample_rate", "seed", b"seed", "speed", b"speed", "style", b"style", "temperature", b"temperature", "voice", b"voice", "word_timings", b"word_timings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seed", b"_seed", "_speed", b"_speed", "_temperature", b"_temperature", "allow_fallback", b"allow_fallback", "encoding", b"encoding", "language", b"language", "model", b"model", "sample_rate", b"sample_rate", "seed", b"seed", "speed", b"speed", "style", b"style", "temperature", b"temperature", "text_arrival", b"text_arrival", "voice", b"voice", "word_timings", b"word_timings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__seed: _TypeAlias = _typing.Literal["seed"]  # noqa: Y015
     _WhichOneofArgType__seed: _TypeAlias = _typing.Literal["_seed", b"_seed"]  # noqa: Y015

@@ -125,7 +125,7 @@ class VirtualStage(StageServer):
             is_busy = runner.step()
             await asyncio.sleep(self._step_s)
             outputs, runner.outputs, self._step_s = runner.outputs, [], 0.0
-            self._deliver(outputs, runner.num_streams, runner.cost)
+            self._deliver(outputs, runner.num_streams, runner.cost, runner.num_fitting)
             if not is_busy:
                 await self._has_mail.wait()
 

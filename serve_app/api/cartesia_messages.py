@@ -60,6 +60,8 @@ class Generation(Piece):
             speed=self.generation_config.speed,
             seed=self.seed,
             word_timings=self.add_timestamps,
+            # A context that continues may still end with its very next message.
+            text_arrival=None if self.continues else pb.TEXT_ARRIVAL_WHOLE,
         )
 
 

@@ -52,6 +52,7 @@ class SpeechService:
         async with _errors_as_status(context):
             key = self._authenticate(context)
             request = await self._read_first(pb.SynthesizeRequest, context)
+            request.options.text_arrival = pb.TEXT_ARRIVAL_WHOLE
 
             async def whole_text() -> str:
                 return request.text

@@ -87,6 +87,7 @@ async def _open(router: Router, request: Request) -> tuple[Utterance, str, Body]
     asked = parse(SpeechRequest, read_json(await read_body(request, router.settings)))
     encoding, media_type = _FORMATS[asked.response_format]
     options = pb.Options(
+        text_arrival=pb.TEXT_ARRIVAL_WHOLE,
         model=asked.model,
         voice=asked.voice,
         encoding=encoding,

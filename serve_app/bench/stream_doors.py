@@ -25,11 +25,13 @@ class _Turn:
         self._listener, self.is_done = listener, False
         self._outbox: asyncio.Queue[pb.StreamRequest | None] = asyncio.Queue()
         self.has_started = asyncio.Event()
+        is_live = len(listener.script.pieces) > 1
         self.options = pb.Options(
             model=target.model or "",
             voice=target.voice or "",
             sample_rate=target.sample_rate or 0,
             seed=listener.script.seed,
+            text_arrival=pb.TEXT_ARRIVAL_LIVE if is_live else pb.TEXT_ARRIVAL_WHOLE,
         )
         listener.on_cancel = lambda: self._outbox.put_nowait(pb.StreamRequest(cancel=pb.Cancel()))
         if listener.workload.reports_playback:

@@ -46,7 +46,8 @@ def say(
         raise click.ClickException(f"cannot write {output}: no such folder, or no permission")
     with (
         connect(server, model, config, assignments) as (client, served_model),
-        client.speak(source, model=served_model, **options) as speech,
+        # A pipe may hold a whole file, or an LLM's first tokens.
+        client.speak(source, model=served_model, text_arrival="unspecified", **options) as speech,
     ):
         _write_wav(speech, output)
         assert speech.done is not None

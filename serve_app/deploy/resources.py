@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 from serve_app.config import STAGES, Settings, Stage
 from serve_app.errors import SetupError
-from serve_app.models.base import EngineOptions
+from serve_app.models.base import DEFAULT_GPU_SHARES, EngineOptions
 from serve_app.models.catalog import Model
 
-DEFAULT_GPU_SHARES: dict[Stage, float] = {"lm": 0.7, "decoder": 0.3}
 _MAX_DEFAULT_CPUS = 8  # More threads only add to a small step's latency.
 
 
@@ -56,6 +55,9 @@ def plan_stages(
             max_streams=own.max_streams,
             dtype=own.dtype,
             voices_dir=settings.voices.dir,
+            backbone=own.backbone,
+            kv_cache_mib=own.kv_cache_mib,
+            max_step_s=own.max_step_ms / 1000,
         )
         plans.append(StagePlan(model, stage, own.min_replicas, own.most_replicas, cpus, options))
     return plans

@@ -1,18 +1,19 @@
 """What a model family provides: a card for the router, and an engine for each stage."""
 
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from serve_app.errors import RequestError
+from serve_app.text.chunks import Chunk, ChunkPolicy
 
-if TYPE_CHECKING:  # The codec's engine must load where the text libraries are not installed.
-    from serve_app.text.chunker import Chunk, ChunkPolicy
+DEFAULT_GPU_SHARES = {"lm": 0.7, "decoder": 0.3}
 
 
 def model_id(name: str, version: str) -> str:
@@ -29,7 +30,7 @@ class ModelCard:
     frame_bytes: int
     voices: Mapping[str, str]  # Each voice's own language. The first voice is the default.
     languages: tuple[str, ...]  # BCP 47.
-    chunking: "ChunkPolicy"
+    chunking: ChunkPolicy
     scripts: tuple[str, ...] = ()  # The Unicode scripts that it can read; empty for any.
     takes_instruction: bool = False
     prefers_whole_text: bool = False  # It speaks better when a segment's text is all there.
@@ -66,6 +67,9 @@ class EngineOptions:
     max_streams: int | None = None
     dtype: str = "auto"
     voices_dir: Path | None = None
+    backbone: str = "vllm"
+    kv_cache_mib: float | None = None
+    max_step_s: float = 0.01
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +92,7 @@ class StreamSpec:
 
 @dataclass(frozen=True, slots=True)
 class Input:
-    chunks: Sequence["Chunk"] = ()  # For an LM.
+    chunks: Sequence[Chunk] = ()  # For an LM.
     frames: bytes = b""  # For a decoder.
     end: bool = False
 
@@ -96,7 +100,7 @@ class Input:
 Mark = tuple[int, int, int]  # A word's number in its segment, its first frame, and its end.
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # Not frozen, which takes four times as long, for each stream of each step.
 class Output:
     data: NDArray[Any]  # Frames [T, width] from an LM; float32 samples from a decoder.
     num_frames: int
@@ -115,6 +119,13 @@ class EngineStream(Protocol):
         """Whether a step would advance it. False while it waits for input."""
 
 
+class Standing(NamedTuple):
+    """How badly a stream's listener needs its next step."""
+
+    in_hand_s: float
+    is_paused: bool  # It cannot be stepped now: it waits for input, or for its listener.
+
+
 S = TypeVar("S", bound=EngineStream)
 
 
@@ -123,7 +134,16 @@ class Engine(ABC, Generic[S]):
 
     max_streams: int
     max_batch: int
+    makes_one_frame: bool = False  # For each stream in a step, whatever it is allowed.
     runs_on: str = ""  # The code that does its arithmetic, for `firstword status`.
+    # The stage sets these two. The first bounds the time of a step that has several streams.
+    max_step_frames: int = sys.maxsize
+    standing_of: Callable[[S], Standing] = staticmethod(lambda s: Standing(0, not s.is_ready))
+
+    @property
+    def num_fitting(self) -> int:
+        """How many streams its memory has room for now, with those that it has."""
+        return self.max_streams
 
     @abstractmethod
     def open(self, spec: StreamSpec) -> S: ...

@@ -26,6 +26,7 @@ class Request:
     speed: float = 1
     gain: float = 1
     word_timings: bool = False
+    text_arrival: pb.TextArrival.ValueType = pb.TEXT_ARRIVAL_LIVE
     is_fallback: bool = False
     registered: Voice | None = None
 
@@ -62,6 +63,8 @@ def resolve(
         raise invalid("speed must be from 0.5 to 2", "speed")
     if options.encoding not in pb.Encoding.values():
         raise invalid(f"unknown encoding {options.encoding}")
+    if options.text_arrival not in pb.TextArrival.values():
+        raise invalid(f"unknown text_arrival {options.text_arrival}")
     encoding = options.encoding or pb.ENCODING_PCM_S16LE
     style = _style(options.style, card, styles)
     speed = style.speed * (options.speed if options.HasField("speed") else 1)
@@ -81,6 +84,7 @@ def resolve(
         speed=min(max(speed, 0.5), 2),
         gain=10 ** (style.gain_db / 20),
         word_timings=options.word_timings,
+        text_arrival=options.text_arrival if card.prefers_whole_text else pb.TEXT_ARRIVAL_LIVE,
         registered=registered,
     )
 

@@ -26,8 +26,8 @@ from serve_app.text.duration import estimate_speech_s
 from serve_app.text.tags import Pause
 from serve_app.text.words import NOTHING_TO_SAY
 
-# A client that has all its text sends the finalize right behind it. A model that prefers whole
-# text waits this long for that, but only after a message too long to be an LLM's token.
+# A client that has all its text sends the finalize right behind it. If it has not said which kind
+# it is, we wait this long for that, but only after a message too long to be an LLM's token.
 WHOLE_TEXT_WAIT_S = 0.02
 _TOKEN_BYTES = 16
 _SHADOW_LEAD_S = 60  # The stages then serve every real listener first.
@@ -103,7 +103,7 @@ class Utterance:
         self.mirror(lambda copy: copy.push_text(text))
         self._charge(len(text))
         self._timeout.touch()
-        may_be_whole = self._request.card.prefers_whole_text and _is_more_than_a_token(text)
+        may_be_whole = not self._request.text_arrival and _is_more_than_a_token(text)
         if may_be_whole and self._segment is None and not self._whole_text_wait.is_running:
             self._whole_text_wait.touch()
         self._advance()
@@ -291,7 +291,8 @@ class Utterance:
         if self._is_closed or not isinstance(text, SegmentText):
             return
         if self._segment is None:
-            if self._whole_text_wait.is_running and not text.is_closed:
+            is_whole = self._request.text_arrival == pb.TEXT_ARRIVAL_WHOLE
+            if (is_whole or self._whole_text_wait.is_running) and not text.is_closed:
                 return
             self._segment = self._open_segment()
         if not self._is_segment_text_sent and (text.chunks or text.is_closed):

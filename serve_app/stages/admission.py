@@ -22,7 +22,8 @@ class Admission:
     def __init__(
         self, settings: AdmissionSettings, max_streams: int, clock: Callable[[], float]
     ) -> None:
-        self._settings, self._max_streams, self._clock = settings, max_streams, clock
+        self._settings, self._num_slots, self._clock = settings, max_streams, clock
+        self.max_streams = max_streams  # Fewer than the slots when the KV cache is short.
         self._seats: set[SeatKey] = set()
         self._waiting: set[SeatKey] = set()
         self._haste: dict[SeatKey, float] = {}  # The work of fast speech, beyond one stream.
@@ -57,7 +58,7 @@ class Admission:
         self._forget_the_past()
         # Or a replica that starts on the same cores would make this one ask for more as well.
         fitting = self.cost.capacity(self._sizing_rtf / self.cost.working_share)
-        capacity = min(max(fitting, 1), self._max_streams)
+        capacity = min(max(fitting, 1), self.max_streams)
         # Clients retry, so refusals may at most double the estimate.
         return (self.demand + len(self._tails) + min(len(self._refusals), capacity)) / capacity
 
@@ -70,14 +71,14 @@ class Admission:
             step_s=self.cost.step_s,
             core_wait_share=1 - self.cost.working_share,
             draining=self.is_draining,
-            max_streams=self._max_streams,
+            max_streams=self.max_streams,
         )
 
     def reserve(self, key: SeatKey, request: pb.Reserve) -> None:
         """Raises RequestError to refuse."""
         if request.HasField("max_rtf"):
             self._check(request)
-        elif len(self._seats) - len(self._waiting) >= self._max_streams:
+        elif len(self._seats) - len(self._waiting) >= self._num_slots:
             # Queueing here while it holds a slot at the other stage could deadlock.
             raise overloaded("max_streams", "it has no free slot")
         self._count_time()
@@ -112,13 +113,13 @@ class Admission:
         wanted, rtf = self._num_streams() + 1, self.cost.rtf(self.demand + max(1, request.speed))
         resume_share = 1 - self._settings.hysteresis
         limit = request.max_rtf * (resume_share if self._is_refusing else 1)
-        most = self._max_streams * (self._settings.batch_share if request.is_batch else 1)
+        most = self.max_streams * (self._settings.batch_share if request.is_batch else 1)
         is_full = bool(self._seats) and (rtf > limit or wanted > most)
         if not request.is_batch:
             self._is_refusing = is_full
         if not is_full:
             return
-        if rtf > self._sizing_rtf * resume_share or wanted > self._max_streams:
+        if rtf > self._sizing_rtf * resume_share or wanted > self.max_streams:
             self._refusals.append(self._clock())
         if wanted > most:
             raise overloaded("max_streams", f"it is serving its limit of {int(most)} streams")

@@ -7,11 +7,11 @@ from typing import Any
 
 from firstword.v1 import stages_pb2 as pb
 from serve_app.errors import RequestError, Status, report_bug
-from serve_app.models.base import Engine, EngineStream, Input, Output, StreamSpec
+from serve_app.models.base import Engine, EngineStream, Input, Output, Standing, StreamSpec
 from serve_app.stages.load import Cost, CostModel
-from serve_app.stages.scheduler import Pace, Scheduler
+from serve_app.stages.scheduler import Pace, Scheduler, most_urgent
 from serve_app.stages.wire import spec_of
-from serve_app.text.chunker import Chunk
+from serve_app.text.chunks import Chunk
 
 StreamKey = tuple[Hashable, int]  # The link, and the stream's number on it.
 _STEPS_ALONE = 3
@@ -59,6 +59,8 @@ class StageRunner:
         self._streams: dict[StreamKey, _Stream] = {}
         self._waiting: set[_Stream] = set()
         self._in_engine: set[_Stream] = set()
+        self._by_state: dict[EngineStream, _Stream] = {}
+        engine.standing_of = self._standing_of
         self._costs = costs
         self._self_test = self_test
         self._num_failed_steps = 0
@@ -74,7 +76,14 @@ class StageRunner:
 
     @property
     def cost(self) -> Cost:
-        return self._costs.cost
+        """Streams beyond one step's frames take further steps, each with its fixed cost."""
+        cost = self._costs.cost
+        shared = cost.base_rtf * cost.step_s / (self._engine.max_step_frames * self._frame_s)
+        return replace(cost, rtf_per_stream=cost.rtf_per_stream + shared)
+
+    @property
+    def num_fitting(self) -> int:
+        return self._engine.num_fitting
 
     def apply(self, link: Hashable, command: pb.Command, received_at: float) -> None:
         key, kind = (link, command.stream), command.WhichOneof("kind")
@@ -115,7 +124,9 @@ class StageRunner:
             result = results.get(stream.state)
             if isinstance(result, RequestError):
                 self._fail(stream, result)
-            elif result is not None:
+            elif result is None:
+                self.queue_depth += 1
+            else:
                 stream.compute_s += now - started
                 counts.append(result.num_frames)
                 self._emit(stream, result, now)
@@ -129,14 +140,22 @@ class StageRunner:
 
     def _plan(self, now: float) -> dict[_Stream, int]:
         ready = [(s, s.pace) for s in self._streams.values() if s.state and s.state.is_ready]
-        plan = self._scheduler.plan(
-            ready, self._engine.max_batch, now, self.cost.rtf(self.num_streams), self.is_lean
-        )
-        num_runnable = sum(pace.credit > 0 for _, pace in ready)
-        self.queue_depth = num_runnable - len(plan) + len(self._waiting)
+        runnable, most = most_urgent(ready, len(ready)), self._engine.max_batch
+        if self._engine.makes_one_frame:
+            plan = {stream: 1 for stream, _ in runnable[:most]}
+        else:
+            rtf = self.cost.rtf(self.num_streams)
+            plan = self._scheduler.plan(runnable[:most], most, now, rtf, self.is_lean)
+        self.queue_depth = len(runnable) - len(plan) + len(self._waiting)
         if (first := next(iter(plan), None)) and first.num_steps_alone:
             return {first: plan[first]}
         return {stream: most for stream, most in plan.items() if not stream.num_steps_alone}
+
+    def _standing_of(self, state: EngineStream) -> Standing:
+        if (stream := self._by_state.get(state)) is None:  # The self-test's.
+            return Standing(0, is_paused=False)
+        is_paused = stream.pace.credit <= 0 or not state.is_ready
+        return Standing(stream.pace.deadline - self._clock(), is_paused)
 
     def _fail_step(self, streams: list[_Stream], error: Exception) -> None:
         # Their state may be half updated, so the routers replay them, each in a batch of its own.
@@ -198,6 +217,7 @@ class StageRunner:
     def _feed(self, stream: _Stream, now: float) -> None:
         try:
             state = stream.state = stream.state or self._engine.open(stream.spec)
+            self._by_state[state] = stream
             for item in stream.backlog:
                 state.push(item)
             is_ready = state.is_ready
@@ -212,19 +232,19 @@ class StageRunner:
             stream.starved_since = None
 
     def _emit(self, stream: _Stream, result: Output, now: float) -> None:
-        if num_dropped := min(stream.num_context_frames, result.num_frames):
+        if stream.num_context_frames and result.num_frames:
+            num_dropped = min(stream.num_context_frames, result.num_frames)
             stream.num_context_frames -= num_dropped
             data = result.data[num_dropped * len(result.data) // result.num_frames :]
             result = replace(result, data=data, num_frames=result.num_frames - num_dropped)
         if result.num_frames and stream.num_steps_alone:
             stream.num_steps_alone -= 1
-        output = pb.StreamOutput(
-            stream=stream.key[1],
-            data=result.data.tobytes(),
-            finished=result.finished,
-            truncated=result.truncated,
-            starved_s=stream.starved_s,
-        )
+        # Fields are set only where they differ from the default, since each one costs.
+        output = pb.StreamOutput(stream=stream.key[1], data=result.data.tobytes())
+        if result.finished:
+            output.finished, output.truncated = True, result.truncated
+        if stream.starved_s:
+            output.starved_s = stream.starved_s
         for word, start, end in result.marks:
             output.marks.add(word=word, start=start, end=end)
         if result.num_frames and not stream.pace.num_frames:
@@ -234,14 +254,14 @@ class StageRunner:
             output.timing.compute_ms = 1000 * stream.compute_s
             output.timing.traceparent = stream.traceparent
         stream.pace.advance(result.num_frames, now)
-        output.awaits_input = not (result.finished or (stream.state and stream.state.is_ready))
+        if result.finished:
+            self._remove(stream)
+        elif not (stream.state and stream.state.is_ready):
+            output.awaits_input = True
+            stream.starved_since = now if stream.pace.num_frames else None
         if result.num_frames or result.finished or result.marks:
             self.outputs.append((stream.key[0], output))
             stream.starved_s = 0
-        if result.finished:
-            self._remove(stream)
-        elif stream.pace.num_frames and output.awaits_input:
-            stream.starved_since = now
 
     def _fail(self, stream: _Stream, error: Exception) -> None:
         if not isinstance(error, RequestError):
@@ -256,6 +276,7 @@ class StageRunner:
         self._in_engine.discard(stream)
         try:
             if stream.state is not None:
+                del self._by_state[stream.state]
                 self._engine.close(stream.state)
         except Exception as error:
             report_bug(error, "closing a stream")

@@ -1,6 +1,5 @@
 """Who is served next, and how much: earliest playback deadline first."""
 
-import heapq
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -44,6 +43,13 @@ class Pace:
 Key = TypeVar("Key")
 
 
+def most_urgent(ready: Iterable[tuple[Key, Pace]], count: int) -> list[tuple[Key, Pace]]:
+    """Of those with credit. A first frame alone is often silent, so the second follows at once."""
+    allowed = [entry for entry in ready if entry[1].frame_limit > entry[1].num_frames]
+    allowed.sort(key=lambda entry: -math.inf if entry[1].num_frames == 1 else entry[1].deadline)
+    return allowed[:count]
+
+
 @dataclass(frozen=True, slots=True)
 class Scheduler:
     """A step is short when the listener is waiting, and longer (so cheaper) when it is not."""
@@ -65,8 +71,7 @@ class Scheduler:
 
         `is_lean` is for when memory is short.
         """
-        allowed = (entry for entry in ready if entry[1].credit > 0)
-        urgent = heapq.nsmallest(max_batch, allowed, key=lambda entry: entry[1].deadline)
+        urgent = most_urgent(ready, max_batch)
         return {key: self._step_frames(pace, now, rtf, is_lean) for key, pace in urgent}
 
     def _step_frames(self, pace: Pace, now: float, rtf: float, is_lean: bool) -> int:

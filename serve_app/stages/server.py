@@ -87,7 +87,7 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
         self._thread.start()
         runner = await asyncio.wrap_future(self._built)
         self.admission = Admission(self._settings, runner.max_streams, time.monotonic)
-        self.admission.cost = runner.cost
+        self.admission.cost, self.admission.max_streams = runner.cost, runner.num_fitting
         stages_pb2_grpc.add_StageServiceServicer_to_server(self, self._server)
         port = self._server.add_insecure_port(join_address(host, 0))
         await self._server.start()
@@ -178,7 +178,7 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
         return True
 
     def _deliver(
-        self, outputs: list[tuple[Any, pb.StreamOutput]], num_streams: int, cost: Cost
+        self, outputs: list[tuple[Any, pb.StreamOutput]], num_streams: int, cost: Cost, fitting: int
     ) -> None:
         for link, output in outputs:
             link.put(output)
@@ -189,6 +189,7 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
                     other.others_finished += output.finished
                     other.others_failed += not output.finished
         self._num_streams, self.admission.cost = num_streams, cost
+        self.admission.max_streams = fitting
 
     def _trace(self, timing: pb.StageTiming, ended_at: float) -> None:
         parent = parse_traceparent(timing.traceparent)
@@ -215,7 +216,7 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
                 if is_busy or outputs or runner.num_streams != num_streams:
                     num_streams = runner.num_streams
                     self._loop.call_soon_threadsafe(
-                        self._deliver, outputs, num_streams, runner.cost
+                        self._deliver, outputs, num_streams, runner.cost, runner.num_fitting
                     )
         except Exception as error:
             if self._loop.is_closed():

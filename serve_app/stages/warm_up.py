@@ -1,56 +1,90 @@
 """Runs an engine before it takes traffic: no listener pays for set-up, and its cost is known."""
 
+import sys
 import time
+from collections.abc import Sequence
 from typing import Any
 
 from serve_app.errors import RequestError, SetupError
 from serve_app.models.base import Engine, Input, ModelCard, StreamSpec
-from serve_app.stages.load import Step
+from serve_app.stages.load import Cost, CostModel, Step
 from serve_app.stages.scheduler import Pace, Scheduler
-from serve_app.text.chunker import Chunk, Chunker
+from serve_app.text.chunks import Chunk
 
-_TEXT = "The first few words come at once, and the rest follow."
 _AUDIO_S = 3
 _MAX_STEPS = 6
 _BATCH_STEPS = 3
 _BATCH_GROWTH = 4
+_LEAST_STEP_FRAMES = 8
 
 
-def warm_up(engine: Engine[Any], card: ModelCard, scheduler: Scheduler) -> None:
+def tune(
+    engine: Engine[Any],
+    card: ModelCard,
+    scheduler: Scheduler,
+    text: Sequence[Chunk],
+    max_step_s: float,
+) -> CostModel:
+    """Warms the engine up on a sentence, learns its cost, and bounds its steps by that."""
+    warm_up(engine, card, scheduler, text)
+    costs = CostModel(calibrate(engine, card, scheduler, text))
+    engine.max_step_frames = frames_within(max_step_s, costs.cost, card.frame_s)
+    return costs
+
+
+def warm_up(
+    engine: Engine[Any], card: ModelCard, scheduler: Scheduler, text: Sequence[Chunk]
+) -> None:
     """Raises SetupError if the engine cannot speak. It needs one free slot."""
-    _time_steps(engine, card, scheduler, 1, _BATCH_STEPS)
+    _time_steps(engine, card, scheduler, text, 1, _BATCH_STEPS)
 
 
-def calibrate(engine: Engine[Any], card: ModelCard, scheduler: Scheduler) -> list[Step]:
+def calibrate(
+    engine: Engine[Any], card: ModelCard, scheduler: Scheduler, text: Sequence[Chunk]
+) -> list[Step]:
     """Times larger and larger batches, until one is slower than real time."""
-    largest = min(engine.max_batch, engine.max_streams)
+    largest = min(engine.max_batch, engine.num_fitting)
     if largest == 1:
-        return _time_steps(engine, card, scheduler, 1, _MAX_STEPS)
+        return _time_steps(engine, card, scheduler, text, 1, _MAX_STEPS)
     steps: list[Step] = []
     size = 1
     while True:
-        # Without the first, which reads every stream's prompt at once.
-        steps += _time_steps(engine, card, scheduler, size, _BATCH_STEPS)[1:]
+        # Without the first, which read the streams' prompts.
+        steps += _time_steps(engine, card, scheduler, text, size, _BATCH_STEPS)[1 - _BATCH_STEPS :]
         busy_s, audio_s, _ = steps[-1]
         if size == largest or (size > 1 and busy_s > audio_s / size):
             return steps
         size = min(size * _BATCH_GROWTH, largest)
 
 
+def frames_within(limit_s: float, cost: Cost, frame_s: float) -> int:
+    """How many frames a step may make in all. Its fixed cost is never more than half of it."""
+    fixed_s, each_s = cost.base_rtf * cost.step_s, cost.rtf_per_stream * frame_s
+    if not each_s:
+        return sys.maxsize
+    return max(_LEAST_STEP_FRAMES, int(max(limit_s - fixed_s, fixed_s) / each_s))
+
+
 def _time_steps(
-    engine: Engine[Any], card: ModelCard, scheduler: Scheduler, size: int, num_steps: int
+    engine: Engine[Any],
+    card: ModelCard,
+    scheduler: Scheduler,
+    text: Sequence[Chunk],
+    size: int,
+    num_steps: int,
 ) -> list[Step]:
     voice, language = next(iter(card.voices.items()))
-    chunker = Chunker(card.chunking, segment_s=30)
-    chunks = [item for item in chunker.push(_TEXT) + chunker.flush() if isinstance(item, Chunk)]
     # Each stage reads the part that is meant for it. With no end, no stream can finish.
-    item = Input(chunks, bytes(round(_AUDIO_S / card.frame_s) * card.frame_bytes))
+    item = Input(text, bytes(round(_AUDIO_S / card.frame_s) * card.frame_bytes))
     paces = {engine.open(StreamSpec(voice, language)): Pace(card.frame_s, 0) for _ in range(size)}
     steps: list[Step] = []
     for stream in paces:
         stream.push(item)
-    for _ in range(num_steps):
-        if not (plan := scheduler.plan((p for p in paces.items() if p[0].is_ready), size, 0)):
+    unstepped = set(paces)
+    while num_steps:
+        # An engine may take only a few new streams a step. The others wait for the last.
+        ready = [(s, pace) for s, pace in paces.items() if s.is_ready and s in (unstepped or paces)]
+        if not (plan := scheduler.plan(ready, size, 0)):
             break
         wall, cpu = time.perf_counter(), time.process_time()
         results = engine.step(plan)
@@ -62,6 +96,8 @@ def _time_steps(
                 raise SetupError(f"model {card.name} failed its warm-up: {result.message}")
             paces[stream].advance(result.num_frames, 0)
             num_frames += result.num_frames
+        unstepped -= results.keys()
+        num_steps -= not (unstepped and results)
         steps.append((busy_s, num_frames * card.frame_s, len(results)))
     for stream in paces:
         engine.close(stream)

@@ -1,11 +1,13 @@
 """Groups words into chunks, and chunks into segments. Only `flush` lets timing move a boundary."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 import regex
 
+from serve_app.text.chunks import Chunk as Chunk
+from serve_app.text.chunks import ChunkPolicy as ChunkPolicy
 from serve_app.text.cleaner import Cleaner
 from serve_app.text.duration import estimate_speech_s
 from serve_app.text.reader import Reader
@@ -16,30 +18,6 @@ from serve_app.text.words import Word, is_speakable
 _CLOSE_AT_SENTENCE, _CLOSE_AT_CLAUSE, _CLOSE_AT_WORD = 0.8, 1.0, 1.2
 _MAX_LEADING_MARKS = 8
 _STRAY_MARK = regex.compile(r"\w [.,;:!?。，！？]+ ?")
-
-
-@dataclass(frozen=True, slots=True)
-class ChunkPolicy:
-    """How a model wants its text."""
-
-    sizes: tuple[int, ...] = (1,)  # The most words in a segment's nth chunk; the last one repeats.
-    lookahead: int = 0  # Words that must be known after a cut inside a sentence.
-
-    def starting_with(self, size: int | None) -> "ChunkPolicy":
-        if size is None:
-            return self
-        later = [own for own in self.sizes if own > size] or [self.sizes[-1]]
-        return replace(self, sizes=(size, *later))
-
-
-@dataclass(frozen=True, slots=True)
-class Chunk:
-    text: str  # A segment's text is its chunks' texts joined as they are.
-    lookahead: str = ""  # Context only: a later chunk says these words.
-    ends_sentence: bool = False
-    # For word timings: where each word ends in `text`, and what the client wrote for it.
-    word_ends: tuple[int, ...] = field(default=(), compare=False)
-    written: tuple[str, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -93,6 +93,14 @@ def lm(checkpoints, folder):
     return family.load_lm(checkpoints / "base", EngineOptions(max_streams=4, voices_dir=folder))
 
 
+@pytest.fixture(scope="module", params=["vllm", "torch"])
+def any_lm(request, checkpoints, folder):
+    if request.param == "vllm":
+        return request.getfixturevalue("lm")
+    options = EngineOptions(max_streams=4, voices_dir=folder, backbone="torch")
+    return family.load_lm(checkpoints / "base", options)
+
+
 @pytest.fixture(scope="module")
 def decoder(checkpoints, folder):
     options = EngineOptions(max_streams=4, voices_dir=folder)
@@ -129,9 +137,9 @@ def test_the_encoders_are_the_makers(lm, folder, expected):
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda c: f"{c.voice}-{len(c.text)}-{c.is_whole}")
-def test_codes_and_samples_are_the_makers(lm, decoder, specs, expected, case):
+def test_codes_and_samples_are_the_makers(any_lm, decoder, specs, expected, case):
     spec, (codes, samples) = replace(specs[case.voice], language=case.language), expected[case]
-    np.testing.assert_array_equal(run(lm, spec, case.inputs), codes)
+    np.testing.assert_array_equal(run(any_lm, spec, case.inputs), codes)
     ours = run(decoder, spec, as_frames(codes))
     # The makers cut the clip off by a ratio, whose rounding can leave one sample of it.
     np.testing.assert_allclose(ours, samples[-len(ours) :], atol=1e-4, rtol=0)
@@ -149,7 +157,7 @@ def test_the_comparison_tells_clips_apart(decoder, specs, expected):
 
 @pytest.mark.parametrize("case", [CASES[2], *CASES[-3:]], ids=range(4))
 def test_a_clone_resumes_from_its_frames(lm, specs, case):
-    spec = replace(specs[case.voice], temperature=None, seed=4)
+    spec = replace(specs[case.voice], temperature=None, seed=5)
     whole = run(lm, spec, case.inputs, 16)
     assert len(whole) > 8
     for count in (1, 7):

@@ -1,9 +1,14 @@
+import math
+
 import numpy as np
 import pytest
+import torch
 
 from serve_app.errors import RequestError
+from serve_app.gpu_check.model import Model
 from serve_app.models.base import EngineOptions, Input, StreamSpec
 from serve_app.models.qwen3.codec_engine import CodecEngine
+from serve_app.models.qwen3.precision import EXACT, FASTER, fastest_faithful, fidelity_of
 from tests.support.engines import run, snr_db
 from tests.support.reference import run_reference
 
@@ -61,7 +66,7 @@ def test_a_non_finite_value_fails_only_its_stream(engine, expected):
     good, bad = engine.open(SPEC), engine.open(SPEC)
     for stream in (good, bad):
         stream.push(whole(CODES[:4]))
-    engine._codec._layers[1]._tail._kept[bad.slot] = float("inf")
+    engine.codec._layers[1]._tail._kept[bad.slot] = float("inf")
     results = engine.step({bad: 4, good: 4})
     assert isinstance(results[bad], RequestError)
     np.testing.assert_allclose(results[good].data, expected[: 4 * 1920], atol=1e-4)
@@ -72,3 +77,28 @@ def test_a_non_finite_value_fails_only_its_stream(engine, expected):
 def test_bfloat16_stays_close(checkpoints, expected):
     engine = CodecEngine.load(checkpoints / "custom", EngineOptions(dtype="bfloat16"))
     assert 20 < snr_db(run(engine, SPEC, [whole(CODES[:16])]), expected[: 16 * 1920]) < 80
+
+
+def test_a_step_is_cut_to_its_frames_and_serves_the_most_urgent(engine):
+    streams = [engine.open(SPEC) for _ in range(3)]
+    for stream in streams:
+        stream.push(whole(CODES[:16]))
+    engine.max_step_frames = 9
+    assert list(engine.step(dict.fromkeys(streams, 4))) == streams[:2]
+    engine.max_step_frames = 3
+    assert [output.num_frames for output in engine.step(dict.fromkeys(streams, 8)).values()] == [2]
+
+
+@pytest.mark.parametrize(
+    ("fidelities", "chosen"),
+    [((44, 60), "bfloat16"), ((39, 55), "tf32"), ((math.nan, 55), "tf32"), ((20, 39), "float32")],
+)
+def test_auto_takes_the_fastest_precision_that_stays_above_40_db(fidelities, chosen):
+    assert fastest_faithful(dict(zip(FASTER, fidelities, strict=True)).get).name == chosen
+
+
+def test_a_precisions_fidelity_is_measured_against_float32():
+    model = Model("tiny")
+    fidelity_db = fidelity_of(model.codec_config, model.codec_weights(torch.device("cpu"), "auto"))
+    assert 20 < fidelity_db(FASTER[0]) < 50
+    assert fidelity_db(EXACT) > 100

@@ -1,14 +1,11 @@
 """The steps as a GPU runs them: stock kernels, padded to a bucket, recorded once and replayed."""
 
-import subprocess
-import sys
 from functools import partial
 
 import pytest
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from load_tests.qwen3_steps import agrees_when_padded, make_cases
 from serve_app.models.runtime import products
 from serve_app.models.runtime.graphs import CudaCapture, batch_buckets
 from tests.support.qwen3_random import random_codec, random_predictor
@@ -24,46 +21,42 @@ def trace(step, inputs):
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=needs_gpu)])
-def build(request, monkeypatch):
+def device(request):
+    return request.param
+
+
+@pytest.fixture
+def build(device, monkeypatch):
     def both(make, bucket):
-        eager = bucket(make("tiny-wide", 4, request.param), None)
+        eager = bucket(make("tiny-wide", 4, device), None)
         monkeypatch.setattr(products, "_can_pack", lambda weight: False)
-        capture = trace if request.param == "cpu" else CudaCapture()
-        return eager, bucket(make("tiny-wide", 4, request.param), capture)
+        capture = trace if device == "cpu" else CudaCapture()
+        return eager, bucket(make("tiny-wide", 4, device), capture)
 
     return both
 
 
-def test_a_recorded_predictor_equals_the_eager_one(build):
+def test_a_recorded_predictor_equals_the_eager_one(build, device):
+    def started(model, capture):
+        step = model.bucketed(4, capture)
+        for slot in range(4):
+            model.start(slot, seed=slot, temperature=slot / 3)
+        return step
+
     short = partial(random_predictor, num_codes=4)  # Tracing takes a while for each code.
-    eager, recorded = build(short, lambda model, capture: model.bucketed(4, capture))
+    eager, recorded = build(short, started)
     for slots in BATCHES:
-        rows = len(slots)
-        inputs = (
-            torch.randn(rows, 96),
-            torch.rand(rows, 2),
-            torch.rand(rows, 4),
-            torch.rand(rows) > 0.5,
-        )
-        inputs = torch.tensor(slots), *inputs
+        rows = torch.tensor([[slot, slot % 2] for slot in slots], device=device)
+        inputs = rows, torch.randn(len(slots), 96, device=device)
         assert torch.equal(recorded(*inputs), eager(*inputs))
 
 
-def test_a_recorded_codec_equals_the_eager_one(build):
+def test_a_recorded_codec_equals_the_eager_one(build, device):
     eager, recorded = build(random_codec, lambda model, capture: model.bucketed(2, 4, capture))
     for slots in BATCHES:
         inputs = torch.tensor(slots), torch.randint(2048, (len(slots), 2, 16))
+        inputs = [tensor.to(device) for tensor in inputs]
         torch.testing.assert_close(recorded(*inputs), eager(*inputs), atol=1e-3, rtol=0)
-
-
-@pytest.mark.parametrize("is_stale", [False, True])
-def test_the_benchmark_notices_a_graph_that_ignores_its_inputs(is_stale):
-    def capture(step, inputs):
-        return partial(step, *(tensor.clone() if is_stale else tensor for tensor in inputs))
-
-    with torch.inference_mode():
-        cases = make_cases("tiny", torch.device("cpu"), ("float32", "bfloat16"), [4])
-        assert agrees_when_padded(cases, capture) != is_stale
 
 
 def test_the_trace_refuses_a_host_sync():
@@ -73,17 +66,4 @@ def test_the_trace_refuses_a_host_sync():
 
 def test_buckets():
     assert [batch_buckets(size) for size in (1, 6, 8)] == [[1], [1, 2, 4, 6], [1, 2, 4, 8]]
-
-
-def test_the_steps_and_their_benchmark_need_torch_alone():
-    blocked = (
-        "ray vllm grpc transformers tokenizers safetensors pydantic regex yaml huggingface_hub"
-        " triton"
-    )
-    code = (
-        f"import sys, runpy; sys.modules.update(dict.fromkeys({blocked.split()}));"
-        "import serve_app.models.qwen3.codec_engine;"
-        "runpy.run_module('load_tests.qwen3_steps', run_name='__main__')"
-    )
-    command = [sys.executable, "-c", code, "--shape", "tiny", "--batches", "2"]
-    assert subprocess.check_output(command, text=True).count("batch   2: eager") == 3
+    assert batch_buckets(100)[4:] == [16, 24, 32, 48, 64, 96, 100]

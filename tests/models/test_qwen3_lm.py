@@ -1,4 +1,4 @@
-"""The LM engine on real vLLM, in this process."""
+"""The LM engine on each backbone, with real vLLM in this process."""
 
 import shutil
 from dataclasses import replace
@@ -7,25 +7,32 @@ import numpy as np
 import pytest
 import torch
 
+from firstword.v1 import stages_pb2 as pb
 from serve_app.errors import RequestError
 from serve_app.models.base import EngineOptions, Input, StreamSpec
 from serve_app.models.qwen3 import family
 from serve_app.models.runtime.header import read_header
-from serve_app.text.chunker import Chunk
+from serve_app.stages.load import CostModel
+from serve_app.stages.runner import StageRunner
+from serve_app.stages.scheduler import SCHEDULERS
+from serve_app.stages.wire import describe
+from serve_app.text.chunks import Chunk
 from tests.support.engines import drain, run
 from tests.support.reference import checkpoint_job, run_reference
 
-SPEC = StreamSpec("ryan", "en", seed=7)
+SPEC = StreamSpec("ryan", "en", seed=12)  # With this seed the model soon ends by itself.
 WHOLE = Input([Chunk("Good morning to you.")], end=True)
 
 
-@pytest.fixture(scope="module")
-def engine(checkpoints):
-    return family.load_lm(checkpoints / "custom", EngineOptions(max_streams=8))
+@pytest.fixture(scope="module", params=["torch", "vllm"])
+def engine(request, checkpoints):
+    """Its KV cache holds little more than one longest segment."""
+    options = EngineOptions(max_streams=16, backbone=request.param, kv_cache_mib=1.25)
+    return family.load_lm(checkpoints / "custom", options)
 
 
 def test_sampling_follows_the_seed_whatever_the_batch(engine):
-    specs = [replace(SPEC, seed=seed) for seed in range(3)]
+    specs = [replace(SPEC, seed=seed) for seed in (5, 7, 12)]
     alone = [run(engine, spec, [WHOLE]) for spec in specs]
     streams = [engine.open(spec) for spec in specs]
     frames = {stream: [] for stream in streams}
@@ -46,37 +53,92 @@ def test_sampling_follows_the_seed_whatever_the_batch(engine):
 
 def test_a_late_stream_pauses_and_keeps_its_blocks_while_others_go_on(engine):
     first, rest = Input([Chunk("One two three ")]), Input([Chunk("four.")], end=True)
-    expected, all_blocks = run(engine, SPEC, [first, rest]), engine.talker.num_free_blocks
+    expected, all_blocks = run(engine, SPEC, [first, rest]), engine.backbone.num_free_blocks
     stream = engine.open(SPEC)
     stream.push(first)
     frames = drain(engine, stream, 1)
     assert len(frames) == 3  # One a token.
-    held = engine.talker.num_free_blocks
+    held = engine.backbone.num_free_blocks
     assert len(run(engine, SPEC, [WHOLE])) >= 2
-    assert engine.talker.num_free_blocks == held < all_blocks
+    assert engine.backbone.num_free_blocks == held < all_blocks
     stream.push(rest)
     np.testing.assert_array_equal(np.concatenate(frames + drain(engine, stream, 1)), expected)
-    assert engine.talker.num_free_blocks == all_blocks
+    assert engine.backbone.num_free_blocks == all_blocks
 
 
-def test_long_prompts_start_together_and_one_too_long_fails_alone(engine):
-    long, too_long = (replace(SPEC, instruction="9" * count) for count in (500, 700))
-    streams = [engine.open(spec) for spec in [too_long, *[long] * 7]]
+def test_long_prompts_take_a_step_each_beside_frames_and_one_too_long_fails_alone(engine):
+    long, too_long = (replace(SPEC, instruction="9" * count) for count in (300, 700))
+    streams = bad, first, second = [engine.open(spec) for spec in (too_long, long, long)]
     for stream in streams:
         stream.push(WHOLE)
-    results = engine.step(dict.fromkeys(streams, 1))
+    before = engine.step(dict.fromkeys(streams, 1))
+    after = engine.step({second: 1, first: 1})
     for stream in streams:
         engine.close(stream)
-    assert isinstance(results.pop(streams[0]), RequestError)
-    assert len(results) == 7
-    assert len({output.data.tobytes() for output in results.values()}) == 1
+    assert isinstance(before[bad], RequestError)
+    assert (before.keys(), after.keys()) == ({bad, first}, {first, second})
+    np.testing.assert_array_equal(before[first].data, after[second].data)
+
+
+def test_a_step_takes_the_most_urgent_streams_that_fit_its_time(engine, monkeypatch):
+    monkeypatch.setattr(engine, "max_step_frames", 2)
+    streams = [engine.open(SPEC) for _ in range(3)]
+    for stream in streams:
+        stream.push(WHOLE)
+    assert list(engine.step(dict.fromkeys(streams, 1))) == streams[:2]
+    for stream in streams:
+        engine.close(stream)
+
+
+def run_unfinished(engine, spec, inputs):
+    stream = engine.open(spec)
+    for item in inputs:
+        stream.push(item)
+    frames = np.concatenate(drain(engine, stream, 1))
+    engine.close(stream)
+    return frames
+
+
+def test_streams_that_outgrow_the_cache_are_replayed_with_the_same_frames(engine, monkeypatch):
+    """Through the stage's runner, on a virtual clock. A paused stream holds blocks at first."""
+    now, dropped, drop = [0.0], [], engine._pager._drop
+    specs = [replace(SPEC, seed=seed, instruction="9" * (232 + seed)) for seed in range(7)]
+    head, tail = "One two three ", "four five six seven eight nine ten eleven twelve "
+    inputs = [Input([Chunk(head)]), Input([Chunk(tail)])]
+    expected = [run_unfinished(engine, spec, inputs) for spec in specs]
+    monkeypatch.setattr(engine._pager, "_drop", lambda s: (dropped.append(len(s.frames)), drop(s)))
+    monkeypatch.setattr(engine, "standing_of", engine.standing_of)
+    runner = StageRunner(engine, SCHEDULERS["lm"], 0.08, lambda: now[0], CostModel(), None)
+
+    def send_and_run(numbers, **message):
+        for number in numbers:
+            runner.apply("link", pb.Command(stream=number, input=message), now[0])
+        while runner.step():
+            now[0] += 0.005
+
+    for number, spec in enumerate(specs):
+        runner.apply("link", pb.Command(stream=number, open=describe(spec)), 0)
+    send_and_run(range(7), chunks=[{"text": head}])
+    assert runner.num_fitting < 7
+    send_and_run(range(1, 7), chunks=[{"text": tail}])
+    send_and_run([0], chunks=[{"text": tail}])
+    runner.drop_link("link")
+    for number, frames in enumerate(expected):
+        made = b"".join(output.data for _, output in runner.outputs if output.stream == number)
+        assert made == frames.tobytes() and len(frames) == 12
+    assert 3 <= len(dropped) < 30 and max(dropped) >= 3
+    assert engine.backbone.num_free_blocks == engine.backbone.num_blocks
 
 
 def test_a_stream_that_fills_its_positions_is_truncated(engine):
-    stream = engine.open(replace(SPEC, instruction="9" * 600))
+    done = np.random.default_rng(0).integers(2048, size=(650, 16), dtype="<i2").tobytes()
+    stream = engine.open(
+        replace(SPEC, instruction="9" * 600, num_done_frames=650, done_frames=done)
+    )
     stream.push(Input([Chunk("9 " * 500)]))
     while not (output := engine.step({stream: 1})[stream]).finished:
         pass
+    assert stream.num_positions == 1280
     engine.close(stream)
     assert output.truncated and output.num_frames == 1
 
@@ -93,7 +155,7 @@ def test_a_stream_resumed_from_any_frame_samples_the_same_rest(engine, inputs):
 
 
 def test_a_resumed_stream_goes_on_from_the_frames_it_is_given_not_those_it_would_make(engine):
-    own, given = (run(engine, replace(SPEC, seed=seed), [WHOLE]) for seed in (7, 8))
+    own, given = (run(engine, replace(SPEC, seed=seed), [WHOLE]) for seed in (12, 7))
     resumed = replace(SPEC, num_done_frames=2, done_frames=given[:2].tobytes())
     assert not np.array_equal(run(engine, resumed, [WHOLE])[:1], own[2:3])
 
@@ -108,7 +170,7 @@ def test_the_real_shape_loads_and_steps_with_every_tensor_accounted_for(checkpoi
         assert len(read_header(folder / "speech_tokenizer/model.safetensors")) == 496
         # Loading fails on a tensor that is missing or left over: see test_files.py.
         lm = family.load_lm(folder, EngineOptions(max_streams=1))
-        assert lm.talker._model.inputs.dtype == torch.bfloat16
+        assert lm.backbone._model.inputs.dtype == torch.bfloat16
         frames = run(lm, SPEC, [Input([Chunk("One two three ")])])
         decoder = family.load_decoder(folder, EngineOptions(max_streams=1))
         samples = run(decoder, SPEC, [Input(frames=frames.tobytes(), end=True)])

@@ -3,7 +3,7 @@ import torch
 from transformers import TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
 from serve_app.models.qwen3.predictor import NOT_FINITE
-from serve_app.models.runtime.sampling import sample
+from serve_app.models.runtime.sampling import Uniforms, sample
 from tests.support.qwen3_random import random_predictor
 
 
@@ -26,9 +26,9 @@ def test_the_distribution_is_that_of_transformers(temperature, top_k, top_p):
 
 
 def step(predictor, hidden, may_end):
-    rows = len(hidden)
-    greedy = torch.zeros(rows, 2), torch.rand(rows, 16)
-    return predictor.step(torch.arange(rows), hidden, *greedy, torch.tensor(may_end))
+    for slot in range(len(hidden)):
+        predictor.start(slot, seed=0, temperature=0)
+    return predictor.step(torch.tensor(list(enumerate(may_end))), hidden)
 
 
 def test_only_audio_codes_come_until_the_stream_may_end():
@@ -47,3 +47,14 @@ def test_a_non_finite_row_is_marked_and_leaves_the_others_alone():
     codes = step(random_predictor("tiny", 2), hidden, [False, False])
     assert (codes[0] == NOT_FINITE).all()
     assert torch.equal(codes[1], expected[1])
+
+
+def test_the_draws_are_splitmix64s_from_any_step_in_any_batch():
+    # The generator's published first numbers for this seed.
+    published = [6457827717110365317, 3203168211198807973, 9817491932198370423, 4593380528125082431]
+    expected = [(number >> 40) / 2**24 for number in published]
+    uniforms = Uniforms(3, 2, torch.device("cpu"))
+    uniforms.start(2, 1234567, num_done_steps=0)
+    uniforms.start(0, 1234567, num_done_steps=1)
+    assert uniforms.draw(torch.tensor([2, 0])).ravel().tolist() == expected
+    assert uniforms.draw(torch.tensor([2]))[0].tolist() == expected[2:]

@@ -2,13 +2,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from serve_app.gpu_check.model import Model
 from serve_app.models.base import Input, StreamSpec
 from serve_app.models.qwen3.lm_stream import LmStream
 from serve_app.models.qwen3.tokenizer import Tokenizer
 from serve_app.text.chunker import Chunk
 from tests.support.reference import run_reference
 
-END = -1
+CONFIG = Model("tiny").config
+END = CONFIG.tts_eos_token_id
 PIECES = [
     "the",
     "re",
@@ -35,7 +37,7 @@ def tokenizer(checkpoints):
 
 
 def new_stream(tokenizer, instruction=""):
-    return LmStream(0, StreamSpec("ryan", "en", instruction), tokenizer, END)
+    return LmStream(0, StreamSpec("ryan", "en", instruction), tokenizer, CONFIG)
 
 
 def test_tokens_are_the_makers(checkpoints, tokenizer):
@@ -67,6 +69,4 @@ def test_users_cannot_write_special_tokens(tokenizer):
 def test_the_budget_for_two_characters(tokenizer, instruction, seconds):
     stream = new_stream(tokenizer, instruction)
     stream.push(Input([Chunk("你好")], end=True))
-    while not stream.is_over_budget:
-        stream.num_frames += 1
-    assert stream.num_frames / 12.5 == pytest.approx(seconds, abs=0.1)
+    assert stream.max_frames / 12.5 == pytest.approx(seconds, abs=0.1)

@@ -11,8 +11,21 @@ from qwen_tts.core.tokenizer_12hz.configuration_qwen3_tts_tokenizer_v2 import (
 from qwen_tts.core.tokenizer_12hz.modeling_qwen3_tts_tokenizer_v2 import Qwen3TTSTokenizerV2Model
 from safetensors.torch import save_file
 
-from tests.support import qwen3_shapes as shapes
-from tests.support.qwen3_random import draw
+from serve_app.gpu_check import shapes
+from serve_app.gpu_check.random_weights import draw
+
+GENERATION_CONFIG = {
+    "do_sample": True,
+    "repetition_penalty": 1.05,
+    "temperature": 0.9,
+    "top_k": 50,
+    "top_p": 1.0,
+    "subtalker_dosample": True,
+    "subtalker_temperature": 0.9,
+    "subtalker_top_k": 50,
+    "subtalker_top_p": 1.0,
+    "max_new_tokens": 8192,
+}
 
 
 def make_checkpoint(folder, vocabulary, shape, kind, size, dtype, end_gain, seed):
@@ -22,7 +35,7 @@ def make_checkpoint(folder, vocabulary, shape, kind, size, dtype, end_gain, seed
     config, codec_config = shapes.model_config(shape, kind, size), shapes.codec_config(shape)
     files = {
         "config.json": config,
-        "generation_config.json": shapes.GENERATION_CONFIG,
+        "generation_config.json": GENERATION_CONFIG,
         "preprocessor_config.json": {"processor_class": "Qwen3TTSProcessor"},
         "speech_tokenizer/config.json": codec_config,
         "speech_tokenizer/preprocessor_config.json": {

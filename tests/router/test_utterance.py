@@ -89,6 +89,31 @@ async def test_text_followed_by_finalize_reaches_the_model_whole(monkeypatch):
     assert [item.end for item in rig.lm.opened[0].inputs] == [True]
 
 
+@pytest.mark.parametrize("text", ["Hi, ", "你好，", "Several words at once, and "])
+async def test_text_that_is_said_to_be_whole_waits_for_its_finalize(text, monkeypatch):
+    monkeypatch.setattr(utterance, "WHOLE_TEXT_WAIT_S", 0)
+    async with echo_cluster(card={"scripts": ()}, text=NEVER_IDLE) as rig:
+        speech = await rig.router.open(pb.Options(text_arrival=pb.TEXT_ARRIVAL_WHOLE))
+        for piece in (text, "more ", "to come."):
+            speech.push_text(piece)
+            await asyncio.sleep(0.01)
+        speech.finalize()
+        async for _ in speech.events():
+            pass
+    assert [item.end for item in rig.lm.opened[0].inputs] == [True]
+
+
+async def test_our_client_says_whether_its_text_is_live(monkeypatch):
+    monkeypatch.setattr(utterance, "WHOLE_TEXT_WAIT_S", 3600)
+    async with echo_cluster(text=NEVER_IDLE) as rig, AsyncClient(rig.address) as client:
+        async with client.stream() as speech:
+            speech.send("Several words at once, and ")
+            assert await anext(aiter(speech))
+        monkeypatch.setattr(utterance, "WHOLE_TEXT_WAIT_S", 0)
+        await client.speak(["A list is ", "all there, ", "so it is whole."]).read()
+    assert [item.end for item in rig.lm.opened[1].inputs] == [True]
+
+
 async def test_a_long_text_is_said_whole_across_segments():
     async with echo_cluster() as rig, AsyncClient(rig.address) as client:
         assert heard(await client.speak(DOCUMENT[:3100]).read()) == DOCUMENT[:3100]

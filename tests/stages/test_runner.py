@@ -4,9 +4,10 @@ from unittest.mock import Mock
 import pytest
 
 from firstword.v1 import stages_pb2 as pb
-from serve_app.stages.load import CostModel
+from serve_app.stages.load import Cost, CostModel
 from serve_app.stages.runner import StageRunner
 from serve_app.stages.scheduler import Pace, Scheduler
+from serve_app.stages.warm_up import frames_within
 from serve_app.stages.wire import MESSAGE_BYTES, Outbox
 from tests.support.fakes import POISON, EchoLm
 
@@ -182,3 +183,37 @@ async def test_what_can_wait_shares_a_message_and_what_cannot_takes_it_along():
     assert [command.stream for command in await taking] == [2, 3]
     outbox.put(pb.Command(stream=4), spacing_s=0.01)
     assert len(await outbox.take()) == 1
+
+
+def test_the_second_frame_follows_the_first_ahead_of_everyone():
+    bench = Bench(max_batch=1)
+    bench.engine.makes_one_frame = True
+    for stream in (1, 2):
+        bench.open(stream)
+    assert [bench.step() for _ in range(4)] == [[(1, 1)], [(1, 1)], [(2, 1)], [(2, 1)]]
+
+
+def test_the_engine_is_told_who_has_audio_in_hand_and_who_is_paused():
+    bench = Bench()
+    bench.open(1)
+    bench.open(2, text="xx")
+    bench.open(3, frame_limit=2)
+    bench.step()
+    bench.now = 0.125
+    standings = map(bench.engine.standing_of, bench.engine.opened)
+    assert list(standings) == [(0.125, False), (0.125, True), (0.125, True)]
+
+
+@pytest.mark.parametrize(("fixed_ms", "frames"), [(2, 80), (4, 60), (20, 200), (0, 100)])
+def test_a_step_is_bounded_by_time_but_never_mostly_fixed_cost(fixed_ms, frames):
+    cost = Cost(base_rtf=fixed_ms / 80, rtf_per_stream=0.1 / 80, step_s=0.08)
+    assert frames_within(0.01, cost, 0.08) == pytest.approx(frames, abs=1)
+
+
+def test_the_cost_counts_the_extra_steps_of_a_bounded_batch():
+    engine, frame_s = EchoLm(), 0.08
+    costs = CostModel([(0.004 + 0.0001 * n, n * frame_s, n) for n in (1, 16, 64)])
+    runner = StageRunner(engine, Scheduler(0.25, 1.0), frame_s, lambda: 0, costs, None)
+    assert runner.cost.rtf(600) * frame_s == pytest.approx(0.004 + 0.06)
+    engine.max_step_frames = 60
+    assert runner.cost.rtf(600) * frame_s == pytest.approx(11 * 0.004 + 0.06)

@@ -70,7 +70,10 @@ export class Speaker {
   }
 
   #start() {
-    this.#link.send({ start: { ...this.#options(), wordTimings: true, sampleRate: SAMPLE_RATE } });
+    const isWhole = this.#isComplete || firstPassage(this.#unsent) !== this.#unsent;
+    const textArrival = isWhole ? "TEXT_ARRIVAL_WHOLE" : "TEXT_ARRIVAL_LIVE";
+    const fixed = { wordTimings: true, sampleRate: SAMPLE_RATE, textArrival };
+    this.#link.send({ start: { ...this.#options(), ...fixed } });
     this.#turn = {
       text: "",
       sentAt: performance.now(),

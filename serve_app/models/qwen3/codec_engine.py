@@ -20,17 +20,19 @@ from serve_app.models.qwen3.config import (
     load_codec_config,
     load_config,
 )
+from serve_app.models.qwen3.precision import choose_precision
 from serve_app.models.qwen3.prompt_cache import Prompt
-from serve_app.models.runtime.device import claim_device
-from serve_app.models.runtime.graphs import Capture, default_capture
+from serve_app.models.runtime.device import allowed_bytes, claim_device, download, upload
+from serve_app.models.runtime.graphs import default_capture
 from serve_app.models.runtime.weights import Weights
 
 if TYPE_CHECKING:  # It brings in the telemetry, and the rest of this file needs torch alone.
     from serve_app.models.qwen3.clones import Clones
 
-# By device: the default limit on streams, and the most frames in one step, which bounds its time.
-_MAX_STREAMS = {"cpu": 64, "cuda": 256}
-_MAX_BATCH_FRAMES = {"cpu": 32, "cuda": 256}
+# By device: the most streams by default, and the most frames that a step has memory for.
+_MAX_STREAMS = {"cpu": 64, "cuda": 1024}
+MAX_BATCH_FRAMES = {"cpu": 32, "cuda": 256}
+_RING_SHARE = 0.3  # Of a GPU replica's memory, by default. The rest is for weights and graphs.
 
 
 class CodecStream:
@@ -51,22 +53,21 @@ class CodecStream:
 
 
 class CodecEngine(Engine[CodecStream]):
-    def __init__(
-        self, config: DecoderConfig, weights: Weights, max_streams: int, capture: Capture | None
-    ) -> None:
-        self.max_streams = self.max_batch = max_streams
+    def __init__(self, config: DecoderConfig, weights: Weights, options: EngineOptions) -> None:
+        precision = choose_precision(config, weights, options.dtype)
+        weights, self._device = precision.apply(weights), weights.device
+        max_streams = options.max_streams or _default_streams(config, weights, options)
+        self.max_streams, self.max_batch = max_streams, max_streams
+        self.runs_on = f"torch/{self._device.type}/{precision.name}"
         self._num_codes = config.num_quantizers
-        self._codec = Codec(config, weights, max_streams + 1)
+        self.codec = Codec(config, weights, max_streams + 1)
         self._clip_slot = max_streams
         self._clones: Clones | None = None
         self._free_slots = list(range(max_streams))
-        self._max_rows = {
-            length: min(max_streams, _MAX_BATCH_FRAMES[weights.device.type] // length)
-            for length in reversed(CODEC_STEP_FRAMES)
-        }
+        capture, most = default_capture(self._device), MAX_BATCH_FRAMES[self._device.type]
         self._steps = {
-            length: self._codec.bucketed(length, rows, capture)
-            for length, rows in self._max_rows.items()
+            length: self.codec.bucketed(length, min(max_streams, most // length), capture)
+            for length in reversed(CODEC_STEP_FRAMES)
         }
 
     @classmethod
@@ -74,8 +75,7 @@ class CodecEngine(Engine[CodecStream]):
         device = claim_device(options)
         config = load_codec_config(folder)
         weights = Weights.load(folder / CODEC_WEIGHTS, device, options.dtype)
-        max_streams = options.max_streams or _MAX_STREAMS[device.type]
-        engine = cls(config.decoder_config, weights, max_streams, default_capture(device))
+        engine = cls(config.decoder_config, weights, options)
         if options.voices_dir and load_config(folder).clones_voices:
             engine._start_cloning(options.voices_dir, device, CodecEncoder(config, weights))
         return engine
@@ -90,7 +90,7 @@ class CodecEngine(Engine[CodecStream]):
         awaited = self._clones.request(spec.clone) if self._clones and spec.clone else None
         stream = CodecStream(self._free_slots.pop(), self._num_codes)
         stream.awaited = awaited
-        self._codec.reset(stream.slot)
+        self.codec.reset(stream.slot)
         return stream
 
     def close(self, stream: CodecStream) -> None:
@@ -108,7 +108,7 @@ class CodecEngine(Engine[CodecStream]):
                     failures[stream] = state
                     continue
                 if state:
-                    self._codec.restore(stream.slot, state)
+                    self.codec.restore(stream.slot, state)
                 stream.awaited = None
         return failures | self._decode({s: most for s, most in batch.items() if not s.awaited})
 
@@ -126,10 +126,10 @@ class CodecEngine(Engine[CodecStream]):
         This runs beside the engine's steps, so it has a slot of its own and uses no graph.
         """
         slots = codes.new_full([1], self._clip_slot)
-        self._codec.reset(self._clip_slot)
+        self.codec.reset(self._clip_slot)
         for piece in codes.split(MAX_STEP_FRAMES):
-            self._codec.step(slots, piece[None])
-        return self._codec.save(self._clip_slot)
+            self.codec.step(slots, piece[None])
+        return self.codec.save(self._clip_slot)
 
     def _decode(self, batch: Mapping[CodecStream, int]) -> dict[CodecStream, Output | RequestError]:
         available = {stream: min(most, len(stream.frames)) for stream, most in batch.items()}
@@ -141,17 +141,28 @@ class CodecEngine(Engine[CodecStream]):
         if not (urgent_count := next(filter(None, available.values()), 0)):
             return results
         # The most urgent stream sets the step's length, and all that can fill it come along.
-        length = max(length for length in self._steps if length <= urgent_count)
+        budget = min(self.max_step_frames, MAX_BATCH_FRAMES[self._device.type])
+        length = max(length for length in self._steps if length <= min(urgent_count, budget))
         rows = [stream for stream, count in available.items() if count >= length]
-        rows = rows[: self._max_rows[length]]
-        slots = torch.tensor([stream.slot for stream in rows])
-        codes = torch.from_numpy(np.stack([stream.frames[:length] for stream in rows]))
-        for stream, samples in zip(rows, self._steps[length](slots, codes).numpy(), strict=True):
+        del rows[budget // length :]
+        slots = upload(np.array([stream.slot for stream in rows]), self._device)
+        codes = upload(np.stack([stream.frames[:length] for stream in rows]), self._device)
+        batched = download(self._steps[length](slots, codes))
+        are_finite = np.isfinite(batched).all(1).tolist()
+        for stream, samples, is_finite in zip(rows, batched, are_finite, strict=True):
             stream.frames = stream.frames[length:]
-            if np.isfinite(samples).all():
+            if is_finite:
                 results[stream] = Output(
                     samples, length, stream.has_ended and not len(stream.frames)
                 )
             else:
                 results[stream] = RequestError(Status.INTERNAL, "the codec gave a non-finite value")
         return results
+
+
+def _default_streams(config: DecoderConfig, weights: Weights, options: EngineOptions) -> int:
+    if weights.device.type == "cpu":
+        return _MAX_STREAMS["cpu"]
+    ring_values = config.kv_values_per_position * (config.sliding_window + MAX_STEP_FRAMES)
+    fitting = _RING_SHARE * allowed_bytes(options) / (ring_values * weights.dtype.itemsize)
+    return max(1, min(_MAX_STREAMS["cuda"], int(fitting)))

@@ -26,8 +26,9 @@ class SlotState:
         return self._tensors[-1]
 
     def reset(self, slot: int) -> None:
-        for tensor in self._tensors:
-            tensor[slot] = 0
+        # A launch for each dtype, and not for each layer: a first packet waits for this.
+        for dtype in {tensor.dtype for tensor in self._tensors}:
+            torch._foreach_zero_([row[slot] for row in self._tensors if row.dtype == dtype])
 
     def save(self, slot: int) -> tuple[Tensor, ...]:
         return tuple(tensor[slot].clone() for tensor in self._tensors)

@@ -11,6 +11,7 @@ from serve_app.models.files import fetch, read_json, reading
 from serve_app.models.qwen3 import config as files
 from serve_app.models.qwen3.config import load_codec_config, load_config
 from serve_app.models.qwen3.voices import SCRIPTS, language_tags, voice_languages
+from serve_app.models.runtime.caches import use_compile_caches
 from serve_app.models.runtime.header import read_header
 from serve_app.text.chunker import ChunkPolicy
 
@@ -62,9 +63,9 @@ def check(path: Path) -> None:
 
 
 def check_installed() -> None:
-    if importlib.util.find_spec("vllm") is None:
+    if not all(map(importlib.util.find_spec, ("torch", "tokenizers"))):
         raise SetupError(
-            "Qwen3-TTS needs vLLM: install Firstword with its [qwen3] extra for a GPU, "
+            "Qwen3-TTS needs torch and vLLM: install Firstword with its [qwen3] extra for a GPU, "
             "or run `make setup` for the CPU"
         )
 
@@ -72,10 +73,12 @@ def check_installed() -> None:
 def load_lm(path: Path, options: EngineOptions) -> Engine[Any]:
     from serve_app.models.qwen3.lm_engine import LmEngine
 
-    return LmEngine(path, options)
+    use_compile_caches()
+    return LmEngine.load(path, options)
 
 
 def load_decoder(path: Path, options: EngineOptions) -> Engine[Any]:
     from serve_app.models.qwen3.codec_engine import CodecEngine
 
+    use_compile_caches()
     return CodecEngine.load(path, options)

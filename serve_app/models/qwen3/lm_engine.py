@@ -1,8 +1,8 @@
 """Qwen3-TTS's LM stage: each step makes one frame for every stream in the batch."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -11,42 +11,78 @@ from torch import Tensor
 
 from serve_app.errors import RequestError, Status, invalid
 from serve_app.models.base import Engine, EngineOptions, Output, StreamSpec
-from serve_app.models.qwen3.clones import Clones
-from serve_app.models.qwen3.config import FRAME_DTYPE, WEIGHTS, load_config, load_sampling
-from serve_app.models.qwen3.lm_stream import LmStream
+from serve_app.models.qwen3.config import (
+    FRAME_DTYPE,
+    WEIGHTS,
+    Config,
+    Sampling,
+    load_config,
+    load_sampling,
+)
+from serve_app.models.qwen3.lm_stream import LmStream, TextReader
 from serve_app.models.qwen3.predictor import NOT_FINITE, FramePredictor
 from serve_app.models.qwen3.prompt import Clone, PromptBuilder
 from serve_app.models.qwen3.reference import ReferenceEncoder
-from serve_app.models.qwen3.talker import MAX_POSITIONS, Talker
-from serve_app.models.qwen3.tokenizer import Tokenizer
-from serve_app.models.runtime.device import claim_device
-from serve_app.models.runtime.graphs import default_capture
+from serve_app.models.runtime.backbones.build import MAX_BATCH, plan_backbone, start_backbone
+from serve_app.models.runtime.backbones.paging import Pager
+from serve_app.models.runtime.device import claim_device, download, upload
+from serve_app.models.runtime.graphs import BucketedStep, default_capture
 from serve_app.models.runtime.weights import Weights
 
-_LAST_POSITION = MAX_POSITIONS - 2  # Beyond it vLLM would end the request by itself.
+if TYPE_CHECKING:  # It brings in the telemetry, and the rest of this file needs torch alone.
+    from serve_app.models.qwen3.clones import Clones
+
+TALKER = "talker.model"
+MAX_POSITIONS = 1280  # Prompt and frames. The longest segment has about 200 tokens and 450 frames.
 _MAX_PROMPT_POSITIONS = MAX_POSITIONS // 2
+
+Results = dict[LmStream, Output | RequestError]
 
 
 class LmEngine(Engine[LmStream]):
-    def __init__(self, folder: Path, options: EngineOptions) -> None:
-        self._config, self._sampling = load_config(folder), load_sampling(folder)
-        config = self._config.talker_config
-        self._tokenizer = Tokenizer(folder)
-        self._device = claim_device(options)
-        weights = Weights.load(folder / WEIGHTS, self._device, options.dtype)
-        self.talker = Talker(folder, config, weights, options)
-        self.max_streams = self.max_batch = self.talker.num_slots
-        self._predictor = FramePredictor(config, self._sampling, weights, self.max_streams)
-        self._prompts = PromptBuilder(
-            self._config, self._tokenizer, weights, self._predictor.first_embedding
-        )
-        self._clones = None
-        if options.voices_dir and self._config.clones_voices:
-            encoder = ReferenceEncoder(folder, self._config, self._tokenizer, weights)
-            self._clones = Clones(options.voices_dir, self._device, encoder)
-        weights.check_all_used(except_under=() if self._clones else ("speaker_encoder.",))
-        self._predict = self._predictor.bucketed(self.max_batch, default_capture(self._device))
+    makes_one_frame = True
+
+    def __init__(
+        self,
+        config: Config,
+        sampling: Sampling,
+        reader: TextReader,
+        weights: Weights,
+        options: EngineOptions,
+    ) -> None:
+        self._config, self._reader, self._device = config, reader, weights.device
+        talker = config.talker_config
+        # An ordinary Qwen3: the talker's three rotary axes always carry the same position.
+        spec = plan_backbone(talker, TALKER, MAX_POSITIONS, weights, options)
+        self.backbone = backbone = start_backbone(spec, weights, options)
+        self.max_streams, self.max_batch = spec.num_slots, min(spec.num_slots, MAX_BATCH)
+        self._pager = Pager(backbone.num_blocks, backbone.block_positions, self._drop)
+        self.predictor = FramePredictor(talker, sampling, weights, self.max_streams)
+        self._prompts = PromptBuilder(config, reader, weights, self.predictor.first_embedding)
+        capture, padding = default_capture(self._device), [upload(np.array([0, 0]), self._device)]
+        self._predict = self.predictor.bucketed(self.max_batch, capture)
+        self._embed = BucketedStep(self.next_inputs, padding, self.max_batch, capture)
         self._free_slots = list(range(self.max_streams))
+        self._clones: Clones | None = None
+        self.runs_on = f"{backbone.name}/{self._device.type}/{weights.dtype_name}"
+
+    @classmethod
+    def load(cls, folder: Path, options: EngineOptions) -> "LmEngine":
+        from serve_app.models.qwen3.clones import Clones
+        from serve_app.models.qwen3.tokenizer import Tokenizer
+
+        config, tokenizer = load_config(folder), Tokenizer(folder)
+        weights = Weights.load(folder / WEIGHTS, claim_device(options), options.dtype)
+        engine = cls(config, load_sampling(folder), tokenizer, weights, options)
+        if options.voices_dir and config.clones_voices:
+            encoder = ReferenceEncoder(folder, config, tokenizer.encode, weights)
+            engine._clones = Clones(options.voices_dir, weights.device, encoder)
+        weights.check_all_used(except_under=() if engine._clones else ("speaker_encoder.",))
+        return engine
+
+    @property
+    def num_fitting(self) -> int:
+        return min(self.max_streams, self._pager.num_fitting)
 
     def prepare(self, spec: StreamSpec) -> None:
         if self._clones and spec.clone:
@@ -56,103 +92,99 @@ class LmEngine(Engine[LmStream]):
         if spec.clone and not self._clones:
             raise invalid("this model cannot clone a voice")
         awaited = self._clones.request(spec.clone) if self._clones and spec.clone else None
-        slot = self._free_slots.pop()
-        self._predictor.reset(slot)
-        stream = LmStream(slot, spec, self._tokenizer, self._config.tts_eos_token_id)
+        stream = LmStream(self._free_slots.pop(), spec, self._reader, self._config)
         stream.awaited = awaited
         stream.take_reference()
         return stream
 
     def close(self, stream: LmStream) -> None:
-        self.talker.stop(stream.slot)
+        self._drop(stream)
         self._free_slots.append(stream.slot)
 
     @torch.inference_mode()
-    def step(self, batch: Mapping[LmStream, int]) -> dict[LmStream, Output | RequestError]:
-        results: dict[LmStream, Output | RequestError] = {}
-        rows = [stream for stream in batch if stream.num_positions]
-        self._feed(rows)
+    def step(self, batch: Mapping[LmStream, int]) -> Results:
         if self._clones:
             self._clones.collect(is_idle=all(stream.awaited for stream in batch))
-        for stream in [stream for stream in batch if not stream.num_positions]:
-            try:
-                if failure := stream.take_reference():
-                    results[stream] = failure
-                elif stream.is_ready and not stream.awaited:
-                    self._start(stream)
-                    rows.append(stream)
-            except RequestError as error:
-                results[stream] = error
-        if rows:
-            for stream, codes in zip(rows, self._make_frames(rows), strict=True):
-                results[stream] = self._finish_frame(stream, codes)
+        results: Results = {}
+        most = min(self.max_batch, self.max_step_frames)
+        if streams := self._pager.choose(self._laid_out(batch, results), most, self.standing_of):
+            streams.sort(key=lambda stream: not stream.num_positions)  # Prompts go last.
+            self._finish_frames(streams, self._make_frames(streams), results)
         return results
 
-    def _start(self, stream: LmStream) -> None:
-        clone = None
-        if reference := stream.reference:
-            clone = Clone(reference.speaker, self._predictor.embed(reference.codes))
-        # In the streaming layout speech speeds up as it goes, so complete text avoids it.
-        if stream.is_whole:
-            prompt = self._prompts.whole(stream.spec, list(stream.tokens), clone)
-            stream.tokens.clear()
-        else:
-            count = min(1 + stream.num_clip_frames, len(stream.tokens))
-            tokens = [stream.tokens.popleft() for _ in range(count)]
-            prompt = self._prompts.streaming(stream.spec, tokens, clone)
-        if len(prompt) - stream.num_clip_frames > _MAX_PROMPT_POSITIONS:
+    def _drop(self, stream: LmStream) -> None:
+        self.backbone.release(stream.slot)
+        self._pager.release(stream)
+        stream.num_positions = 0
+
+    def _laid_out(self, batch: Mapping[LmStream, int], failures: Results) -> Iterator[LmStream]:
+        """The streams that have a prompt, or can be given one now."""
+        for stream in batch:
+            if stream.layout is None and (failure := self._lay_out(stream)):
+                failures[stream] = failure
+            elif stream.layout is not None:
+                yield stream
+
+    def _lay_out(self, stream: LmStream) -> RequestError | None:
+        if (failure := stream.take_reference()) or stream.awaited or not stream.is_ready:
+            return failure
+        layout = self._prompts.lay_out(stream)
+        if len(layout.text) - stream.num_clip_frames > _MAX_PROMPT_POSITIONS:
             what = "the voice's transcript" if stream.num_clip_frames else "style"
-            raise invalid(
+            return invalid(
                 f"{what} and text take over {_MAX_PROMPT_POSITIONS} tokens in one segment"
             )
-        if stream.spec.done_frames:
-            prompt = torch.cat([prompt, self._replay(stream)])
-        self.talker.start(stream.slot, prompt)
-        stream.num_positions = len(prompt)
+        stream.layout = layout
+        return None
 
-    def _replay(self, stream: LmStream) -> Tensor:
-        """The inputs that followed each frame which another replica made."""
-        frames = np.frombuffer(stream.spec.done_frames, FRAME_DTYPE).reshape(stream.num_frames, -1)
-        codes = torch.from_numpy(frames.astype(np.int64)).to(self._device)
-        return self._predictor.resume(stream.slot, codes) + self._next_text([stream] * len(codes))
-
-    def _next_text(self, streams: list[LmStream]) -> Tensor:
-        pad = self._config.tts_pad_token_id
-        return self._prompts.embed_text([s.tokens.popleft() if s.tokens else pad for s in streams])
-
-    def _feed(self, streams: list[LmStream]) -> None:
-        if not streams:
-            return
-        text = self._next_text(streams)
-        places = [(stream.slot, stream.num_positions) for stream in streams]
-        slots, positions = torch.tensor(places, device=self._device).unbind(1)
-        self.talker.feed(slots, positions, self._predictor.frame_embedding[slots] + text)
-        for stream in streams:
-            stream.num_positions += 1
+    def next_inputs(self, rows: Tensor) -> Tensor:
+        """`rows` [B, 2] has each stream's slot and text token."""
+        return self._prompts.embed_text(rows[:, 1]) + self.predictor.frame_embedding[rows[:, 0]]
 
     def _make_frames(self, streams: list[LmStream]) -> NDArray[Any]:
-        slots = [stream.slot for stream in streams]
-        num_codes = self._config.talker_config.num_code_groups
-        uniforms = [s.spec.rng(s.num_frames).random(num_codes, np.float32) for s in streams]
-        codes = self._predict(
-            torch.tensor(slots),
-            self.talker.step(slots),
-            torch.tensor([self._temperatures(s.spec) for s in streams], dtype=torch.float32),
-            torch.from_numpy(np.stack(uniforms)),
-            torch.tensor([stream.may_end for stream in streams]),
-        )
-        return codes.numpy().astype(FRAME_DTYPE)
+        """Those that go on take one position each, and the rest their whole prompts."""
+        tokens = [s.token_after(len(s.frames)) if s.num_positions else 0 for s in streams]
+        slots, may_end = [s.slot for s in streams], [s.may_end for s in streams]
+        rows = upload(np.array([slots, may_end, tokens]).T, self._device)
+        prompts = [self._start(stream) for stream in streams if not stream.num_positions]
+        num_going_on = len(streams) - len(prompts)
+        inputs = [self._embed(rows[:num_going_on, ::2]), *prompts] if num_going_on else prompts
+        counts = [1] * num_going_on + [len(prompt) for prompt in prompts]
+        hidden = self.backbone.step(slots, counts, torch.cat(inputs) if prompts else inputs[0])
+        for stream, count in zip(streams, counts, strict=True):
+            stream.num_positions += count
+        return download(self._predict(rows[:, :2], hidden)).astype(FRAME_DTYPE)
 
-    def _temperatures(self, spec: StreamSpec) -> tuple[float, float]:
-        if spec.temperature is None:
-            return self._sampling.temperature, self._sampling.subtalker_temperature
-        return spec.temperature, spec.temperature
+    def _start(self, stream: LmStream) -> Tensor:
+        """Its prompt, and then the inputs that followed each frame that it has already made."""
+        layout = stream.layout
+        assert layout is not None
+        replayed = [stream.token_after(count + 1) for count in range(len(stream.frames))]
+        prompt = self._prompts.embed_text(upload(np.array(layout.text + replayed), self._device))
+        clone = done = None
+        if reference := stream.reference:
+            clone = Clone(reference.speaker, self.predictor.embed(reference.codes))
+        self._prompts.add_codec_track(prompt[: len(layout.text)], layout, clone)
+        if stream.frames:
+            done = upload(np.concatenate(stream.frames, dtype=np.int64), self._device)
+            prompt[len(layout.text) :].add_(self.predictor.embed(done))
+        seed = int(stream.spec.rng().integers(2**63))
+        self.predictor.start(stream.slot, seed, stream.spec.temperature, done)
+        return prompt
 
-    def _finish_frame(self, stream: LmStream, codes: NDArray[Any]) -> Output | RequestError:
-        if codes[0] == NOT_FINITE:
-            return RequestError(Status.INTERNAL, "the talker gave a non-finite value")
-        if codes[0] == self._config.talker_config.codec_eos_token_id:
-            return Output(codes[None][:0], 0, finished=True)
-        stream.num_frames += 1
-        is_cut = stream.is_over_budget or stream.num_positions >= _LAST_POSITION
-        return Output(codes[None], 1, finished=is_cut, truncated=is_cut)
+    def _finish_frames(
+        self, streams: list[LmStream], codes: NDArray[Any], results: Results
+    ) -> None:
+        end_code = self._config.talker_config.codec_eos_token_id
+        for stream, frame, first in zip(streams, codes[:, None], codes[:, 0].tolist(), strict=True):
+            if first == NOT_FINITE:
+                results[stream] = RequestError(
+                    Status.INTERNAL, "the talker gave a non-finite value"
+                )
+            elif first == end_code:
+                results[stream] = Output(frame[:0], 0, finished=True)
+            else:
+                stream.frames.append(frame)
+                is_over_budget = len(stream.frames) >= stream.max_frames
+                is_cut = is_over_budget or stream.num_positions >= MAX_POSITIONS
+                results[stream] = Output(frame, 1, is_cut, is_cut)

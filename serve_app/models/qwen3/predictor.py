@@ -12,7 +12,7 @@ from serve_app.models.runtime.kernels.choice import Kernels, should_fuse
 from serve_app.models.runtime.kernels.plain import rms_norm
 from serve_app.models.runtime.layers import Rope, TransformerLayer
 from serve_app.models.runtime.products import Linear
-from serve_app.models.runtime.sampling import penalize_repeats
+from serve_app.models.runtime.sampling import Uniforms, penalize_repeats
 from serve_app.models.runtime.weights import Weights
 
 NOT_FINITE = -1  # Every code of a row whose values overflowed.
@@ -59,54 +59,50 @@ class FramePredictor:
         self._is_seen = torch.zeros(
             num_slots + 1, config.vocab_size, dtype=torch.bool, device=device
         )
+        self._temperatures = torch.zeros(num_slots + 1, 2, device=device)  # Code 0's; the rest's.
+        self._uniforms = Uniforms(num_slots + 1, self._num_groups, device)
         # The codec track of each stream's next talker input: its last frame's embeddings, summed.
         self.frame_embedding = self.first_embedding.new_zeros(num_slots + 1, config.hidden_size)
         if should_fuse(device):
             self.kernels.try_fused(self.trial_step)
 
     def trial_step(self) -> Tensor:
-        """On varied inputs, greedy and sampled, and in the padding slot."""
-        rng, device = torch.Generator().manual_seed(0), self._codes.device
-        inputs = (
-            torch.full([2], len(self._is_seen) - 1),
-            torch.randn(2, self._table.shape[1], generator=rng).to(self._table.dtype),
-            torch.tensor([[0.0, 0.0], [0.8, 1.1]]),
-            torch.rand(2, self._num_groups, generator=rng),
-            torch.tensor([False, True]),
-        )
-        return self.step(*(tensor.to(device) for tensor in inputs))
+        """On varied inputs, greedy and sampled. It overwrites the first slot."""
+        rng, padding = torch.Generator().manual_seed(0), len(self._is_seen) - 1
+        self.start(0, seed=0, temperature=None)
+        hidden = torch.randn(2, self._table.shape[1], generator=rng).to(self._table)
+        rows = self._codes.new_tensor([[0, False], [padding, True]])
+        return self.step(rows, hidden)
 
-    def reset(self, slot: int) -> None:
-        self._is_seen[slot] = False
-
-    def resume(self, slot: int, codes: Tensor) -> Tensor:
-        """Takes frames [T, 16] as if the slot had made them. Returns their embeddings [T, H]."""
-        self._is_seen[slot, codes[:, 0]] = True
-        return self.embed(codes)
+    def start(
+        self, slot: int, seed: int, temperature: float | None, done: Tensor | None = None
+    ) -> None:
+        """Goes on as if the slot had made the frames `done` [T, 16]."""
+        own = self._sampling.temperature, self._sampling.subtalker_temperature
+        for cell, default in zip(self._temperatures[slot], own, strict=True):
+            cell.fill_(default if temperature is None else temperature)
+        self._uniforms.start(slot, seed, 0 if done is None else len(done))
+        self._is_seen[slot].zero_()
+        if done is not None:
+            self._is_seen[slot].index_fill_(0, done[:, 0], True)
 
     def embed(self, codes: Tensor) -> Tensor:
         return F.embedding(codes + self._offsets, self._table).sum(1)
 
     def bucketed(self, max_batch: int, capture: Capture | None) -> BucketedStep:
-        device = self._codes.device
-        padding = (
-            torch.tensor(len(self._is_seen) - 1, device=device),
-            torch.zeros_like(self.frame_embedding[0]),
-            torch.zeros(2, device=device),
-            torch.zeros(self._num_groups, device=device),
-            torch.tensor(False, device=device),
-        )
+        row = self._codes.new_tensor([len(self._is_seen) - 1, False])
+        padding = row, torch.zeros_like(self.frame_embedding[0])
         return BucketedStep(self.step, padding, max_batch, capture)
 
-    def step(
-        self, slots: Tensor, hidden: Tensor, temperatures: Tensor, uniforms: Tensor, may_end: Tensor
-    ) -> Tensor:
-        """Codes [B, 16]. `temperatures` [B, 2] are for code 0 and for the rest."""
+    def step(self, rows: Tensor, hidden: Tensor) -> Tensor:
+        """Codes [B, 16]. `rows` [B, 2] has each stream's slot, and whether it may end."""
+        slots, may_end = rows[:, 0], rows[:, 1:].bool()
+        temperatures, uniforms = self._temperatures[slots], self._uniforms.draw(slots)
         sampling, sample = self._sampling, self.kernels.sample
         all_logits = [self._first_head(hidden)]
         is_seen = self._is_seen[slots]
         logits = penalize_repeats(all_logits[0].float(), is_seen, sampling.repetition_penalty)
-        logits = logits.masked_fill(~(self._is_audio | self._is_end & may_end[:, None]), -torch.inf)
+        logits = logits.masked_fill(~(self._is_audio | self._is_end & may_end), -torch.inf)
         codes = [sample(logits, temperatures[:, 0], uniforms[:, 0], sampling.top_k, sampling.top_p)]
         self._is_seen[slots] = is_seen | (self._codes == codes[0][:, None])
 

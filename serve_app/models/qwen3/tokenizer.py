@@ -8,6 +8,7 @@ import tokenizers
 
 from serve_app.models.files import reading
 from serve_app.models.qwen3.config import MERGES, VOCABULARY
+from serve_app.text.duration import estimate_speech_s
 
 _LEAD = r"[^\r\n\p{L}\p{N}]?"
 _UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
@@ -40,6 +41,9 @@ class Tokenizer:
         while num_settled and _STARTS_IN_WORD.match(pieces[num_settled]):
             num_settled -= 1
         return self._encode_pieces(pieces[:num_settled]), "".join(pieces[num_settled:])
+
+    def speech_s(self, text: str) -> float:
+        return estimate_speech_s(text)
 
     def _encode_pieces(self, pieces: list[str]) -> list[int]:
         return list(self._bpe.encode(pieces, is_pretokenized=True).ids)

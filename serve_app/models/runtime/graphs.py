@@ -1,5 +1,6 @@
 """Fixed-shape steps, captured as CUDA graphs per batch bucket. Not yet run on a GPU."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,7 +13,10 @@ Capture = Callable[[Step, Sequence[Tensor]], Callable[[], Tensor]]
 
 
 def batch_buckets(max_batch: int) -> list[int]:
-    return [*(2**n for n in range(max_batch.bit_length()) if 2**n < max_batch), max_batch]
+    """Powers of two, and from 16 on also the sizes half way, where padding starts to cost."""
+    powers = [2**n for n in range(max_batch.bit_length())]
+    sizes = {*powers, *(3 * size // 2 for size in powers if size >= 16), max_batch}
+    return sorted(size for size in sizes if size <= max_batch)
 
 
 class CudaCapture:
@@ -46,29 +50,31 @@ def default_capture(device: torch.device) -> Capture | None:
 class BucketedStep:
     """Runs a step whose inputs and output all have the batch as their first axis.
 
-    A batch is padded to its bucket with copies of `padding`, one row per input, which must point
-    at a slot that no stream owns. With no `capture` the step runs as it is, unpadded.
+    A batch is padded to its bucket with copies of `padding`, one row per input, which must write
+    to no slot that a stream owns. With no `capture` the step runs as it is, unpadded.
     """
 
     def __init__(
         self, step: Step, padding: Sequence[Tensor], max_batch: int, capture: Capture | None
     ) -> None:
         self._step, self._padding = step, padding
+        self._sizes = batch_buckets(max_batch)
         self._graphs: dict[int, tuple[list[Tensor], Callable[[], Tensor]]] = {}
         if capture:
             # The largest first, so that the others reuse its memory.
-            for size in reversed(batch_buckets(max_batch)):
+            for size in reversed(self._sizes):
                 inputs = [row.expand(size, *row.shape).clone() for row in padding]
                 self._graphs[size] = inputs, capture(step, inputs)
 
     def __call__(self, *inputs: Tensor) -> Tensor:
-        """Inputs may be on any device. The result is on the CPU: this is the step's one sync."""
+        """Inputs are on the device. The result must be read before another graph is replayed."""
         if not self._graphs:
-            device = self._padding[0].device
-            return self._step(*(tensor.to(device) for tensor in inputs)).cpu()
+            return self._step(*inputs)
         count = len(inputs[0])
-        buffers, replay = self._graphs[min(size for size in self._graphs if size >= count)]
+        size = self._sizes[bisect_left(self._sizes, count)]
+        buffers, replay = self._graphs[size]
         for buffer, tensor, row in zip(buffers, inputs, self._padding, strict=True):
-            buffer[:count].copy_(tensor, non_blocking=True)
-            buffer[count:] = row
-        return replay()[:count].to("cpu", copy=True)
+            buffer[:count] = tensor
+            if count < size:
+                buffer[count:] = row
+        return replay()[:count]

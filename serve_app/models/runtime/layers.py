@@ -1,4 +1,4 @@
-"""The transformer layer that the code predictor and the codec share."""
+"""A transformer layer, with its attention and its cache left to the caller."""
 
 from collections.abc import Callable
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from serve_app.errors import SetupError
+from serve_app.models.runtime.device import has_bfloat16
 from serve_app.models.runtime.header import read_header
 
 _DTYPES = {"F32": torch.float32, "BF16": torch.bfloat16, "F16": torch.float16}
@@ -16,13 +17,19 @@ class Weights:
     def __init__(
         self, tensors: Mapping[str, Tensor], device: torch.device, dtype: str, origin: str
     ) -> None:
-        """A `dtype` of "auto" is the checkpoint's own, but never float16, which gives NaNs."""
+        """A `dtype` of "auto" is the checkpoint's own if the device has it, and else float32.
+
+        It is never float16, which gives NaNs.
+        """
         self._tensors, self._origin = tensors, origin
         self._unused = set(tensors)
         self.device = device
         if dtype == "auto":
             is_bfloat16 = max(tensors.values(), key=Tensor.numel).dtype == torch.bfloat16
-            dtype = "bfloat16" if is_bfloat16 else "float32"
+            dtype = "bfloat16" if is_bfloat16 and has_bfloat16(device) else "float32"
+        elif dtype == "bfloat16" and not has_bfloat16(device):
+            raise SetupError("this GPU has no bfloat16: set the stage's dtype to auto or float32")
+        self.dtype_name = dtype
         self.dtype: torch.dtype = getattr(torch, dtype)
 
     @classmethod
@@ -38,6 +45,15 @@ class Weights:
             is_float = stored.is_floating_point
             tensors[name] = raw.view(stored).view(entry["shape"]) if is_float else raw
         return cls(tensors, device, dtype, str(path))
+
+    def in_dtype(self, dtype: str, device: torch.device | None = None) -> "Weights":
+        """The same tensors, with an account of their own."""
+        return Weights(self._tensors, device or self.device, dtype, self._origin)
+
+    @property
+    def num_claimed_bytes(self) -> int:
+        unused = sum(self._tensors[name].numel() for name in self._unused)
+        return self.num_bytes - unused * self.dtype.itemsize
 
     @property
     def num_bytes(self) -> int:

@@ -29,6 +29,7 @@ class Kernels:
     def use(self, is_fused: bool) -> None:
         self.is_fused = is_fused
         self.attend = fused.attend if is_fused else plain.attend
+        self.attend_paged = fused.attend_paged if is_fused else plain.attend_paged
         self.gate = fused.gate if is_fused else plain.gate
         self.snake = fused.snake if is_fused else plain.snake
         self.sample = fused.sample if is_fused else sampling.sample
@@ -36,12 +37,13 @@ class Kernels:
     def try_fused(self, step: Callable[[], object]) -> None:
         """Keeps the fused kernels if every call in `step` agrees with the plain operation."""
         self.attend, self.sample = _attend_both_ways, _sample_both_ways
+        self.attend_paged = partial(_both_ways, plain.attend_paged, fused.attend_paged)
         self.gate = partial(_both_ways, plain.gate, fused.gate)
         self.snake = partial(_both_ways, plain.snake, fused.snake)
         try:
             step()
         except Exception as error:  # Triton also fails where it finds no C compiler.
-            logger.warning("Qwen3-TTS runs without its fused kernels, and slower: %r", error)
+            logger.warning("the model runs without its fused kernels, and slower: %r", error)
             self.use(is_fused=False)
         else:
             self.use(is_fused=True)
@@ -50,7 +52,8 @@ class Kernels:
 def _both_ways(
     trusted: Callable[..., Tensor], tried: Callable[..., Tensor], *arguments: Any
 ) -> Tensor:
-    return _agreed(trusted.__name__, trusted(*arguments), tried(*arguments))
+    found = tried(*arguments)  # First, so that it finds in a cache only what it wrote itself.
+    return _agreed(trusted.__name__, trusted(*arguments), found)
 
 
 def _attend_both_ways(

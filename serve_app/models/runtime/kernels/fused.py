@@ -6,11 +6,12 @@ import torch
 from torch import Tensor
 
 from serve_app.models.runtime import sampling
-from serve_app.models.runtime.kernels.plain import Heads, Rotation
+from serve_app.models.runtime.kernels.plain import Heads, Pages, Rotation
 from serve_app.models.runtime.products import Linear
 
 _MAX_TOP_K = 128  # The kernel takes one pass over the logits for each.
 _SNAKE_BLOCK = 1024
+_ATTENTION_TILE = 64
 
 
 def attend(cache: Tensor, start: int, rotation: Rotation, heads: Heads, x: Tensor) -> Tensor:
@@ -18,10 +19,25 @@ def attend(cache: Tensor, start: int, rotation: Rotation, heads: Heads, x: Tenso
     num_q, size = config.num_attention_heads, config.head_dim
     qkv, out = heads.product(x), x.new_empty(batch, length, num_q * size)
     tensors = x, qkv, heads.norm, *rotation, cache[0], cache[1], out
-    shape = {"NUM_Q": num_q, "NUM_KV": config.num_key_value_heads, "D": size}
-    constants = _norm(x, config.rms_norm_eps) | shape | {"CELLS": cache.shape[3]}
+    constants = _head_shape(heads, x) | {"CELLS": cache.shape[3]}
     for offset in range(length):
         launch("attend", (batch, num_q), *tensors, length, offset, start + offset, **constants)
+    return out
+
+
+def attend_paged(cache: Tensor, pages: Pages, heads: Heads, x: Tensor) -> Tensor:
+    config, length = heads.config, x.shape[1]
+    qkv, out = (
+        heads.product(x),
+        x.new_empty(1, length, config.num_attention_heads * config.head_dim),
+    )
+    tensors = x, qkv, heads.norm, *pages.rotation, cache[0], cache[1], pages.places
+    constants = _head_shape(heads, x) | {"PAGE": pages.block_positions}
+    # Two launches, since a prompt's positions read each other's keys.
+    launch("store_paged", (config.num_key_value_heads, length), *tensors, **constants)
+    constants |= {"PAGES": pages.table.shape[1], "TILE": _ATTENTION_TILE}
+    grid = config.num_attention_heads, length
+    launch("attend_paged", grid, *tensors, pages.table, out, **constants)
     return out
 
 
@@ -61,6 +77,12 @@ def launch(name: str, grid: tuple[int, ...], *arguments: Any, **constants: Any) 
     )
 
     getattr(triton_kernels, name)[grid](*arguments, **constants)
+
+
+def _head_shape(heads: Heads, x: Tensor) -> dict[str, Any]:
+    config = heads.config
+    counts = {"NUM_Q": config.num_attention_heads, "NUM_KV": config.num_key_value_heads}
+    return _norm(x, config.rms_norm_eps) | counts | {"D": config.head_dim}
 
 
 def _norm(x: Tensor, eps: float) -> dict[str, Any]:

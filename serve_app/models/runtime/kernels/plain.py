@@ -37,7 +37,7 @@ class Heads:
 
 
 def attend(cache: Tensor, start: int, rotation: Rotation, heads: Heads, x: Tensor) -> Tensor:
-    """The predictor's attention, for x at positions from `start`. Several must start at 0.
+    """Attention in a short sequence, for x at positions from `start`. Several must start at 0.
 
     `cache` is [2, B, key heads, positions, D], and `rotation` covers all the positions.
     """
@@ -47,6 +47,38 @@ def attend(cache: Tensor, start: int, rotation: Rotation, heads: Heads, x: Tenso
     keys[:, :, start:], values[:, :, start:] = k, v
     y = F.scaled_dot_product_attention(q, keys, values, is_causal=start == 0, enable_gqa=True)
     return y.transpose(1, 2).flatten(2)
+
+
+@dataclass(frozen=True)
+class Pages:
+    """Where a step's positions are in a paged cache. A slot's are next to each other."""
+
+    places: Tensor  # [T, 3]: slot, position and block.
+    table: Tensor  # [slots, blocks]: each slot's blocks, in order.
+    block_positions: int
+    rotation: Rotation  # For all positions.
+
+
+def attend_paged(cache: Tensor, pages: Pages, heads: Heads, x: Tensor) -> Tensor:
+    """Stores x [1, T, H] in `cache` [2, cells, key heads, D], and attends to each slot's past.
+
+    It takes the slots in turn, so it is slow on a GPU, and cannot be captured.
+    """
+    (slots, positions, blocks), size = pages.places.unbind(1), pages.block_positions
+    cos, sin = pages.rotation
+    q, k, v = heads(x, (cos[:, positions], sin[:, positions]))
+    cache[:, blocks * size + positions % size] = torch.cat([k, v]).transpose(1, 2)
+    owners, counts = (part.tolist() for part in slots.unique_consecutive(return_counts=True))
+    attended = []
+    for slot, queries, own in zip(owners, q.split(counts, 2), positions.split(counts), strict=True):
+        past = torch.arange(int(own[-1]) + 1, device=x.device)
+        cells = pages.table[slot, past // size] * size + past % size
+        keys, values = cache[:, cells].transpose(1, 2).split(1)
+        mask = past <= own[:, None]
+        attended.append(
+            F.scaled_dot_product_attention(queries, keys, values, mask, enable_gqa=True)
+        )
+    return torch.cat(attended, 2).transpose(1, 2).flatten(2)
 
 
 def gate(x: Tensor, gate_up: Linear, eps: float) -> Tensor:

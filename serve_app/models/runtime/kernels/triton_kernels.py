@@ -1,5 +1,5 @@
 # mypy: disable-error-code="no-untyped-def, untyped-decorator"
-"""The kernels behind fused.py. Interpreted on a CPU and compiled for an H100, never run on one.
+"""The kernels behind fused.py. Interpreted on a CPU and compiled for GPUs, never run on one.
 
 They compute in float32. An RMS norm scales a whole row, so it commutes with the product that
 follows it: the kernel after that product applies it, which saves the norm's own launch.
@@ -61,6 +61,58 @@ def attend(
     shares = tl.exp(scores - tl.max(scores, 0))
     y = tl.sum(all_v * shares[:, None], 0) / tl.sum(shares, 0)
     tl.store(out + (row * NUM_Q + head) * D + at, y)
+
+
+@triton.jit
+def store_paged(
+    x, qkv, norm, cos, sin, keys, values, places,
+    WIDTH: tl.constexpr, BLOCK: tl.constexpr, EPS: tl.constexpr,
+    NUM_Q: tl.constexpr, NUM_KV: tl.constexpr, D: tl.constexpr, PAGE: tl.constexpr,
+):  # fmt: skip
+    """One key head of one position."""
+    head, row, at = tl.program_id(0), tl.program_id(1), tl.arange(0, D)
+    position, block = tl.load(places + 3 * row + 1), tl.load(places + 3 * row + 2)
+    scale = _norm_scale(x + row * WIDTH, WIDTH, BLOCK, EPS)
+    qkv += row * (NUM_Q + 2 * NUM_KV) * D
+    cos, sin, key_at = cos + position * D, sin + position * D, (NUM_Q + head) * D
+    cell = ((block * PAGE + position % PAGE) * NUM_KV + head) * D
+    tl.store(keys + cell + at, _rotated_head(qkv + key_at, norm + key_at, cos, sin, scale, D, EPS))
+    tl.store(values + cell + at, tl.load(qkv + key_at + NUM_KV * D + at).to(tl.float32) * scale)
+
+
+@triton.jit
+def attend_paged(
+    x, qkv, norm, cos, sin, keys, values, places, table, out,
+    WIDTH: tl.constexpr, BLOCK: tl.constexpr, EPS: tl.constexpr,
+    NUM_Q: tl.constexpr, NUM_KV: tl.constexpr, D: tl.constexpr,
+    PAGE: tl.constexpr, PAGES: tl.constexpr, TILE: tl.constexpr,
+):  # fmt: skip
+    """One query head of one position. Those that share a key head run side by side, for L2."""
+    head, row, at = tl.program_id(0), tl.program_id(1), tl.arange(0, D)
+    slot, position = tl.load(places + 3 * row), tl.load(places + 3 * row + 1).to(tl.int32)
+    scale = _norm_scale(x + row * WIDTH, WIDTH, BLOCK, EPS)
+    qkv += (row * (NUM_Q + 2 * NUM_KV) + head) * D
+    cos, sin = cos + position * D, sin + position * D
+    q = _rotated_head(qkv, norm + head * D, cos, sin, scale, D, EPS) * D**-0.5
+
+    # A running softmax: the sums are rescaled whenever a tile has a higher score.
+    highest, total = tl.full([1], -float("inf"), tl.float32), tl.zeros([1], tl.float32)
+    y, start = tl.zeros([D], tl.float32), position * 0
+    while start <= position:
+        past = start + tl.arange(0, TILE)
+        is_past = past <= position
+        blocks = tl.load(table + slot * PAGES + past // PAGE, is_past, 0)
+        cells = ((blocks * PAGE + past % PAGE) * NUM_KV + head // (NUM_Q // NUM_KV)) * D
+        k = tl.load(keys + cells[:, None] + at[None, :], is_past[:, None], 0.0).to(tl.float32)
+        v = tl.load(values + cells[:, None] + at[None, :], is_past[:, None], 0.0).to(tl.float32)
+        scores = tl.where(is_past, tl.sum(k * q[None, :], 1), -float("inf"))
+        higher = tl.maximum(highest, tl.max(scores, 0))
+        shares, kept = tl.exp(scores - higher), tl.exp(highest - higher)
+        total = total * kept + tl.sum(shares, 0)
+        y = y * kept + tl.sum(v * shares[:, None], 0)
+        highest = higher
+        start += TILE
+    tl.store(out + (row * NUM_Q + head) * D + at, y / total)
 
 
 @triton.jit

@@ -1,5 +1,11 @@
 """Config files of Qwen3-TTS checkpoints: the real layout and ids, at several sizes."""
 
+from typing import Any
+
+Json = dict[str, Any]
+Sizes = tuple[int, int, int, int, int, int]  # Width, MLP, layers, heads, key heads and head size.
+
+SAMPLE_RATE = 24_000
 LANGUAGES = {
     "english": 2050, "german": 2053, "spanish": 2054, "chinese": 2055, "japanese": 2058,
     "french": 2061, "korean": 2064, "russian": 2069, "italian": 2070, "portuguese": 2071,
@@ -13,7 +19,9 @@ SPECIAL_TOKENS = {"<|endoftext|>": 151643, "<|im_start|>": 151644, "<|im_end|>":
 ASSISTANT_TOKEN = 77091
 
 
-def _transformer(hidden, mlp, layers, heads, kv_heads, head_dim):
+def _transformer(
+    hidden: int, mlp: int, layers: int, heads: int, kv_heads: int, head_dim: int
+) -> Json:
     return {
         "hidden_size": hidden,
         "intermediate_size": mlp,
@@ -24,7 +32,15 @@ def _transformer(hidden, mlp, layers, heads, kv_heads, head_dim):
     }
 
 
-def _shape(talker, predictor, text, codec, codebook, latent, decoder):
+def _shape(
+    talker: Sizes,
+    predictor: Sizes,
+    text: int,
+    codec: Sizes,
+    codebook: int,
+    latent: int,
+    decoder: int,
+) -> Json:
     widths = {"codebook_dim": codebook, "latent_dim": latent, "decoder_dim": decoder}
     return {
         "talker": _transformer(*talker) | {"text_hidden_size": text},
@@ -34,6 +50,9 @@ def _shape(talker, predictor, text, codec, codebook, latent, decoder):
 
 
 _TINY_CODEC = ((32, 64, 2, 2, 2, 16), 16, 32, 64)
+_REAL_CODEC = ((512, 1024, 8, 16, 16, 64), 512, 1024, 1536)
+_REAL_PREDICTOR = (1024, 3072, 5, 16, 8, 128)
+_REAL = ("0.6B", "1.7B")
 SHAPES = {
     # As at 0.6B, the predictor has the talker's width; as at 1.7B, it is narrower.
     "tiny": _shape((64, 128, 2, 4, 2, 32), (64, 128, 2, 4, 2, 32), 48, *_TINY_CODEC),
@@ -43,14 +62,12 @@ SHAPES = {
         (512, 1536, 14, 8, 4, 128), (512, 1536, 3, 8, 4, 128), 256,
         (256, 512, 4, 8, 8, 64), 256, 256, 384,
     ),
-    "0.6B": _shape(
-        (1024, 3072, 28, 16, 8, 128), (1024, 3072, 5, 16, 8, 128), 2048,
-        (512, 1024, 8, 16, 16, 64), 512, 1024, 1536,
-    ),
+    "0.6B": _shape((1024, 3072, 28, 16, 8, 128), _REAL_PREDICTOR, 2048, *_REAL_CODEC),
+    "1.7B": _shape((2048, 6144, 28, 16, 8, 128), _REAL_PREDICTOR, 2048, *_REAL_CODEC),
 }  # fmt: skip
 
 
-def model_config(shape, kind="custom_voice", size="0b6"):
+def model_config(shape: str, kind: str = "custom_voice", size: str = "0b6") -> Json:
     common = {"rms_norm_eps": 1e-6, "rope_theta": 1_000_000, "num_code_groups": 16}
     is_custom = kind == "custom_voice"
     dialects = {"eric": "sichuan_dialect", "dylan": "beijing_dialect"}
@@ -72,8 +89,8 @@ def model_config(shape, kind="custom_voice", size="0b6"):
         "spk_id": SPEAKERS if is_custom else {},
         "spk_is_dialect": {name: dialects.get(name, False) for name in SPEAKERS if is_custom},
     }
-    speaker = {"enc_dim": SHAPES[shape]["talker"]["hidden_size"], "sample_rate": 24_000}
-    if shape != "0.6B":
+    speaker = {"enc_dim": SHAPES[shape]["talker"]["hidden_size"], "sample_rate": SAMPLE_RATE}
+    if shape not in _REAL:
         speaker |= {"enc_channels": [32, 32, 32, 32, 96]}
     return {
         **({"speaker_encoder_config": speaker} if kind == "base" else {}),
@@ -92,7 +109,7 @@ def model_config(shape, kind="custom_voice", size="0b6"):
     }
 
 
-def codec_config(shape):
+def codec_config(shape: str) -> Json:
     decoder = {
         "codebook_size": 2048,
         "num_quantizers": 16,
@@ -102,7 +119,7 @@ def codec_config(shape):
         "upsample_rates": [8, 5, 4, 3],
         "upsampling_ratios": [2, 2],
     }
-    # The encoder is only for cloning, so all but the real shape get a token one.
+    # The encoder is only for cloning, so all but the real shapes get a token one.
     small_encoder = _transformer(16, 16, 1, 2, 2, 8) | {
         "num_filters": 2,
         "upsample_groups": 16,
@@ -111,24 +128,10 @@ def codec_config(shape):
     }
     return {
         "model_type": "qwen3_tts_tokenizer_12hz",
-        "input_sample_rate": 24_000,
-        "output_sample_rate": 24_000,
+        "input_sample_rate": SAMPLE_RATE,
+        "output_sample_rate": SAMPLE_RATE,
         "decode_upsample_rate": 1920,
         "encode_downsample_rate": 1920,
         "decoder_config": SHAPES[shape]["codec"] | decoder,
-        "encoder_config": {} if shape == "0.6B" else small_encoder,
+        "encoder_config": {} if shape in _REAL else small_encoder,
     }
-
-
-GENERATION_CONFIG = {
-    "do_sample": True,
-    "repetition_penalty": 1.05,
-    "temperature": 0.9,
-    "top_k": 50,
-    "top_p": 1.0,
-    "subtalker_dosample": True,
-    "subtalker_temperature": 0.9,
-    "subtalker_top_k": 50,
-    "subtalker_top_p": 1.0,
-    "max_new_tokens": 8192,
-}

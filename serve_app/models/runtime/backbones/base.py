@@ -1,0 +1,62 @@
+"""What a family asks of a backbone, and what it gets."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from serve_app.models.runtime.shape import TransformerConfig
+
+Ints = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class BackboneSpec:
+    config: TransformerConfig  # Of a Qwen3 decoder.
+    prefix: str  # Of its tensors' names, before `.layers` and `.norm`.
+    num_slots: int
+    max_positions: int  # Of one slot.
+    max_step_positions: int  # Of one step, in all its slots.
+    num_cached_positions: int  # In all slots: the size of the KV cache.
+
+
+class Backbone(ABC):
+    """A slot is one sequence. It takes blocks of the cache as it grows, and keeps them until it is
+    released, in a step or not. The caller must not ask for more than there are: see paging.py.
+    """
+
+    name: str
+    num_blocks: int
+    block_positions: int
+
+    def __init__(self, spec: BackboneSpec) -> None:
+        self._lengths = np.zeros(spec.num_slots, np.int64)
+
+    def step(self, slots: Sequence[int], counts: Sequence[int], inputs: Tensor) -> Tensor:
+        """Adds `counts` positions to each slot, and returns each one's last hidden state [B, H].
+
+        `inputs` [sum of counts, H] are slot after slot, and may be overwritten. An empty slot takes
+        a whole prompt, and any other takes one position.
+        """
+        rows, sizes = np.array(slots, np.int64), np.array(counts, np.int64)
+        starts = self._lengths[rows]
+        self._lengths[rows] += sizes
+        return self._step(rows, starts, sizes, inputs)
+
+    def release(self, slot: int) -> None:
+        """Empties a slot, in any state."""
+        self._lengths[slot] = 0
+        self._release(slot)
+
+    @property
+    @abstractmethod
+    def num_free_blocks(self) -> int: ...
+
+    @abstractmethod
+    def _step(self, slots: Ints, starts: Ints, counts: Ints, inputs: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def _release(self, slot: int) -> None: ...
