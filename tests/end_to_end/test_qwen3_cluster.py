@@ -1,6 +1,7 @@
 """Qwen3-TTS through `firstword serve`, against the makers' package: float32, temperature 0."""
 
 import asyncio
+import json
 import os
 import signal
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ from tests.support.cluster import NO_LIMIT, Cluster
 from tests.support.fakes import until
 from tests.support.reference import run_reference
 
-MODELS = ("custom", "design", "endless")
+MODELS = {"custom": "vllm", "design": "torch", "endless": "vllm"}  # Each with its backbone.
 MAX_FRAMES = 110
 MAKERS_LANGUAGES = {"en": "English", "zh": "Chinese", "de": "German", "auto": "Auto"}
 
@@ -76,9 +77,10 @@ def expected(checkpoints):
 
 @pytest.fixture(scope="module")
 def cluster(checkpoints, expected):
-    models = (f"--model={checkpoints / name}" for name in MODELS)
+    models = [{"source": str(checkpoints / m), "lm": {"backbone": b}} for m, b in MODELS.items()]
+    (config := checkpoints / "cluster.yaml").write_text(json.dumps({"models": models}))
     settings = ["--set=text.idle_ms=60000", "--set=failover.wait_s=300", NO_LIMIT]
-    with Cluster(*models, *settings, has_hooks=True) as running:
+    with Cluster(f"--config={config}", *settings, has_hooks=True) as running:
         yield running
 
 
@@ -126,6 +128,13 @@ async def test_samples_are_the_makers(cluster, expected, cases):
         results = await asyncio.gather(*(hear(client, case) for case in cases))
     for case, (samples, reason) in zip(cases, results, strict=True):
         assert_same(samples, expected[case][1], 1920, reason == pb.Done.REASON_COMPLETED, 1e-3)
+
+
+def test_the_status_says_what_each_replica_runs_on(cluster):
+    runs_on = {(row["model"], row["stage"]): row["runs_on"] for row in cluster.replicas()}
+    assert runs_on["custom", "lm"] == "vllm/cpu/float32"
+    assert runs_on["endless", "lm"] == "vllm/cpu/bfloat16"
+    assert runs_on["design", "lm"] == runs_on["design", "decoder"] == "torch/cpu/float32"
 
 
 def test_the_cases_cover_the_end_code_and_the_window(expected):

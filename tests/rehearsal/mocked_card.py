@@ -82,6 +82,12 @@ def watch_the_outside():
     return seen
 
 
+def shapes_only(graph, inputs):
+    """A compiler whose result runs nothing, since vLLM's attention needs the device."""
+    results = [node.meta["example_value"] for node in graph.graph.output_node().args[0]]
+    return lambda *_: [torch.empty(r.shape, dtype=r.dtype, device="meta") for r in results]
+
+
 def trace_model(config, scratch):
     """Loads the weights' shapes into the card's own layers, and traces what a graph would hold."""
     from vllm import distributed
@@ -99,7 +105,7 @@ def trace_model(config, scratch):
     torch.cuda.is_available = torch.accelerator.is_available = lambda: False  # So would the trace.
     ids = torch.zeros(24, dtype=torch.int32, device="meta")
     with set_forward_context(None, config), torch.no_grad():
-        hidden = torch.compile(model.forward, fullgraph=True, backend="eager")(ids, ids.long())
+        hidden = torch.compile(model.forward, fullgraph=True, backend=shapes_only)(ids, ids.long())
         assert model.compute_logits(hidden).shape == (24, model.config.vocab_size)
 
 

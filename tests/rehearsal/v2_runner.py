@@ -5,6 +5,7 @@ TRITON_INTERPRET=1 VLLM_USE_V2_MODEL_RUNNER=1 python -m tests.rehearsal.v2_runne
 
 import numpy as np
 import torch
+from triton.backends import backends
 
 from serve_app.gpu_check.model import Model, TokenPerWord
 from serve_app.models.base import EngineOptions, Input, StreamSpec
@@ -33,6 +34,7 @@ def frames_on(backbone):
 
 
 if __name__ == "__main__":
+    backends["cpu"] = backends["nvidia"]  # vLLM looks for one, which the interpreter does not use.
     expected, found = frames_on("torch"), frames_on("vllm")
     np.testing.assert_array_equal(found, expected)
     print(f"The V2 runner gave the same {len(found)} frames as the torch backbone")

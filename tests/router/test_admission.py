@@ -6,11 +6,11 @@ import time
 import grpc
 import pytest
 
-from firstword import FirstwordError
+from firstword import AsyncClient, FirstwordError
 from firstword.v1 import stages_pb2_grpc
 from serve_app.router.keys import Key, digest, write_keys
 from serve_app.stages.wire import TOKEN_HEADER
-from tests.support.fakes import POISON, heard, until
+from tests.support.fakes import POISON, EchoLm, heard, until
 from tests.support.rig import NEVER_IDLE, echo_cluster
 
 
@@ -187,3 +187,19 @@ async def test_on_crowded_replicas_first_audio_waits_for_a_head_start_but_not_fo
         others += [await enter(client) for _ in range(3)]
         assert len(await first_packet("x" * 30 + " ")) >= 5
         assert (await first_packet("x ")).strip() == "x"  # All that there is to say.
+
+
+async def test_a_replica_whose_cache_is_short_refuses_until_it_has_room(monkeypatch):
+    room = [2]
+    monkeypatch.setattr(EchoLm, "num_fitting", property(lambda _: room[0]))
+    async with (
+        echo_cluster(text=NEVER_IDLE) as rig,
+        AsyncClient(rig.address, max_retries=0) as client,
+    ):
+        held, refusal = await fill(client)
+        assert len(held) == 2 and "limit of 2 streams" in refusal.message
+        room[0] = 3
+        held[0].send("for longer ")  # The next step reports it.
+        await until(lambda: all(stage.server.admission.max_streams == 3 for stage in rig.stages))
+        more, _ = await fill(client)
+        assert len(more) == 1

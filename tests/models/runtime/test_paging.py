@@ -53,7 +53,7 @@ def test_the_stream_with_the_most_audio_in_hand_gives_way():
 
 def test_a_paused_stream_whose_listener_is_silent_gives_way_first():
     cache = Cache(2)
-    streams = ahead, paused = cache.holding(3, -5)
+    streams = _, paused = cache.holding(3, -5)
     paused.is_paused, new = True, Stream(10)
     assert cache.step(new) == [new]
     assert drops(streams) == [0, 1]
