@@ -23,12 +23,13 @@ from load_tests.piper_roofline import flops_per_position, matmul_peak
 from load_tests.piper_sentences import LONG, SHORT
 from serve_app.config import PacketSettings
 from serve_app.models.base import Engine, EngineOptions, Input, ModelCard, StreamSpec
-from serve_app.models.piper import family, planar
+from serve_app.models.piper import family
 from serve_app.models.piper.acoustic import AcousticEngine
-from serve_app.models.piper.carry import Chain
 from serve_app.models.piper.graph import VoiceGraph
 from serve_app.models.piper.layers import nowhere
-from serve_app.models.piper.part import Part
+from serve_app.models.piper.ort import planar
+from serve_app.models.piper.ort.carry import Chain
+from serve_app.models.piper.ort.part import Part
 from serve_app.models.piper.vocoder import VocoderEngine
 from serve_app.stages.scheduler import SCHEDULERS, Pace
 from serve_app.text.chunker import Chunk, Chunker

@@ -14,11 +14,12 @@ import numpy as np
 
 from load_tests.piper_sentences import SHORT
 from serve_app.models.base import EngineOptions, Input, StreamSpec
-from serve_app.models.piper import family, planar
+from serve_app.models.piper import family
 from serve_app.models.piper.graph import VoiceGraph
 from serve_app.models.piper.layers import nowhere
 from serve_app.models.piper.net import Floats, Net
-from serve_app.models.piper.part import Part
+from serve_app.models.piper.ort import planar
+from serve_app.models.piper.ort.part import Part
 from serve_app.text.chunker import Chunk
 from serve_app.verify.sentences import SENTENCES
 from tests.support.downloads import piper_voice

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from serve_app.models.piper.carry import Chain
 from serve_app.models.piper.net import SPEAKER, Floats
-from serve_app.models.piper.part import Part
+from serve_app.models.piper.ort.carry import Chain
+from serve_app.models.piper.ort.part import Part
 
 _MOST_FRAMES = 512
 

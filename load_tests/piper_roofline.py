@@ -6,7 +6,7 @@ import numpy as np
 from onnx import helper
 
 from serve_app.models.piper.net import Net, attribute
-from serve_app.models.piper.part import Part
+from serve_app.models.piper.ort.part import Part
 
 
 def flops_per_position(net: Net) -> int:

@@ -10,10 +10,11 @@ import torch
 from piper import PiperVoice, SynthesisConfig
 
 from serve_app.models.base import EngineOptions, Input, StreamSpec
-from serve_app.models.piper import encoder, family, layers
-from serve_app.models.piper.carry import Carry, Chain
+from serve_app.models.piper import family, layers
 from serve_app.models.piper.graph import VoiceGraph
-from serve_app.models.piper.part import Part
+from serve_app.models.piper.ort import encoder
+from serve_app.models.piper.ort.carry import Carry, Chain
+from serve_app.models.piper.ort.part import Part
 from serve_app.models.piper.phonemes import Phonemizer, Sentence
 from serve_app.router.journal import Journal
 from serve_app.text.chunker import Chunk, Chunker, ChunkPolicy

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from serve_app.models.base import Engine, EngineOptions, Input, Mark, Output, StreamSpec
-from serve_app.models.piper.carry import Carry, Chain
-from serve_app.models.piper.encoder import compact
-from serve_app.models.piper.family import MAX_STREAMS, config_path, speaker_ids
 from serve_app.models.piper.graph import VoiceGraph
 from serve_app.models.piper.net import Floats
-from serve_app.models.piper.part import Part
+from serve_app.models.piper.ort.carry import Carry, Chain
+from serve_app.models.piper.ort.encoder import compact
+from serve_app.models.piper.ort.part import Part
 from serve_app.models.piper.phonemes import Phonemizer, Phrase, Sentence
+from serve_app.models.piper.voice import MAX_STREAMS, config_path, speaker_ids
 from serve_app.text.chunker import Chunk
 
 

@@ -6,20 +6,16 @@ from typing import Any
 
 from serve_app.models.base import Engine, EngineOptions, ModelCard
 from serve_app.models.files import fetch, read_json, reading
+from serve_app.models.piper.voice import config_path, speaker_ids
 from serve_app.text.chunker import ChunkPolicy
 
 REPO = "rhasspy/piper-voices"
-MAX_STREAMS = 1024
 _NAME = re.compile(
     rf"(?:{REPO}[/:])?(?P<name>(?P<locale>(?P<language>[a-z]{{2,3}})_[A-Z]{{2}})"
     r"-(?P<dataset>[^/]+)-(?P<quality>x_low|low|medium|high))"
 )
 # A cut with no look-ahead is heard as a sentence end, and stretches the words before it.
 _CHUNKING = ChunkPolicy(sizes=(3, 6, 12, 20), lookahead=2)
-
-
-def config_path(path: Path) -> Path:
-    return path.with_name(path.name + ".json")
 
 
 def locate(source: str) -> Path | None:
@@ -55,12 +51,6 @@ def read_card(path: Path) -> ModelCard:
             marks_words=True,
             decoder_context_frames=context_frames(graph.vocoder()),
         )
-
-
-def speaker_ids(path: Path) -> dict[str, int]:
-    """A voice with one speaker goes by the name of its file, unless the model is given another."""
-    speakers = read_json(config_path(path)).get("speaker_id_map") or {path.stem: 0}
-    return dict(sorted(speakers.items(), key=lambda speaker: speaker[1]))
 
 
 def check(path: Path) -> None:

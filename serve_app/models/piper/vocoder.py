@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from serve_app.models.base import Engine, EngineOptions, Input, Output, StreamSpec
-from serve_app.models.piper.carry import Carry, Chain
-from serve_app.models.piper.family import MAX_STREAMS, speaker_ids
 from serve_app.models.piper.graph import VoiceGraph
+from serve_app.models.piper.ort.carry import Carry, Chain
+from serve_app.models.piper.voice import MAX_STREAMS, speaker_ids
 
 
 class VocoderStream:

@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 from onnx import NodeProto
 
-from serve_app.models.piper.attention import Attention
 from serve_app.models.piper.net import Builder, Net, attribute
 from serve_app.models.piper.no_ops import without_no_ops
-from serve_app.models.piper.part import Part
-from serve_app.models.piper.products import as_products
-from serve_app.models.piper.spline import inverse_spline
+from serve_app.models.piper.ort.attention import Attention
+from serve_app.models.piper.ort.part import Part
+from serve_app.models.piper.ort.products import as_products
+from serve_app.models.piper.ort.spline import inverse_spline
 
 _PROBE_LENGTH = 24
 _NORM_OPS = ["ReduceMean", "Sub", "Pow", "ReduceMean", "Add", "Sqrt", "Div", "Mul", "Add"]

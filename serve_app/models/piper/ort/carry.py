@@ -11,8 +11,8 @@ import numpy as np
 
 from serve_app.models.piper.layers import Layer, context_frames
 from serve_app.models.piper.net import Floats, attribute
-from serve_app.models.piper.part import Part
-from serve_app.models.piper.planar import planar
+from serve_app.models.piper.ort.part import Part
+from serve_app.models.piper.ort.planar import planar
 
 
 @dataclass(frozen=True)
