@@ -1,42 +1,37 @@
-"""Piper's engines against piper-tts, in audio seconds per CPU second, and what each mechanism adds.
+"""Piper's engines alone, on each path that this CPU can run, against the peers.
 
 The rows take turns, a sentence at a time, so that a busy machine slows them all alike.
+Name a voice to measure that one.
 """
 
 import os
 import sys
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-
 import numpy as np
-import onnxruntime
-from piper import PiperVoice
 
-from load_tests.piper_pool import pool_buffers
+from load_tests.piper_peers import ONE_THREAD, Spoken, peers, speed
 from load_tests.piper_roofline import flops_per_position, matmul_peak
-from load_tests.piper_sentences import LONG, SHORT
+from load_tests.piper_sentences import SHORT
 from serve_app.config import PacketSettings
-from serve_app.models.base import Engine, EngineOptions, Input, ModelCard, StreamSpec
+from serve_app.models.base import EngineOptions, Input, StreamSpec
 from serve_app.models.piper import family
 from serve_app.models.piper.acoustic import AcousticEngine
 from serve_app.models.piper.graph import VoiceGraph
 from serve_app.models.piper.layers import nowhere
-from serve_app.models.piper.ort import planar
-from serve_app.models.piper.ort.carry import Chain
-from serve_app.models.piper.ort.part import Part
+from serve_app.models.piper.native import library
 from serve_app.models.piper.vocoder import VocoderEngine
 from serve_app.stages.scheduler import SCHEDULERS, Pace
-from serve_app.text.chunker import Chunk, Chunker
 from tests.support.downloads import piper_voice
+from tests.support.engines import snr_db
+from tests.support.piper import chunks_of
 
-ROUNDS = 2
-Costs = Counter[str]  # Seconds of audio, and of CPU by what they went on.
+ROUNDS = 3
 _PACKETS = {
     "first_packet_s": PacketSettings().first_ms / 1000,
     "max_packet_s": PacketSettings().max_ms / 1000,
@@ -46,136 +41,84 @@ _PACKETS = {
 class Engines:
     """Both stages on one thread, stepped as the scheduler steps a lone stream."""
 
-    def __init__(self, path: Path, card: ModelCard) -> None:
-        self.lm = AcousticEngine(path, EngineOptions())
-        self.decoder = VocoderEngine(path, EngineOptions())
-        self._card = card
+    def __init__(self, path: Path, kernels: str) -> None:
+        with mock.patch.dict(os.environ, {library.VARIABLE: kernels}):
+            self._lm = AcousticEngine(path, EngineOptions())
+            self._decoder = VocoderEngine(path, EngineOptions())
+        self._card = family.read_card(path)
+        self.samples: list[np.ndarray] = []
+        self.cpu_s: dict[str, float] = defaultdict(float)
+        self.num_symbols = 0
+        encode = self._lm.encoder
 
-    def __call__(self, text: str) -> Costs:
-        card, costs = self._card, Costs()
-        chunker = Chunker(card.chunking, segment_s=30)
-        chunks = [item for item in chunker.push(text) + chunker.flush() if isinstance(item, Chunk)]
+        def counted(ids: Any, *others: Any) -> Any:
+            self.num_symbols += len(ids)
+            return self._timed("encoder", encode, ids, *others)
+
+        self._lm.encoder = counted
+
+    def __call__(self, text: str) -> Spoken:
+        card, started, first_s, num_frames = self._card, time.process_time(), 0.0, 0
         spec = StreamSpec(*next(iter(card.voices.items())))
-        lm, decoder = self.lm.open(spec), self.decoder.open(spec)
+        lm, decoder = self._lm.open(spec), self._decoder.open(spec)
         paces = {stage: Pace(card.frame_s, 0, **_PACKETS) for stage in SCHEDULERS}
 
-        def step(stage: str, engine: Engine[Any], stream: Any) -> Any:
+        def step(stage: str, engine: Any, stream: Any) -> Any:
             plan = SCHEDULERS[stage].plan([(stream, paces[stage])], 1, now=0)
-            started = time.process_time()
-            output: Any = engine.step(plan)[stream]
-            spent: Any = time.process_time() - started
-            costs.update({"cpu": spent, stage: spent})
+            output = self._timed(stage, engine.step, plan)[stream]
             paces[stage].advance(output.num_frames, 0)
             return output
 
-        lm.push(Input(chunks, end=True))
+        lm.push(Input(chunks_of(text, card.chunking), end=True))
         while not decoder.has_ended:
-            frames = step("lm", self.lm, lm)
+            frames = step("lm", self._lm, lm)
             decoder.push(Input(frames=frames.data.tobytes(), end=frames.finished))
             while decoder.num_decodable > 0:
-                costs["audio"] += step("decoder", self.decoder, decoder).num_frames * card.frame_s
-                costs.setdefault("first", costs["cpu"])
-        return costs
+                output = step("decoder", self._decoder, decoder)
+                self.samples.append(output.data)
+                num_frames += output.num_frames
+                first_s = first_s or time.process_time() - started
+        return Spoken(num_frames * card.frame_s, time.process_time() - started, first_s)
 
-
-def peer(path: Path, threads: int | None) -> Callable[[str], Costs]:
-    voice = PiperVoice.load(path)
-    if threads:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        voice.session = onnxruntime.InferenceSession(path, options)
-
-    def speak(text: str) -> Costs:
+    def _timed(self, part: str, work: Callable[..., Any], *arguments: Any) -> Any:
         started = time.process_time()
-        (chunk,) = voice.synthesize(text)
-        spent = time.process_time() - started
-        time.sleep(0 if threads else 0.1)  # Its threads spin on, which no row is charged for.
-        audio_s = len(chunk.audio_float_array) / chunk.sample_rate
-        return Counter({"cpu": spent, "first": spent, "audio": audio_s})
-
-    return speak
+        result = work(*arguments)
+        self.cpu_s[part] += time.process_time() - started
+        return result
 
 
-def rows(path: Path, card: ModelCard) -> dict[str, Callable[[str], Costs]]:
-    graph = VoiceGraph(path)
-    with mock.patch.object(planar._Rewrite, "_restate", return_value=None):
-        overlapping, carrying = Engines(path, card), Engines(path, card)
-        overlapping.lm.chain = Chain(graph.flow(nowhere), graph.frame_width, 1)
-        overlapping.decoder.chain = Chain(graph.vocoder(nowhere), graph.frame_width, 1)
-    overlapping.lm.encoder = carrying.lm.encoder = Part(graph.encoder(), 1)
-    pooled = Engines(path, card)
-    pool_buffers(pooled.lm.chain)
-    pool_buffers(pooled.decoder.chain)
-    return {
-        "piper-tts as it comes": peer(path, None),
-        "piper-tts, one thread": peer(path, 1),
-        "overlapping pieces": overlapping,
-        "+ carried state": carrying,
-        "+ graph rewrites (as served)": Engines(path, card),
-        "+ pooled buffers (not kept)": pooled,
+def print_split(path: Path, engines: Engines, audio_s: float) -> None:
+    graph, frame_s, peak = VoiceGraph(path), family.read_card(path).frame_s, matmul_peak()
+    spent = engines.cpu_s
+    parts = {
+        "encoder": (graph.encoder(), engines.num_symbols / audio_s, spent["encoder"]),
+        "flow, phonemes": (graph.flow(nowhere)[0].net, 1 / frame_s, spent["lm"] - spent["encoder"]),
+        "vocoder": (graph.vocoder(nowhere)[0].net, 1 / frame_s, spent["decoder"]),
     }
-
-
-def compare(speakers: dict[str, Callable[[str], Costs]], texts: tuple[str, ...]) -> None:
-    totals: dict[str, Costs] = defaultdict(Counter)
-    for text in texts:
-        for name, speak in speakers.items():
-            totals[name].update(speak(text))
-    peers = [costs["audio"] / costs["cpu"] for costs in list(totals.values())[:2]]
-    print(
-        f"{len(texts[0].split())} words: audio s per CPU s; against both peers; CPU to first audio"
-    )
-    for name, costs in totals.items():
-        speed, first_ms = costs["audio"] / costs["cpu"], 1000 * costs["first"] / len(texts)
-        ratios = " ".join(f"{speed / other:5.2f}" for other in peers)
-        print(f"  {name:30}{speed:6.2f}  {ratios} {first_ms:6.0f} ms")
-
-
-def split(path: Path, card: ModelCard) -> None:
-    engines, spent, total = Engines(path, card), defaultdict[str, float](float), Costs()
-    stages = {engines.lm.encoder: "encoder"}
-    stages |= {link.part: "flow" for link in engines.lm.chain.links}
-    stages |= {link.part: "vocoder" for link in engines.decoder.chain.links}
-    run, lengths = Part.__call__, []
-
-    def timed(part: Part, *inputs: Any, speaker: int) -> Any:
-        started = time.process_time()
-        outputs = run(part, *inputs, speaker=speaker)
-        spent[stages[part]] += time.process_time() - started
-        if part is engines.lm.encoder:
-            lengths.append(np.size(inputs[0]))
-        return outputs
-
-    engines(SHORT[0])
-    with mock.patch.object(Part, "__call__", timed):
-        for text in SHORT:
-            total.update(engines(text))
-    graph, peak, audio_s = VoiceGraph(path), matmul_peak(), total["audio"]
-    flops = {
-        "encoder": flops_per_position(graph.encoder()) * sum(lengths) / audio_s,
-        "flow": flops_per_position(graph.flow(nowhere)[0].net) / card.frame_s,
-        "vocoder": flops_per_position(graph.vocoder(nowhere)[0].net) / card.frame_s,
-    }
-    print(f"For a second of audio, with a matmul peak of {peak / 1e9:.0f} GFLOP/s:")
-    for stage, count in flops.items():
-        cpu_s = spent[stage] / audio_s
-        share = count / peak / cpu_s
-        print(
-            f"  {stage:8}{1000 * cpu_s:6.1f} ms {count / 1e9:6.2f} GFLOP {share:5.0%} of the peak"
-        )
-    print(f"  the rest{1000 * (total['cpu'] - sum(spent.values())) / audio_s:6.1f} ms")
+    print(f"A second of audio: GFLOP as defined, at a float32 peak of {peak / 1e9:.0f}; measured")
+    for name, (net, positions, cpu_s) in parts.items():
+        flops = flops_per_position(net) * positions
+        ideal_ms, ms = 1000 * flops / peak, 1000 * cpu_s / audio_s
+        print(f"  {name:16}{flops / 1e9:6.2f} {ideal_ms:6.1f} ms {ms:6.1f} ms")
 
 
 def main() -> None:
     path = family.locate(sys.argv[1]) if sys.argv[1:] else piper_voice()
     assert path
-    card = family.read_card(path)
-    speakers = rows(path, card)
-    for speak in speakers.values():
-        speak(SHORT[0])
-    compare(speakers, SHORT * ROUNDS)
-    compare(speakers, LONG)
-    split(path, card)
+    ours = {name: Engines(path, name) for name in [*library.available(), library.ONNX_RUNTIME]}
+    speakers, spoken = peers(path) | ours, defaultdict(list)
+    for text in SHORT * ROUNDS:
+        for name, speak in speakers.items():
+            spoken[name].append(speak(text))
+    in_float32 = np.concatenate(ours[library.ONNX_RUNTIME].samples)
+    print(f"Audio s per CPU s; against {ONE_THREAD}; dB against float32")
+    for name, results in spoken.items():
+        line = f"  {name:26}{speed(results):6.2f} {speed(results) / speed(spoken[ONE_THREAD]):6.2f}"
+        if name in library.available():
+            line += f" {snr_db(np.concatenate(ours[name].samples), in_float32):6.1f}"
+        print(line)
+    best = library.available()[0]
+    print_split(path, ours[best], sum(one.audio_s for one in spoken[best]))
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ from tests.support.cluster import Cluster, wait_for
 from tests.support.downloads import piper_voice
 
 SHARES = (0.5, 0.8)  # Of the peer's throughput.
-TARGET = 0.2
+TARGET = 0.25
 _VARIANTS = {
     "Firstword": [],
     "No head start or limit": ["stream.max_head_start_ms=0", "admission.max_rtf=null"],

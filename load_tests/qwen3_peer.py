@@ -16,7 +16,7 @@ import numpy as np
 from serve_app.models.base import Engine, EngineOptions, Input, StreamSpec
 from serve_app.models.qwen3 import family
 from serve_app.models.qwen3.config import FRAME_DTYPE
-from serve_app.text.chunker import Chunk
+from serve_app.text.chunks import Chunk
 from tests.support.reference import checkpoint_job, run_reference
 
 TEXT = "Good morning to you."

@@ -17,7 +17,7 @@ import torch
 from serve_app.gpu_check.shapes import SHAPES
 from serve_app.models.base import Engine, EngineOptions, Input, StreamSpec
 from serve_app.models.qwen3 import family
-from serve_app.text.chunker import Chunk
+from serve_app.text.chunks import Chunk
 from serve_app.voices.store import VoiceStore
 from tests.support.qwen3_clips import to_pcm, voiced
 from tests.support.reference import checkpoint_job, run_reference

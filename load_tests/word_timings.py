@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from serve_app.text.chunker import ChunkPolicy
+from serve_app.text.chunks import ChunkPolicy
 from serve_app.verify.sentences import SENTENCES
 from tests.support.alignment import align
 from tests.support.hearing import hear

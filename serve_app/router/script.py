@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from serve_app.config import TextSettings
 from serve_app.errors import RequestError, Status, invalid
 from serve_app.router.options import Request
-from serve_app.text.chunker import Chunk, Chunker, Release
+from serve_app.text.chunker import Chunker, Release
+from serve_app.text.chunks import Chunk
 from serve_app.text.scripts import is_mostly_outside
 from serve_app.text.tags import Pause
 

@@ -17,7 +17,7 @@ from serve_app.router.options import Request
 from serve_app.router.pacing import Pacing
 from serve_app.router.timings import Timings
 from serve_app.stages.wire import describe
-from serve_app.text.chunker import Chunk
+from serve_app.text.chunks import Chunk
 
 _NOT_WORTH_A_WAIT_S = 0.01
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import regex
 
-from serve_app.text.chunker import Chunk
+from serve_app.text.chunks import Chunk
 from serve_app.text.duration import estimate_speech_s
 
 _PUNCTUATION = regex.compile(r"^[\s\p{P}]+|[\s\p{P}]+$")

@@ -6,8 +6,7 @@ from itertools import accumulate
 
 import regex
 
-from serve_app.text.chunks import Chunk as Chunk
-from serve_app.text.chunks import ChunkPolicy as ChunkPolicy
+from serve_app.text.chunks import Chunk, ChunkPolicy
 from serve_app.text.cleaner import Cleaner
 from serve_app.text.duration import estimate_speech_s
 from serve_app.text.reader import Reader

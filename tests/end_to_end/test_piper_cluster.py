@@ -18,6 +18,7 @@ from piper import PiperVoice
 
 from firstword import Client
 from load_tests.generator import run_load, summarize
+from serve_app.models.piper.native import library
 from serve_app.verify.recording import record, word_by_word
 from serve_app.verify.scoring import word_error_rate
 from serve_app.verify.sentences import SENTENCES
@@ -57,6 +58,8 @@ def test_status_lists_each_replica_with_its_own_process(cluster):
     assert [r["stage"] for r in replicas] == ["router", "router", "lm", "decoder", "decoder"]
     assert len({r["pid"] for r in replicas} & {p.pid for p in cluster.processes()}) == 5
     assert {r["breaker"] for r in replicas} == {"closed"}
+    best = library.available()[0] if library.built() else library.ONNX_RUNTIME
+    assert [r["runs_on"] for r in replicas[2:]] == [best] * 3
     assert len(firstword("status", "--url", cluster.url).stdout.splitlines()) == 6
 
 

@@ -1,19 +1,36 @@
+import os
 import subprocess
 import wave
+import zipfile
 
 from tests.support.reference import ROOT
 
 
-def test_the_wheel_speaks_outside_the_checkout_without_torch(tmp_path):
-    def uv(*arguments):
-        subprocess.run([ROOT / "scripts/uv", "--quiet", *arguments], cwd=tmp_path, check=True)
+def uv(folder, *arguments, **variables):
+    command = [ROOT / "scripts/uv", "--quiet", *arguments]
+    subprocess.run(command, cwd=folder, env=os.environ | variables, check=True)
 
-    uv("build", "--wheel", "--out-dir", tmp_path, ROOT)
-    uv("venv", "--python", ROOT / ".venv/bin/python", "env")
-    pins = ["--constraints", ROOT / "requirements/base.txt"]
-    uv("pip", "install", "--python", "env", "--compile-bytecode", *pins, *tmp_path.glob("*.whl"))
+
+def test_the_wheel_speaks_on_its_kernels_outside_the_checkout_without_torch(need, tmp_path):
+    need(os.environ.get("CC") or "cc")
+    uv(tmp_path, "build", "--out-dir", tmp_path, ROOT)  # The wheel is built from the sdist.
+    uv(tmp_path, "venv", "--python", ROOT / ".venv/bin/python", "env")
+    install = ["pip", "install", "--python", "env", "--compile-bytecode"]
+    uv(tmp_path, *install, "--constraints", ROOT / "requirements/base.txt", *tmp_path.glob("*.whl"))
     assert not list(tmp_path.glob("env/lib/*/site-packages/torch"))
     command = [tmp_path / "env/bin/firstword", "say", "Installed and speaking.", "-o", "out.wav"]
-    subprocess.run(command, cwd=tmp_path, check=True)
+    said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert said.returncode == 0 and "ONNX Runtime" not in said.stderr, said.stderr
     with wave.open(str(tmp_path / "out.wav")) as wav:
         assert 1 < wav.getnframes() / wav.getframerate() < 3
+    check = subprocess.run(tmp_path / "env/bin/firstword-gpu-check", capture_output=True, text=True)
+    assert check.stderr == "firstword-gpu-check: it needs torch: install the [qwen3] extra\n"
+
+
+def test_with_no_compiler_the_wheel_is_built_without_kernels(tmp_path):
+    uv(tmp_path, "build", "--wheel", "--out-dir", tmp_path, ROOT, CC="no-such-compiler")
+    (wheel,) = tmp_path.glob("*-none-any.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        names = archive.namelist()
+    assert "serve_app/models/piper/ort/carry.py" in names
+    assert not [name for name in names if name.endswith(".so")]

@@ -20,7 +20,7 @@ from serve_app.stages.load import CostModel
 from serve_app.stages.runner import StageRunner
 from serve_app.stages.scheduler import SCHEDULERS
 from serve_app.stages.server import StageServer
-from serve_app.text.chunker import Chunk
+from serve_app.text.chunks import Chunk
 from serve_app.voices.store import VoiceStore
 from tests.support.qwen3_clips import to_pcm, voiced
 from tests.support.reference import run_reference

@@ -6,7 +6,7 @@ from serve_app.gpu_check.model import Model
 from serve_app.models.base import Input, StreamSpec
 from serve_app.models.qwen3.lm_stream import LmStream
 from serve_app.models.qwen3.tokenizer import Tokenizer
-from serve_app.text.chunker import Chunk
+from serve_app.text.chunks import Chunk
 from tests.support.reference import run_reference
 
 CONFIG = Model("tiny").config

@@ -17,6 +17,10 @@ def piper_voice():
     return locate(DEFAULT_MODEL)[1]
 
 
+def high_piper_voice():
+    return locate("en_GB-cori-high")[1]
+
+
 def gpt2_vocabulary():
     """Stands in for Qwen's, which comes only with the weights."""
     return fetch("openai-community/gpt2", ["vocab.json", "merges.txt"])[0].parent
@@ -33,5 +37,5 @@ def wav2vec2():
 
 
 if __name__ == "__main__":
-    for download in (piper_voice, gpt2_vocabulary, whisper, wav2vec2):
+    for download in (piper_voice, high_piper_voice, gpt2_vocabulary, whisper, wav2vec2):
         download()

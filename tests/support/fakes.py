@@ -5,7 +5,7 @@ import asyncio
 import numpy as np
 
 from serve_app.models.base import Engine, ModelCard, Output
-from serve_app.text.chunker import ChunkPolicy
+from serve_app.text.chunks import ChunkPolicy
 
 HOP = 800
 CARD = ModelCard(

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from serve_app.text.chunker import Chunk, Chunker, ChunkPolicy, SegmentEnd
+from serve_app.text.chunker import Chunker, SegmentEnd
+from serve_app.text.chunks import Chunk, ChunkPolicy
 from serve_app.text.duration import estimate_speech_s
 from serve_app.text.scripts import is_mostly_outside
 from serve_app.text.words import MAX_WORD_CHARS

@@ -1,4 +1,4 @@
-"""Piper voices on ONNX Runtime."""
+"""Piper voices, on our own kernels or on ONNX Runtime."""
 
 import os
 

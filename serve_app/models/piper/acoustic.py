@@ -9,16 +9,14 @@ import numpy as np
 from serve_app.models.base import Engine, EngineOptions, Input, Mark, Output, StreamSpec
 from serve_app.models.piper.graph import VoiceGraph
 from serve_app.models.piper.net import Floats
-from serve_app.models.piper.ort.carry import Carry, Chain
-from serve_app.models.piper.ort.encoder import compact
-from serve_app.models.piper.ort.part import Part
+from serve_app.models.piper.parts import Run, load_acoustic
 from serve_app.models.piper.phonemes import Phonemizer, Phrase, Sentence
 from serve_app.models.piper.voice import MAX_STREAMS, config_path, speaker_ids
-from serve_app.text.chunker import Chunk
+from serve_app.text.chunks import Chunk
 
 
 class AcousticStream:
-    def __init__(self, spec: StreamSpec, sentence: Sentence, priors: Carry) -> None:
+    def __init__(self, spec: StreamSpec, sentence: Sentence, priors: Run) -> None:
         self.spec = spec
         self.sentence = sentence
         self.priors = priors
@@ -52,9 +50,7 @@ class AcousticEngine(Engine[AcousticStream]):
     max_batch = 1
 
     def __init__(self, path: Path, options: EngineOptions) -> None:
-        graph = VoiceGraph(path)
-        self.encoder = Part(compact(graph.encoder()), options.threads)
-        self.chain = Chain(graph.flow(), graph.frame_width, options.threads)
+        self.runs_on, (self.encoder, self.chain) = load_acoustic(VoiceGraph(path), options.threads)
         self._phonemizer = Phonemizer(config_path(path))
         self._speakers = speaker_ids(path)
         self.max_streams = options.max_streams or MAX_STREAMS
@@ -65,8 +61,8 @@ class AcousticEngine(Engine[AcousticStream]):
     def step(self, batch: Mapping[AcousticStream, int]) -> dict[AcousticStream, Output]:
         return {stream: self._advance(stream, most) for stream, most in batch.items()}
 
-    def _new_sentence(self, spec: StreamSpec) -> tuple[Sentence, Carry]:
-        return Sentence(self._phonemizer), Carry(self.chain, self._speakers.get(spec.voice, 0))
+    def _new_sentence(self, spec: StreamSpec) -> tuple[Sentence, Run]:
+        return Sentence(self._phonemizer), self.chain.start(self._speakers.get(spec.voice, 0))
 
     def _advance(self, stream: AcousticStream, max_frames: int) -> Output:
         frames = self._flow_phrase(stream, max_frames)
@@ -102,16 +98,13 @@ class AcousticEngine(Engine[AcousticStream]):
         config, spec = self._phonemizer.config, stream.spec
         temperature = 1.0 if spec.temperature is None else spec.temperature
         rng = spec.rng(stream.num_phrases_done)
-        durations, mean, std = self.encoder(
-            np.array([phrase.ids], np.int64),
-            np.array([len(phrase.ids)], np.int64),
-            np.array([0, config.length_scale, config.noise_w_scale * temperature], np.float32),
-            rng.standard_normal((1, 2, len(phrase.ids)), np.float32),
-            speaker=self._speakers.get(spec.voice, 0),
-        )
-        noise = rng.standard_normal(mean.shape, np.float32)
-        priors = (mean + noise * std * np.float32(config.noise_scale * temperature))[0].T
-        starts = [0, *np.cumsum(durations[0, 0], dtype=int).tolist()]
+        noise = rng.standard_normal((2, len(phrase.ids)), np.float32)
+        noise *= np.float32(config.noise_w_scale * temperature)
+        speaker = self._speakers.get(spec.voice, 0)
+        durations, mean, std = self.encoder(phrase.ids, noise, config.length_scale, speaker)
+        noise = rng.standard_normal(mean.shape[::-1], np.float32).T
+        priors = mean + noise * std * np.float32(config.noise_scale * temperature)
+        starts = [0, *np.cumsum(durations).tolist()]
         start, stop = starts[phrase.start], starts[phrase.stop]
         shift = stream.num_frames_encoded - start
         for first, end in phrase.words:

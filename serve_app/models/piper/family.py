@@ -7,7 +7,7 @@ from typing import Any
 from serve_app.models.base import Engine, EngineOptions, ModelCard
 from serve_app.models.files import fetch, read_json, reading
 from serve_app.models.piper.voice import config_path, speaker_ids
-from serve_app.text.chunker import ChunkPolicy
+from serve_app.text.chunks import ChunkPolicy
 
 REPO = "rhasspy/piper-voices"
 _NAME = re.compile(
@@ -33,7 +33,6 @@ def locate(source: str) -> Path | None:
 
 def read_card(path: Path) -> ModelCard:
     from serve_app.models.piper.graph import VoiceGraph
-    from serve_app.models.piper.layers import context_frames
 
     graph = VoiceGraph(path)
     config = read_json(config_path(path))
@@ -49,18 +48,24 @@ def read_card(path: Path) -> ModelCard:
             languages=(language,),
             chunking=_CHUNKING,
             marks_words=True,
-            decoder_context_frames=context_frames(graph.vocoder()),
+            decoder_context_frames=graph.replay_frames,
         )
 
 
 def check(path: Path) -> None:
+    from serve_app.models.piper.graph import VoiceGraph
+    from serve_app.models.piper.parts import check_voice
     from serve_app.models.piper.phonemes import Phonemizer
 
     Phonemizer(config_path(path))
+    check_voice(VoiceGraph(path))
 
 
 def check_installed() -> None:
-    """Piper's packages are part of every install."""
+    """Piper's packages are part of every install, and it can do without its kernels."""
+    from serve_app.models.piper.parts import check_machine
+
+    check_machine()
 
 
 def load_lm(path: Path, options: EngineOptions) -> Engine[Any]:

@@ -13,14 +13,18 @@ from serve_app.models.piper.layers import (
     Layer,
     after_upsamplers,
     before_wide_convs,
+    context_frames,
     cut_layers,
 )
 from serve_app.models.piper.net import Builder, Net, attribute
 from serve_app.models.piper.no_ops import without_no_ops
 
+_ROUNDING_FRAMES = 2  # The kernels' rounding depends on a few more rows than the result does.
+
 
 class VoiceGraph:
     def __init__(self, path: Path) -> None:
+        self.name = path.stem
         with reading(path):
             self._net = _read(onnx.load(path, load_external_data=False))
             self._nodes = self._net.nodes
@@ -46,6 +50,11 @@ class VoiceGraph:
     def vocoder(self, cut: Cut = after_upsamplers) -> list[Layer]:
         """Frames [1,C,T] to samples [1,1,T]."""
         return cut_layers(self._net.between([self._frames], [self._samples]), cut)
+
+    @property
+    def replay_frames(self) -> int:
+        """How many frames before a sample a decoder needs, to give the very same sample."""
+        return context_frames(self.vocoder()) + _ROUNDING_FRAMES
 
     def _find_cuts(self) -> None:
         (ceil,) = self._of_type("Ceil")

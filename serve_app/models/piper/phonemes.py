@@ -14,7 +14,7 @@ from rapidfuzz.distance import Levenshtein
 from serve_app.models.files import read_json, reading
 from serve_app.models.piper import espeak_leaks
 from serve_app.models.piper.marks import Span, find_words
-from serve_app.text.chunker import Chunk
+from serve_app.text.chunks import Chunk
 from serve_app.text.words import is_speakable
 
 _LEFT_CONTEXT_PHONEMES = 24

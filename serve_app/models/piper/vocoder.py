@@ -7,13 +7,13 @@ import numpy as np
 
 from serve_app.models.base import Engine, EngineOptions, Input, Output, StreamSpec
 from serve_app.models.piper.graph import VoiceGraph
-from serve_app.models.piper.ort.carry import Carry, Chain
+from serve_app.models.piper.parts import Chain, load_vocoder
 from serve_app.models.piper.voice import MAX_STREAMS, speaker_ids
 
 
 class VocoderStream:
-    def __init__(self, chain: Chain, speaker: int) -> None:
-        self.frames = Carry(chain, speaker)
+    def __init__(self, chain: Chain, speaker: int, origin: int) -> None:
+        self.frames = chain.start(speaker, origin)
         self.has_ended = False
         self._width, self._context = chain.width, chain.context
 
@@ -35,12 +35,14 @@ class VocoderEngine(Engine[VocoderStream]):
 
     def __init__(self, path: Path, options: EngineOptions) -> None:
         graph = VoiceGraph(path)
-        self.chain = Chain(graph.vocoder(), graph.frame_width, options.threads)
+        self.runs_on, self.chain = load_vocoder(graph, options.threads)
+        self._replay_frames = graph.replay_frames
         self._speakers = speaker_ids(path)
         self.max_streams = options.max_streams or MAX_STREAMS
 
     def open(self, spec: StreamSpec) -> VocoderStream:
-        return VocoderStream(self.chain, self._speakers.get(spec.voice, 0))
+        origin = max(0, spec.num_done_frames - self._replay_frames)  # Where a replay begins.
+        return VocoderStream(self.chain, self._speakers.get(spec.voice, 0), origin)
 
     def step(self, batch: Mapping[VocoderStream, int]) -> dict[VocoderStream, Output]:
         return {stream: self._advance(stream, most) for stream, most in batch.items()}

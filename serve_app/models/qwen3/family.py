@@ -13,7 +13,7 @@ from serve_app.models.qwen3.config import load_codec_config, load_config
 from serve_app.models.qwen3.voices import SCRIPTS, language_tags, voice_languages
 from serve_app.models.runtime.caches import use_compile_caches
 from serve_app.models.runtime.header import read_header
-from serve_app.text.chunker import ChunkPolicy
+from serve_app.text.chunks import ChunkPolicy
 
 _HUB_NAME = re.compile(r"[\w][\w.-]*/[\w.-]+")
 

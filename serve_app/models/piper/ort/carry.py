@@ -47,6 +47,9 @@ class Chain:
                     groups = attribute(node, "group", 1)
                     widths[node.output[0]] = net.weights[node.input[1]].shape[1] * groups
 
+    def start(self, speaker: int, origin: int = 0) -> "Carry":
+        return Carry(self, speaker)
+
 
 @dataclass(slots=True)
 class _Held:
@@ -77,7 +80,6 @@ class Carry:
         return self._num_frames - self._num_done
 
     def append(self, frames: Floats, beyond: Floats | None = None) -> None:
-        """`beyond` stands in for the frames that follow, until they come."""
         for link, held in zip(self._chain.links, self._levels[1:], strict=True):
             held.tensors = held.rows(0, self._num_frames * link.rate - link.lag)
         added = [frames] if beyond is None else [frames, beyond]
@@ -89,7 +91,6 @@ class Carry:
         self._drop_before(self._input, self._num_done - self._chain.context)
 
     def take(self, count: int) -> Floats:
-        """The output [positions, C] for the next `count` frames."""
         links = self._chain.links
         start, stop = self._num_done * links[-1].rate, (self._num_done + count) * links[-1].rate
         (output,) = self._read(len(links), start, stop)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 from onnx import NodeProto
 
-from serve_app.models.piper.net import Builder, Net, attribute
+from serve_app.models.piper.net import Builder, Floats, Net, attribute
 from serve_app.models.piper.no_ops import without_no_ops
 from serve_app.models.piper.ort.attention import Attention
 from serve_app.models.piper.ort.part import Part
@@ -26,6 +27,19 @@ class _Swap:
     widths: Sequence[int]
     output: str
     write: Callable[[Builder], object]
+
+
+class Encoder:
+    def __init__(self, net: Net, threads: int) -> None:
+        self.part = Part(compact(net), threads)
+
+    def __call__(
+        self, ids: Sequence[int], noise: Floats, length_scale: float, speaker: int
+    ) -> tuple[NDArray[np.int64], Floats, Floats]:
+        text = np.array([ids], np.int64), np.array([len(ids)], np.int64)
+        scales = np.array([0, length_scale, 1], np.float32)
+        durations, mean, std = self.part(*text, scales, noise[None], speaker=speaker)
+        return durations[0, 0].astype(np.int64), mean[0].T, std[0].T
 
 
 def compact(net: Net) -> Net:
