@@ -117,6 +117,7 @@ class AsyncClient:
         **options: Unpack[Options],
     ) -> AsyncSpeech:
         if isinstance(text, AsyncIterable):
+            options["text_arrival"] = options.get("text_arrival") or "live"
             return AsyncSpeech(
                 self._client.stream(timeout_s=timeout_s, traceparent=traceparent, **options), text
             )

@@ -69,8 +69,8 @@ class Client:
                 Backoff(self._max_retries, timeout_s),
                 start=None,
             )
-        if isinstance(text, Collection):
-            options["text_arrival"] = options.get("text_arrival") or "whole"
+        arrival = "whole" if isinstance(text, Collection) else "live"
+        options["text_arrival"] = options.get("text_arrival") or arrival
         speech = self.stream(timeout_s=timeout_s, traceparent=traceparent, **options)
         threading.Thread(target=speech._send_all, args=(text,), daemon=True).start()
         return speech
@@ -82,8 +82,7 @@ class Client:
         traceparent: str | None = None,
         **options: Unpack[Options],
     ) -> Speech:
-        """Opens an utterance whose text you `send`. It is live, unless `text_arrival` is given."""
-        options["text_arrival"] = options.get("text_arrival") or "live"
+        """Opens an utterance whose text you `send`. Only you can know its `text_arrival`."""
         return Speech(
             lambda requests, left_s: self._stub.Stream(
                 requests, left_s, self._headers(traceparent)

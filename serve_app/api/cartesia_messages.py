@@ -61,7 +61,7 @@ class Generation(Piece):
             seed=self.seed,
             word_timings=self.add_timestamps,
             # A context that continues may still end with its very next message.
-            text_arrival=None if self.continues else pb.TEXT_ARRIVAL_WHOLE,
+            text_arrival=pb.TEXT_ARRIVAL_UNSPECIFIED if self.continues else pb.TEXT_ARRIVAL_WHOLE,
         )
 
 

@@ -44,7 +44,7 @@ class Stage:
             weights = model.codec_weights(device, options.dtype)
             self._engine = CodecEngine(model.codec_config, weights, options)
         self._name, self._scheduler = name, SCHEDULERS[name]
-        self._costs = tune(self._engine, self._card, self._scheduler, _TEXT, options.max_step_s)
+        self._costs = tune(self._engine, self._card, self._scheduler, _TEXT, options)
         self._num_frames = round(SPEECH_S / self._card.frame_s)
 
     def describe(self) -> str:

@@ -20,6 +20,7 @@ from serve_app.models.runtime.weights import Weights
 Step = Callable[[], Tensor]
 Begin = Callable[[int], Step]  # Starts that many streams afresh. Each step then advances them all.
 _CODEBOOK_SIZE = 2048
+_JOINING_PROMPT = 30
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,20 @@ def talker_part(
     kernels = backbone.kernels if isinstance(backbone, TorchBackbone) else None
     name = f"talker on {backbone.name}"
     return Part(name, max_batch, weights.dtype_name, kernels, record, work)
+
+
+def mixed_steps(backbone: Backbone, config: TalkerConfig, weights: Weights, batch: int) -> Tensor:
+    """Streams join one by one, so each step has a prompt beside the others' frames."""
+    inputs = _noise(batch + _JOINING_PROMPT, config.hidden_size, weights)
+    for slot in range(batch):
+        backbone.release(slot)
+    hidden = [
+        backbone.step(
+            range(n + 1), [1] * n + [_JOINING_PROMPT], inputs[: n + _JOINING_PROMPT].clone()
+        )
+        for n in range(batch)
+    ]
+    return torch.cat(hidden).float()
 
 
 def predictor_part(

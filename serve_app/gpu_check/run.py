@@ -55,7 +55,6 @@ def run(arguments: argparse.Namespace) -> list[str]:
 def _put_under_load(
     model: Model, options: dict[str, EngineOptions], rates: list[float], seconds: float
 ) -> None:
-
     print(f"\nBoth engines, with utterances of {SPEECH_S} s. The router's time is not in these.")
     with ExitStack() as stack:
         workers = {name: stack.enter_context(ProcessPoolExecutor(1, _SPAWN)) for name in options}
@@ -76,7 +75,6 @@ def _put_under_load(
 
 
 def _load(*arguments: Any) -> None:
-
     global _stage
     _stage = Stage(*arguments)
 

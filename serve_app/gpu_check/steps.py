@@ -10,11 +10,20 @@ from torch.profiler import ProfilerActivity, profile
 
 from serve_app.gpu_check import roofline
 from serve_app.gpu_check.model import Model
-from serve_app.gpu_check.parts import Begin, Part, Step, codec_part, predictor_part, talker_part
+from serve_app.gpu_check.parts import (
+    Begin,
+    Part,
+    Step,
+    codec_part,
+    mixed_steps,
+    predictor_part,
+    talker_part,
+)
 from serve_app.models.base import EngineOptions
 from serve_app.models.qwen3.codec_engine import MAX_BATCH_FRAMES
 from serve_app.models.qwen3.lm_engine import MAX_POSITIONS, TALKER
 from serve_app.models.qwen3.precision import FASTER, MIN_DB, choose_precision, fidelity_of
+from serve_app.models.runtime.backbones.base import Backbone
 from serve_app.models.runtime.backbones.build import plan_backbone, start_backbone
 from serve_app.models.runtime.backbones.on_torch import TorchBackbone
 from serve_app.models.runtime.device import claim_device, has_bfloat16
@@ -23,6 +32,7 @@ from serve_app.models.runtime.graphs import Capture, default_capture
 _CONTEXT = 200  # A stream's mean positions, for the talker.
 _ROOM = 64  # Positions, for the steps that follow.
 _CHECKED_BATCHES = (3, 100, 1, 3)  # Part-filled buckets, taking turns in one memory pool.
+_JOINING_STREAMS = 40
 _GRAPH_TOLERANCE = 1e-3
 _BACKBONE_TOLERANCES = {torch.float32: 1e-3, torch.bfloat16: 0.1}  # Of the hidden states' norm.
 _NUM_COSTLIEST = 12
@@ -40,20 +50,23 @@ def check_lm(
     fitting = max(1, spec.num_cached_positions // 2 // (_CONTEXT + _ROOM))
     most = min(max(batches), fitting, spec.num_slots)
     spec = replace(spec, num_cached_positions=max(most * (_CONTEXT + _ROOM), MAX_POSITIONS))
-    talker = talker_part(TorchBackbone(spec, weights, None), config, weights, most, _CONTEXT)
-    parts = [talker, predictor_part(config, model.sampling, weights, most)]
+    backbone: Backbone = TorchBackbone(spec, weights, None)
+    num_joining = min(_JOINING_STREAMS, most)
+    expected = mixed_steps(backbone, config, weights, num_joining)
+    parts = [
+        talker_part(backbone, config, weights, most, _CONTEXT),
+        predictor_part(config, model.sampling, weights, most),
+    ]
     faults = [fault for part in parts for fault in check(part, default_capture(device))]
     if options.backbone != "torch":
-        expected = _two_steps(talker.record(None), min(3, most)).float()
-        del talker, parts[0]
-        other = talker_part(start_backbone(spec, weights, options), config, weights, most, _CONTEXT)
-        error = (_two_steps(other.record(None), min(3, most)) - expected).norm() / expected.norm()
-        print(
-            f"{other.name}: hidden states differ from those on torch by {error:.2g} of their norm"
-        )
-        if not error <= _BACKBONE_TOLERANCES[weights.dtype]:
-            faults.append(f"{other.name} differs from the talker on torch")
-        parts.insert(0, other)
+        del backbone, parts[0]
+        backbone = start_backbone(spec, weights, options)
+        parts.insert(0, talker_part(backbone, config, weights, most, _CONTEXT))
+    found = mixed_steps(backbone, config, weights, num_joining)
+    error, name = ((found - expected).norm(dim=1) / expected.norm(dim=1)).max(), parts[0].name
+    print(f"{name}: prompts beside frames differ from eager torch by {error:.2g} of their norm")
+    if not error <= _BACKBONE_TOLERANCES[weights.dtype]:
+        faults.append(f"{name} differs from eager torch")
     for part in parts:
         time_steps(part, device, batches, with_profile)
     return faults

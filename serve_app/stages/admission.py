@@ -63,13 +63,15 @@ class Admission:
         return (self.demand + len(self._tails) + min(len(self._refusals), capacity)) / capacity
 
     def report(self) -> pb.ReplicaLoad:
+        demand = self.demand
+        cost = self.cost.near(demand)
         return pb.ReplicaLoad(
             seats=self.num_seats,
-            demand=self.demand,
-            base_rtf=self.cost.base_rtf,
-            rtf_per_stream=self.cost.rtf_per_stream,
-            step_s=self.cost.step_s,
-            core_wait_share=1 - self.cost.working_share,
+            demand=demand,
+            base_rtf=cost.base_rtf,
+            rtf_per_stream=cost.rtf_per_stream,
+            step_s=cost.step_s,
+            core_wait_share=1 - cost.working_share,
             draining=self.is_draining,
             max_streams=self.max_streams,
         )

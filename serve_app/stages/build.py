@@ -21,7 +21,16 @@ def build_runner(source: str, card: ModelCard, stage: Stage, options: EngineOpti
     scheduler = SCHEDULERS[stage]
     chunker = Chunker(card.chunking, segment_s=30)
     text = [item for item in chunker.push(_TEXT) + chunker.flush() if isinstance(item, Chunk)]
-    costs = tune(engine, card, scheduler, text, options.max_step_s)
+    costs = tune(engine, card, scheduler, text, options)
     self_test = partial(warm_up, engine, card, scheduler, text)
     cpu_clock = None if options.gpu_share else time.process_time
-    return StageRunner(engine, scheduler, card.frame_s, time.monotonic, costs, self_test, cpu_clock)
+    return StageRunner(
+        engine,
+        scheduler,
+        card.frame_s,
+        time.monotonic,
+        costs,
+        self_test,
+        cpu_clock,
+        options.max_step_s,
+    )

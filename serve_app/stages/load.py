@@ -4,11 +4,13 @@ A step takes `fixed + slope * audio`, where `audio` is the seconds that it makes
 """
 
 import math
+import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import linear_regression
 
 _MEMORY_STEPS = 100
+_LEAST_STEP_FRAMES = 8
 _MAX_SURPRISE = 4  # A step that a pause of the whole process spans must not count in full.
 
 Step = tuple[float, float, int]  # Seconds taken, seconds of audio made, streams.
@@ -20,13 +22,32 @@ class Cost:
     rtf_per_stream: float = 0.0
     step_s: float = 0.0  # The audio that a stream gets from a typical step.
     working_share: float = 1.0  # The part of a step not spent waiting for a core.
+    step_streams: float = math.inf  # More take further steps, each with its fixed cost.
 
     def rtf(self, num_streams: float) -> float:
         """Seconds of compute that each stream waits per second of its audio, flat out."""
-        return self.base_rtf * min(num_streams, 1) + self.rtf_per_stream * num_streams
+        num_steps = max(min(num_streams, 1), num_streams / self.step_streams)
+        return self.base_rtf * num_steps + self.rtf_per_stream * num_streams
+
+    def near(self, num_streams: float) -> "Cost":
+        """Without `step_streams`, and right for about that many streams."""
+        if num_streams <= self.step_streams:
+            return replace(self, step_streams=math.inf)
+        each = self.rtf_per_stream + self.base_rtf / self.step_streams
+        return replace(self, base_rtf=0, rtf_per_stream=each, step_streams=math.inf)
 
     def capacity(self, max_rtf: float) -> float:
-        return (max_rtf - self.base_rtf) / self.rtf_per_stream if self.rtf_per_stream else math.inf
+        if not self.rtf_per_stream:
+            return math.inf
+        line = self.near((max_rtf - self.base_rtf) / self.rtf_per_stream)
+        return (max_rtf - line.base_rtf) / line.rtf_per_stream
+
+    def frames_within(self, limit_s: float, frame_s: float) -> int:
+        """How many frames a step may make in all. Its fixed cost is never more than half of it."""
+        fixed_s, each_s = self.base_rtf * self.step_s, self.rtf_per_stream * frame_s
+        if not each_s:
+            return sys.maxsize
+        return max(_LEAST_STEP_FRAMES, int(max(limit_s - fixed_s, fixed_s) / each_s))
 
 
 class CostModel:

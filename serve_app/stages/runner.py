@@ -47,6 +47,7 @@ class StageRunner:
         costs: CostModel,
         self_test: Callable[[], None],
         cpu_clock: Callable[[], float] | None = None,
+        max_step_s: float | None = None,
     ) -> None:
         """`self_test` raises if the engine is broken, and `step` lets that through.
 
@@ -61,7 +62,7 @@ class StageRunner:
         self._in_engine: set[_Stream] = set()
         self._by_state: dict[EngineStream, _Stream] = {}
         engine.standing_of = self._standing_of
-        self._costs = costs
+        self._costs, self._max_step_s = costs, max_step_s
         self._self_test = self_test
         self._num_failed_steps = 0
         self.queue_depth = 0  # The streams that the last step left waiting.
@@ -76,10 +77,8 @@ class StageRunner:
 
     @property
     def cost(self) -> Cost:
-        """Streams beyond one step's frames take further steps, each with its fixed cost."""
-        cost = self._costs.cost
-        shared = cost.base_rtf * cost.step_s / (self._engine.max_step_frames * self._frame_s)
-        return replace(cost, rtf_per_stream=cost.rtf_per_stream + shared)
+        cost, step_s = self._costs.cost, self._engine.max_step_frames * self._frame_s
+        return replace(cost, step_streams=step_s / cost.step_s) if cost.step_s else cost
 
     @property
     def num_fitting(self) -> int:
@@ -136,6 +135,9 @@ class StageRunner:
             self.steps.append((len(counts), busy_s))
             working_share = cpu_s / busy_s if 0 < cpu_s < busy_s else 1
             self._costs.record(busy_s, sum(counts) * self._frame_s, len(counts), working_share)
+            if self._max_step_s:  # Steps cost more as their streams grow longer.
+                most = self._costs.cost.frames_within(self._max_step_s, self._frame_s)
+                self._engine.max_step_frames = most
         return True
 
     def _plan(self, now: float) -> dict[_Stream, int]:

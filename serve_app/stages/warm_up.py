@@ -1,13 +1,13 @@
 """Runs an engine before it takes traffic: no listener pays for set-up, and its cost is known."""
 
-import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from serve_app.errors import RequestError, SetupError
-from serve_app.models.base import Engine, Input, ModelCard, StreamSpec
-from serve_app.stages.load import Cost, CostModel, Step
+from serve_app.models.base import Engine, EngineOptions, Input, ModelCard, StreamSpec
+from serve_app.stages.load import CostModel, Step
 from serve_app.stages.scheduler import Pace, Scheduler
 from serve_app.text.chunks import Chunk
 
@@ -15,7 +15,6 @@ _AUDIO_S = 3
 _MAX_STEPS = 6
 _BATCH_STEPS = 3
 _BATCH_GROWTH = 4
-_LEAST_STEP_FRAMES = 8
 
 
 def tune(
@@ -23,12 +22,15 @@ def tune(
     card: ModelCard,
     scheduler: Scheduler,
     text: Sequence[Chunk],
-    max_step_s: float,
+    options: EngineOptions,
 ) -> CostModel:
     """Warms the engine up on a sentence, learns its cost, and bounds its steps by that."""
     warm_up(engine, card, scheduler, text)
-    costs = CostModel(calibrate(engine, card, scheduler, text))
-    engine.max_step_frames = frames_within(max_step_s, costs.cost, card.frame_s)
+    # Other replicas are starting on the same cores, and waiting for them is no cost of ours.
+    # Waiting for a GPU is, though it may take no CPU time.
+    cpu_clock = time.perf_counter if options.gpu_share else time.process_time
+    costs = CostModel(_calibrate(engine, card, scheduler, text, cpu_clock))
+    engine.max_step_frames = costs.cost.frames_within(options.max_step_s, card.frame_s)
     return costs
 
 
@@ -39,30 +41,27 @@ def warm_up(
     _time_steps(engine, card, scheduler, text, 1, _BATCH_STEPS)
 
 
-def calibrate(
-    engine: Engine[Any], card: ModelCard, scheduler: Scheduler, text: Sequence[Chunk]
+def _calibrate(
+    engine: Engine[Any],
+    card: ModelCard,
+    scheduler: Scheduler,
+    text: Sequence[Chunk],
+    cpu_clock: Callable[[], float],
 ) -> list[Step]:
     """Times larger and larger batches, until one is slower than real time."""
+    time_steps = partial(_time_steps, engine, card, scheduler, text, cpu_clock=cpu_clock)
     largest = min(engine.max_batch, engine.num_fitting)
     if largest == 1:
-        return _time_steps(engine, card, scheduler, text, 1, _MAX_STEPS)
+        return time_steps(1, _MAX_STEPS)
     steps: list[Step] = []
     size = 1
     while True:
         # Without the first, which read the streams' prompts.
-        steps += _time_steps(engine, card, scheduler, text, size, _BATCH_STEPS)[1 - _BATCH_STEPS :]
+        steps += time_steps(size, _BATCH_STEPS)[1 - _BATCH_STEPS :]
         busy_s, audio_s, _ = steps[-1]
         if size == largest or (size > 1 and busy_s > audio_s / size):
             return steps
         size = min(size * _BATCH_GROWTH, largest)
-
-
-def frames_within(limit_s: float, cost: Cost, frame_s: float) -> int:
-    """How many frames a step may make in all. Its fixed cost is never more than half of it."""
-    fixed_s, each_s = cost.base_rtf * cost.step_s, cost.rtf_per_stream * frame_s
-    if not each_s:
-        return sys.maxsize
-    return max(_LEAST_STEP_FRAMES, int(max(limit_s - fixed_s, fixed_s) / each_s))
 
 
 def _time_steps(
@@ -72,6 +71,7 @@ def _time_steps(
     text: Sequence[Chunk],
     size: int,
     num_steps: int,
+    cpu_clock: Callable[[], float] = time.process_time,
 ) -> list[Step]:
     voice, language = next(iter(card.voices.items()))
     # Each stage reads the part that is meant for it. With no end, no stream can finish.
@@ -86,10 +86,9 @@ def _time_steps(
         ready = [(s, pace) for s, pace in paces.items() if s.is_ready and s in (unstepped or paces)]
         if not (plan := scheduler.plan(ready, size, 0)):
             break
-        wall, cpu = time.perf_counter(), time.process_time()
+        wall, cpu = time.perf_counter(), cpu_clock()
         results = engine.step(plan)
-        # Other replicas are starting on the same cores, and waiting for them is no cost of ours.
-        busy_s = min(time.perf_counter() - wall, time.process_time() - cpu)
+        busy_s = min(time.perf_counter() - wall, cpu_clock() - cpu)
         num_frames = 0
         for stream, result in results.items():
             if isinstance(result, RequestError):

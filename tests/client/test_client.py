@@ -3,10 +3,12 @@ import subprocess
 import sys
 import threading
 import time
+from unittest.mock import AsyncMock
 
 import pytest
 
 from firstword import AsyncClient, Client, FirstwordError, retry
+from firstword.v1 import speech_pb2 as pb
 from serve_app.api.grpc_server import GrpcServer
 from serve_app.api.ports import free_ports
 from tests.support.fakes import heard, until
@@ -43,6 +45,24 @@ async def test_a_failing_text_source_raises_in_the_reader(is_async):
         with pytest.raises(KeyError, match="the LLM failed"):
             await client.speak(async_tokens() if is_async else tokens()).read()
         await rig.until_idle()
+
+
+async def test_the_clients_say_how_the_text_arrives_where_they_know(monkeypatch):
+    async def tokens():
+        yield "Hi."
+
+    async with echo_cluster() as rig, AsyncClient(rig.address) as client:
+        monkeypatch.setattr(rig.router, "open", opened := AsyncMock(wraps=rig.router.open))
+        for text in ("Hi.", ["Hi."], iter(["Hi."]), tokens()):
+            await client.speak(text).read()
+        for options in ({}, {"text_arrival": "live"}):
+            speech = client.stream(**options)
+            speech.send("Hi.")
+            speech.finalize()
+            await speech.read()
+    said = [pb.TextArrival.Name(call.args[0].text_arrival) for call in opened.call_args_list]
+    expected = ["WHOLE", "WHOLE", "LIVE", "LIVE", "UNSPECIFIED", "LIVE"]
+    assert said == [f"TEXT_ARRIVAL_{name}" for name in expected]
 
 
 async def test_a_read_that_timed_out_loses_no_audio():

@@ -1,15 +1,18 @@
 import asyncio
+import time
 from unittest.mock import Mock
 
 import pytest
 
 from firstword.v1 import stages_pb2 as pb
+from serve_app.models.base import EngineOptions
 from serve_app.stages.load import Cost, CostModel
 from serve_app.stages.runner import StageRunner
 from serve_app.stages.scheduler import Pace, Scheduler
-from serve_app.stages.warm_up import frames_within
+from serve_app.stages.warm_up import tune
 from serve_app.stages.wire import MESSAGE_BYTES, Outbox
-from tests.support.fakes import POISON, EchoLm
+from serve_app.text.chunks import Chunk
+from tests.support.fakes import CARD, POISON, EchoLm
 
 
 class Bench:
@@ -207,7 +210,7 @@ def test_the_engine_is_told_who_has_audio_in_hand_and_who_is_paused():
 @pytest.mark.parametrize(("fixed_ms", "frames"), [(2, 80), (4, 60), (20, 200), (0, 100)])
 def test_a_step_is_bounded_by_time_but_never_mostly_fixed_cost(fixed_ms, frames):
     cost = Cost(base_rtf=fixed_ms / 80, rtf_per_stream=0.1 / 80, step_s=0.08)
-    assert frames_within(0.01, cost, 0.08) == pytest.approx(frames, abs=1)
+    assert cost.frames_within(0.01, 0.08) == pytest.approx(frames, abs=1)
 
 
 def test_the_cost_counts_the_extra_steps_of_a_bounded_batch():
@@ -216,4 +219,29 @@ def test_the_cost_counts_the_extra_steps_of_a_bounded_batch():
     runner = StageRunner(engine, Scheduler(0.25, 1.0), frame_s, lambda: 0, costs, None)
     assert runner.cost.rtf(600) * frame_s == pytest.approx(0.004 + 0.06)
     engine.max_step_frames = 60
-    assert runner.cost.rtf(600) * frame_s == pytest.approx(11 * 0.004 + 0.06)
+    assert runner.cost.rtf(600) * frame_s == pytest.approx(10 * 0.004 + 0.06)
+    assert runner.cost.rtf(50) * frame_s == pytest.approx(0.004 + 0.005)
+    for num_streams in (50, 600):
+        rtf = runner.cost.rtf(num_streams)
+        assert runner.cost.capacity(rtf) == pytest.approx(num_streams)
+        assert runner.cost.near(num_streams).rtf(num_streams) == pytest.approx(rtf)
+
+
+def test_the_bound_counts_a_wait_for_the_gpu_and_follows_steps_that_grow_slower(monkeypatch):
+    engine, scheduler, now, each_s = EchoLm(64, 64), Scheduler(0.1, 0.1), [0.0], [0.0002]
+
+    def wait_for_the_device(batch):
+        now[0] += 0.002 + each_s[0] * len(batch)
+
+    engine.before_step = wait_for_the_device
+    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
+    costs = tune(engine, CARD, scheduler, [Chunk("x")], EngineOptions(gpu_share=1, max_step_s=0.01))
+    assert engine.max_step_frames == pytest.approx(40, abs=1)
+    each_s[0] *= 2
+    runner = StageRunner(engine, scheduler, CARD.frame_s, lambda: now[0], costs, None, None, 0.01)
+    for stream in range(20):
+        for command in ({"open": {}}, {"input": {"chunks": [{"text": "x" * 200}]}}):
+            runner.apply("link", pb.Command(stream=stream, **command), 0)
+    while runner.step():
+        pass
+    assert engine.max_step_frames == pytest.approx(20, abs=3)

@@ -21,6 +21,7 @@ def neon_kernels(folder):
             file.write_bytes(bytes(argument) or b"\0")  # An empty file cannot be mapped.
         subprocess.run(["qemu-aarch64", program, *files], check=True)
         for file, array in zip(files[1:], arrays, strict=True):
-            array.flat = np.fromfile(file, array.dtype, array.size)
+            if array.flags.writeable:
+                array.flat = np.fromfile(file, array.dtype, array.size)
 
     return Kernels("neon", run_step)

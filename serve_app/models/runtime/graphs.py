@@ -24,16 +24,17 @@ class CudaCapture:
 
     def __init__(self) -> None:
         self._pool: Any = torch.cuda.graph_pool_handle()
+        self._stream = torch.cuda.Stream()  # One for all, since cuBLAS keeps memory for each.
 
     def __call__(self, step: Step, inputs: Sequence[Tensor]) -> Callable[[], Tensor]:
         # cuBLAS and cuDNN set themselves up on first use, which must not be recorded.
-        side = torch.cuda.Stream()
+        side = self._stream
         side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):
             step(*inputs)
         torch.cuda.current_stream().wait_stream(side)
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, pool=self._pool, capture_error_mode="thread_local"):
+        with torch.cuda.graph(graph, self._pool, side, capture_error_mode="thread_local"):
             output = step(*inputs)
 
         def replay() -> Tensor:

@@ -65,7 +65,7 @@ def test_500_streams_fit_17_gib_and_the_default_share_of_an_h100(card):
     [
         ({"gpu_share": 0.05}, "lm.gpu_share gives 3.6 GiB.*needs 5.7"),
         ({"kv_cache_mib": 100}, "lm.kv_cache_mib must be at least 140"),
-        ({"kv_cache_mib": 60 * 1024}, "lm.gpu_share gives 49.8 GiB.*needs 65.6"),
+        ({"kv_cache_mib": 60 * 1024}, "lm.gpu_share gives 49.8 GiB.*needs 67.6"),
     ],
 )
 def test_too_little_memory_names_the_setting(card, options, message):

@@ -129,7 +129,7 @@ def _norms(net: Net) -> list[tuple[Array, Array]]:
 
 def _position_tables(net: Net) -> list[Array]:
     names = dict.fromkeys(n.input[0] for n in net.nodes if n.op_type in ("Pad", "Slice"))
-    return [net.weights[name][0] for name in names if np.ndim(net.weights.get(name)) == 3]
+    return [net.weights[name][0] for name in names if np.ndim(net.weights.get(name, 0)) == 3]
 
 
 def _last_affine(net: Net) -> tuple[float, float]:
@@ -143,7 +143,7 @@ def _last_affine(net: Net) -> tuple[float, float]:
         return float({"Exp": np.exp, "Neg": np.negative}[node.op_type](value(node.input[0])))
 
     def is_shift(node: NodeProto) -> bool:
-        return node.op_type == "Sub" and np.shape(net.weights.get(node.input[1])) == (2, 1)
+        return node.op_type == "Sub" and np.shape(net.weights.get(node.input[1], 0)) == (2, 1)
 
     (shift,) = filter(is_shift, net.nodes)
     (scale,) = (node for node in net.nodes if shift.output[0] in node.input)

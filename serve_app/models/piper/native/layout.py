@@ -31,7 +31,7 @@ class Layout:
         self.context: int = max(struct.lead for struct in inputs)
         self.history: int = max(struct.back for struct in inputs)
         self.rate: int = self._structs[-1].rate
-        self.num_ops, self.ops = len(ops), np.frombuffer(self._structs, np.uint8)
+        self.num_ops, self.ops = len(ops), np.frombuffer(bytes(self._structs), np.uint8)
         self.constants = constants.join()
         self.num_speakers = max(len(op.biases) for op in ops if op.biases is not None)
         del self._numbers  # And with it the weights in floating point.

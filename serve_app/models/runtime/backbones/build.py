@@ -14,7 +14,8 @@ MAX_BATCH = 512
 _MIB, _GIB = 2**20, 2**30
 _DEFAULT_SLOTS = {"cpu": 64, "cuda": 1024}
 _CPU_CACHE_BYTES = 4 * _GIB
-_GPU_WORKSPACE_BYTES = 2 * _GIB  # Activations and graphs.
+# For activations, graphs and attention's buffers, which are largest on the largest cards.
+_WORKSPACE_SHARE, _LEAST_WORKSPACE_BYTES = 0.08, 2 * _GIB
 
 
 def plan_backbone(
@@ -50,7 +51,8 @@ def _cache_bytes(least: int, weights: Weights, options: EngineOptions) -> int:
         raise SetupError(f"lm.kv_cache_mib must be at least {least / _MIB:g} for this model")
     if weights.device.type == "cpu":
         return asked or max(least, _CPU_CACHE_BYTES)
-    share, taken = allowed_bytes(options), weights.num_bytes + _GPU_WORKSPACE_BYTES
+    share = allowed_bytes(options)
+    taken = weights.num_bytes + max(_LEAST_WORKSPACE_BYTES, int(_WORKSPACE_SHARE * share))
     if share < (needed := taken + (asked or least)):
         raise SetupError(
             f"lm.gpu_share gives {share / _GIB:.1f} GiB, "

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from serve_app.models.runtime.backbones.base import Backbone, BackboneSpec, Ints
-from serve_app.models.runtime.device import upload
+from serve_app.models.runtime.device import check_compiler, upload
 from serve_app.models.runtime.graphs import BucketedStep, Capture
 from serve_app.models.runtime.kernels.choice import Kernels, should_fuse
 from serve_app.models.runtime.kernels.plain import Pages, rms_norm
@@ -49,6 +49,7 @@ class TorchBackbone(Backbone):
 
         self.use_graphs(None)
         if should_fuse(device):
+            check_compiler()
             self.kernels.try_fused(self.trial_step)
         if self.kernels.is_fused:  # Plain attention reads its lengths on the host.
             self.use_graphs(capture)
