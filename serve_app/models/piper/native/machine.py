@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from serve_app.models.piper.native.abi import StepStruct
+from serve_app.models.piper.native.abi import Array, StepStruct
 from serve_app.models.piper.native.layout import Layout
 from serve_app.models.piper.native.library import Kernels
 from serve_app.models.piper.native.packing import Bytes, aligned_zeros
@@ -50,7 +50,7 @@ class Machine:
         step.input_width, step.output_width = self.width, self.output_width
         if len(self._scratch) < layout.num_slots * step.slot_bytes:
             self._scratch = aligned_zeros(layout.num_slots * step.slot_bytes)
-        arrays = [layout.ops, layout.constants, state, self._scratch, rows, output]
+        arrays: list[Array] = [layout.ops, layout.constants, state, self._scratch, rows, output]
         for _ in range(self._threads - 1):
             self._helpers.submit(self.kernels.run_step, step, arrays)
         self.kernels.run_step(step, arrays)
