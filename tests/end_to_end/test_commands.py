@@ -8,7 +8,7 @@ import pytest
 
 from serve_app.api.ports import free_ports
 from tests.support import downloads
-from tests.support.cluster import Cluster, firstword, wait_for
+from tests.support.cluster import ON_TORCH, Cluster, firstword, wait_for
 
 VOICE = "en_US-ljspeech-medium"
 
@@ -53,7 +53,7 @@ def test_verify_passes_a_real_voice():
 
 
 def test_verify_fails_random_weights(checkpoints):
-    options = ["--sentences", 1, "--whisper", downloads.whisper()]
+    options = ["--sentences", 1, "--whisper", downloads.whisper(), ON_TORCH]
     result = firstword("verify", checkpoints / "custom", *options)
     assert result.returncode == 1
     assert "Verdict: FAIL\n  whole: word error rate is over" in result.stdout, result.stderr
@@ -62,7 +62,7 @@ def test_verify_fails_random_weights(checkpoints):
 def test_a_replica_that_cannot_load_its_model_gives_one_line(checkpoints, tmp_path):
     folder = shutil.copytree(checkpoints / "endless", tmp_path / "model")
     shutil.copy(folder / "model.safetensors", folder / "speech_tokenizer")
-    result = firstword("say", "Hi", "--model", folder, "-o", tmp_path / "x.wav")
+    result = firstword("say", "Hi", "--model", folder, ON_TORCH, "-o", tmp_path / "x.wav")
     assert result.returncode == 1
     assert re.fullmatch(
         "firstword: .*model.safetensors is damaged: it has no tensor .*\n", result.stderr

@@ -11,7 +11,7 @@ from load_tests.crowd import Crowd
 from serve_app.api.ports import free_ports
 from serve_app.router.phrases import PhrasePack
 from tests.support.certificates import issue
-from tests.support.cluster import FIRSTWORD, NO_LIMIT, Cluster, firstword, wait_for
+from tests.support.cluster import FIRSTWORD, NO_LIMIT, ON_TORCH, Cluster, firstword, wait_for
 from tests.support.ray_node import ray_environment, ray_node
 
 VOICE = "en_US-ljspeech-medium"
@@ -33,7 +33,7 @@ def test_a_secured_cluster_with_piper_behind_qwen3(checkpoints, tmp_path):
     keys, authority = tmp_path / "keys.yaml", tmp_path / "ca.pem"
     secret = firstword("keys", "add", keys, "app").stdout.strip()
     settings = [f"--set=tls.{key}={path}" for key, path in issue(tmp_path).items()]
-    settings += [f"--set=auth.keys_file={keys}", f"--set=fallback.model={VOICE}"]
+    settings += [f"--set=auth.keys_file={keys}", f"--set=fallback.model={VOICE}", ON_TORCH]
     with Cluster("--model", checkpoints / "custom", "--model", VOICE, *settings) as cluster:
         url = cluster.url.replace("http", "https")
         rows = firstword("status", "--url", url, "--ca-file", authority).stdout.splitlines()

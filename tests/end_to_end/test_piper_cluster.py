@@ -78,8 +78,8 @@ def test_word_by_word_is_as_intelligible_as_piper_tts_on_whole_sentences(client)
     theirs = [next(iter(voice.synthesize(text))).audio_float_array for text in SENTENCES]
 
     def rate(clips):
-        # Five at a time, since Whisper takes as long over one sentence as over 30 seconds.
-        groups = [slice(start, start + 5) for start in range(0, len(SENTENCES), 5)]
+        # Seven at a time, since Whisper takes as long over one sentence as over 30 seconds.
+        groups = [slice(start, start + 7) for start in range(0, len(SENTENCES), 7)]
         padded = [np.pad(clip, 5000) for clip in clips]
         heard = [whisper.transcribe(np.concatenate(padded[group]), 22_050) for group in groups]
         return word_error_rate([" ".join(SENTENCES[group]) for group in groups], heard)

@@ -22,7 +22,7 @@ from tests.support.cluster import NO_LIMIT, Cluster
 from tests.support.fakes import until
 from tests.support.reference import run_reference
 
-MODELS = {"custom": "vllm", "design": "torch", "endless": "vllm"}  # Each with its backbone.
+MODELS = {"custom": "vllm", "design": "torch", "endless": "torch"}  # Each with its backbone.
 MAX_FRAMES = 110
 MAKERS_LANGUAGES = {"en": "English", "zh": "Chinese", "de": "German", "auto": "Auto"}
 
@@ -133,7 +133,7 @@ async def test_samples_are_the_makers(cluster, expected, cases):
 def test_the_status_says_what_each_replica_runs_on(cluster):
     runs_on = {(row["model"], row["stage"]): row["runs_on"] for row in cluster.replicas()}
     assert runs_on["custom", "lm"] == "vllm/cpu/float32"
-    assert runs_on["endless", "lm"] == "vllm/cpu/bfloat16"
+    assert runs_on["endless", "lm"] == "torch/cpu/bfloat16"
     assert runs_on["design", "lm"] == runs_on["design", "decoder"] == "torch/cpu/float32"
 
 

@@ -15,8 +15,8 @@ def test_the_wheel_speaks_on_its_kernels_outside_the_checkout_without_torch(need
     need(os.environ.get("CC") or "cc")
     uv(tmp_path, "build", "--out-dir", tmp_path, ROOT)  # The wheel is built from the sdist.
     uv(tmp_path, "venv", "--python", ROOT / ".venv/bin/python", "env")
-    install = ["pip", "install", "--python", "env", "--compile-bytecode"]
-    uv(tmp_path, *install, "--constraints", ROOT / "requirements/base.txt", *tmp_path.glob("*.whl"))
+    pins = ["--constraints", ROOT / "requirements/base.txt"]
+    uv(tmp_path, "pip", "install", "--python", "env", *pins, *tmp_path.glob("*.whl"))
     assert not list(tmp_path.glob("env/lib/*/site-packages/torch"))
     command = [tmp_path / "env/bin/firstword", "say", "Installed and speaking.", "-o", "out.wav"]
     said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

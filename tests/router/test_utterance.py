@@ -103,10 +103,10 @@ async def test_text_that_is_said_to_be_whole_waits_for_its_finalize(text, monkey
     assert [item.end for item in rig.lm.opened[0].inputs] == [True]
 
 
-async def test_our_client_says_whether_its_text_is_live(monkeypatch):
+async def test_live_text_waits_for_nothing_and_whole_text_for_its_end(monkeypatch):
     monkeypatch.setattr(utterance, "WHOLE_TEXT_WAIT_S", 3600)
     async with echo_cluster(text=NEVER_IDLE) as rig, AsyncClient(rig.address) as client:
-        async with client.stream() as speech:
+        async with client.stream(text_arrival="live") as speech, asyncio.timeout(30):
             speech.send("Several words at once, and ")
             assert await anext(aiter(speech))
         monkeypatch.setattr(utterance, "WHOLE_TEXT_WAIT_S", 0)

@@ -18,6 +18,7 @@ from serve_app.api.ports import free_ports
 
 FIRSTWORD = str(Path(sys.executable).with_name("firstword"))
 NO_LIMIT = "--set=admission.max_rtf=null"  # For what must not depend on this machine's speed.
+ON_TORCH = "--set=lm.backbone=torch"  # For what is not about vLLM, which is slow to start.
 _MARKER = "TEST_CLUSTER_ID"
 
 
