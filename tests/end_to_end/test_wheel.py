@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import wave
 import zipfile
@@ -23,6 +24,13 @@ def test_the_wheel_speaks_on_its_kernels_outside_the_checkout_without_torch(need
     assert said.returncode == 0 and "ONNX Runtime" not in said.stderr, said.stderr
     with wave.open(str(tmp_path / "out.wav")) as wav:
         assert 1 < wav.getnframes() / wav.getframerate() < 3
+    # A replica that is started from a checkout imports its source, which has no kernels.
+    ignored = shutil.ignore_patterns("lib", "__pycache__")
+    shutil.copytree(ROOT / "serve_app", tmp_path / "serve_app", ignore=ignored)
+    code = "from serve_app.models.piper.native import library\nlibrary.available()\n"
+    code += "print(library.__file__)"
+    found = subprocess.check_output([tmp_path / "env/bin/python", "-c", code], cwd=tmp_path)
+    assert found.startswith(bytes(tmp_path / "serve_app"))
     check = subprocess.run(tmp_path / "env/bin/firstword-gpu-check", capture_output=True, text=True)
     assert check.stderr == "firstword-gpu-check: it needs torch: install the [qwen3] extra\n"
 

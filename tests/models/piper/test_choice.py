@@ -60,3 +60,9 @@ def test_a_choice_that_this_machine_lacks_is_refused_with_the_ones_it_has(kernel
     monkeypatch.setenv(VARIABLE, "sse2")
     with pytest.raises(SetupError, match=f"'sse2'.* auto, {kernels}, .*onnxruntime"):
         family.check_installed()
+
+
+def test_kernels_built_from_other_source_are_not_loaded(kernels, monkeypatch):
+    monkeypatch.setattr(library.build, "fingerprint", lambda: "after a pull")
+    with pytest.raises(library.NoKernels, match="out of date"):
+        library.available()

@@ -1,5 +1,6 @@
 """Compiles the kernels. The package's build hook runs this, so it imports nothing of ours."""
 
+import hashlib
 import os
 import platform
 import shlex
@@ -16,7 +17,8 @@ INSTRUCTION_SETS = {  # The fastest first.
     "avx2": ["-DISA_AVX2", "-mavx2", "-mfma"],
     "neon": ["-DISA_NEON"],
 }
-_BY_MACHINE = {"x86_64": ["avx512-vnni", "avx512", "avx2"], "aarch64": ["neon"]}
+FINGERPRINT = "fingerprint"  # The file that says which source the libraries were built from.
+BY_MACHINE = {"x86_64": ["avx512-vnni", "avx512", "avx2"], "aarch64": ["neon"]}
 # A compiler that fused operations by itself would round differently on each instruction set.
 FLAGS = ["-std=gnu11", "-O2", "-ffp-contract=off", "-fno-math-errno", "-fvisibility=hidden"]
 
@@ -33,15 +35,22 @@ def kernel_sources() -> list[Path]:
     return sorted(path for path in SOURCES.glob("*.c") if path.stem != PROBE)
 
 
+def fingerprint() -> str:
+    sources = sorted(SOURCES.glob("*.[ch]"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
 def build(folder: Path) -> list[Path]:
     """Writes a library for each of the machine's instruction sets, with $CC or else `cc`."""
-    if (machine := platform.machine()) not in _BY_MACHINE:
+    if (machine := platform.machine()) not in BY_MACHINE:
         raise BuildError(f"there are none for {machine}")
     libraries = [
         _compile(folder / library_name(name), kernel_sources(), INSTRUCTION_SETS[name])
-        for name in _BY_MACHINE[machine]
+        for name in BY_MACHINE[machine]
     ]
-    return [*libraries, _compile(folder / library_name(PROBE), [SOURCES / f"{PROBE}.c"], [])]
+    probe = _compile(folder / library_name(PROBE), [SOURCES / f"{PROBE}.c"], [])
+    (folder / FINGERPRINT).write_text(fingerprint())
+    return [*libraries, probe, folder / FINGERPRINT]
 
 
 def _compile(library: Path, sources: Sequence[Path], flags: Sequence[str]) -> Path:

@@ -1,7 +1,9 @@
 """Chooses and loads the compiled kernels that this CPU can run."""
 
 import ctypes
+import importlib.metadata
 import os
+import platform
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,12 +12,23 @@ from typing import Any
 from numpy.typing import NDArray
 
 from serve_app.errors import SetupError
+from serve_app.models.piper.native import build
 from serve_app.models.piper.native.abi import StepStruct
 from serve_app.models.piper.native.build import INSTRUCTION_SETS, PROBE, library_name
 
 VARIABLE = "PIPER_KERNELS"
 ONNX_RUNTIME = "onnxruntime"
-FOLDER = Path(__file__).with_name("lib")
+
+
+def _find_folder() -> Path:
+    """Ray's workers import from the current folder first, which may be an unbuilt checkout."""
+    beside = Path(__file__).with_name("lib")
+    inside = Path(*__name__.split(".")).with_name("lib")
+    installed = (d.locate_file(inside) for d in importlib.metadata.distributions(name="firstword"))
+    return next((f for f in (beside, *(Path(str(p)) for p in installed)) if f.exists()), beside)
+
+
+FOLDER = _find_folder()
 
 
 class NoKernels(Exception):
@@ -29,15 +42,19 @@ class Kernels:
 
 
 def built() -> bool:
-    return (FOLDER / library_name(PROBE)).exists()
+    """Libraries from other source would misread the structs."""
+    stamp = FOLDER / build.FINGERPRINT
+    return stamp.exists() and stamp.read_text() == build.fingerprint()
 
 
 def available() -> list[str]:
     """The fastest first. Raises NoKernels if there is none."""
+    if platform.machine() not in build.BY_MACHINE:
+        raise NoKernels(f"it has no kernels for {platform.machine()} on {platform.system()}")
     if not built():
         raise NoKernels(
-            "its kernels were not built; with a C compiler at hand, install Firstword again "
-            "with --force-reinstall --no-cache-dir"
+            "its kernels were not built, or are out of date; with a C compiler at hand, install "
+            "Firstword again with --force-reinstall --no-deps --no-cache-dir"
         )
     probe = _open(PROBE)
     if names := [name for name in INSTRUCTION_SETS if probe.supports(name.encode())]:
