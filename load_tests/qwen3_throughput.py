@@ -32,16 +32,18 @@ def main() -> None:
                 rates.append(sum(num_frames) / elapsed)
             first_packets = [listen(client, text).first_packet_s for text in TEXTS]
         # With the cluster stopped, so that the peer has every core.
-        job = {"folder": folder, "texts": TEXTS, "num_frames": num_frames}
-        (timings,) = run_reference(("time_speech", job))
+        timings, (batch_s, batch_frames) = run_reference(
+            ("time_speech", {"folder": folder, "texts": TEXTS[:3], "num_frames": num_frames[:3]}),
+            ("time_batch", {"folder": folder, "texts": TEXTS, "num_frames": max(num_frames)}),
+        )
 
     our_rate, our_first = statistics.median(rates), statistics.median(first_packets)
-    their_rate = sum(frames for _, frames in timings) / sum(seconds for seconds, _ in timings)
+    their_rate = batch_frames / batch_s
     their_whole = statistics.median(seconds for seconds, _ in timings)
     length_s = statistics.mean(num_frames) * FRAME_S
     print(f"Random weights, float32, {len(TEXTS)} utterances of {length_s:.1f} s")
-    print(f"Frames a second: Firstword {our_rate:.1f} at once, qwen-tts {their_rate:.1f} in turn")
-    print(f"  ratio {our_rate / their_rate:.2f} (target: at least 3)")
+    print(f"Frames a second: Firstword {our_rate:.1f}, qwen-tts {their_rate:.1f} in one batch")
+    print(f"  ratio {our_rate / their_rate:.2f}")
     print(
         f"Firstword's first packet {1000 * our_first:.0f} ms, qwen-tts {1000 * their_whole:.0f} ms"
     )

@@ -95,12 +95,19 @@ def time_speech(folder, texts, num_frames):
     return timings
 
 
-def time_frames(folder, threads, dtype, num_steps, text):
+def time_batch(folder, texts, num_frames):
+    """Seconds and frames for all the texts in one call."""
+    tts, started = _load(folder), time.perf_counter()
+    clips, _ = tts.generate_custom_voice(texts, "ryan", "English", max_new_tokens=num_frames + 1)
+    return time.perf_counter() - started, sum(len(clip) // 1920 for clip in clips)
+
+
+def time_frames(folder, threads, dtype, num_steps, texts):
     """Seconds from each talker pass to the next, after the prompt's and one more."""
     torch.set_num_threads(threads)
     tts, starts = _load(folder, dtype), []
     hook = tts.model.talker.register_forward_pre_hook(lambda *_: starts.append(time.perf_counter()))
-    _generate(tts, text, "ryan", language="English", max_new_tokens=num_steps + 3)
+    _generate(tts, texts, "ryan", language="English", max_new_tokens=num_steps + 3)
     hook.remove()
     return np.diff(starts)[2:].tolist()
 
