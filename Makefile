@@ -49,4 +49,4 @@ pins: ## Rewrite requirements/*.txt from pyproject.toml and requirements/*.in.
 	scripts/pins
 
 clean:
-	rm -rf .venv .venv-reference .venv-clients .tools build dist demo.wav overload.png
+	rm -rf .venv .venv-* serve_app/models/piper/native/lib .tools build dist demo.wav overload.png
