@@ -20,7 +20,7 @@ from serve_app.text.chunks import Chunk
 from tests.support.reference import checkpoint_job, run_reference
 
 TEXT = "Good morning to you."
-BATCHES = (1, 16)
+BATCHES = {1: 1, 16: 5}  # Each with its target.
 NUM_STEPS = 9
 PACKET_FRAMES, CONTEXT_FRAMES = 4, 25
 
@@ -42,9 +42,13 @@ def median_step_s(engine: Engine[Any], num_streams: int, item: Input, frames: in
     return median(times[1:])
 
 
-def report(what: str, ours_s: float, theirs_s: float) -> None:
-    times = f"Firstword {1000 * ours_s:6.1f} ms, qwen-tts {1000 * theirs_s:6.1f} ms"
-    print(f"{what:38} {times}: {theirs_s / ours_s:5.2f} times", flush=True)
+def report(what: str, ours_s: float, theirs_s: float, target: float) -> None:
+    ratio = theirs_s / ours_s
+    print(
+        f"{what:38} Firstword {1000 * ours_s:6.1f} ms, qwen-tts {1000 * theirs_s:6.1f} ms: "
+        f"{ratio:5.2f} times (target {target}: {'met' if ratio >= target else 'MISSED'})",
+        flush=True,
+    )
 
 
 def compare(folder: Path, threads: int, dtype: str) -> None:
@@ -59,12 +63,12 @@ def compare(folder: Path, threads: int, dtype: str) -> None:
     codes = np.random.default_rng(0).integers(2048, size=((3 + NUM_STEPS) * PACKET_FRAMES, 16))
     frames = Input(frames=codes.astype(FRAME_DTYPE).tobytes())
     packet_s = median_step_s(decoder, 1, frames, PACKET_FRAMES)
-    report(f"Codec, float32, {PACKET_FRAMES}-frame packet", packet_s, median(peer_packets))
+    report(f"Codec, float32, {PACKET_FRAMES}-frame packet", packet_s, median(peer_packets), 3)
 
     lm = family.load_lm(folder, EngineOptions(threads, max_streams=max(BATCHES), dtype=dtype))
     for count, theirs in zip(BATCHES, peer_steps, strict=True):
         step_s = median_step_s(lm, count, Input([Chunk(TEXT)], end=True), 1)
-        report(f"LM, {dtype}, a step of {count} stream(s)", step_s, median(theirs))
+        report(f"LM, {dtype}, a step of {count} stream(s)", step_s, median(theirs), BATCHES[count])
 
 
 def main() -> None:

@@ -43,7 +43,7 @@ def main() -> None:
     length_s = statistics.mean(num_frames) * FRAME_S
     print(f"Random weights, float32, {len(TEXTS)} utterances of {length_s:.1f} s")
     print(f"Frames a second: Firstword {our_rate:.1f}, qwen-tts {their_rate:.1f} in one batch")
-    print(f"  ratio {our_rate / their_rate:.2f}")
+    print(f"  ratio {our_rate / their_rate:.2f} (target: at least 3)")
     print(
         f"Firstword's first packet {1000 * our_first:.0f} ms, qwen-tts {1000 * their_whole:.0f} ms"
     )
