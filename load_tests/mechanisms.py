@@ -3,8 +3,8 @@
 import asyncio
 from dataclasses import replace
 
-from serve_app.bench.door import Target
 from serve_app.bench.runner import run
+from serve_app.bench.target import Target
 from serve_app.bench.workload import Workload
 from tests.support.cluster import NO_LIMIT, Cluster
 

@@ -15,13 +15,13 @@ from pathlib import Path
 from typing import Any
 
 from serve_app.api.ports import free_ports
-from serve_app.bench.door import Target
 from serve_app.bench.listener import Listener
 from serve_app.bench.openai_door import OpenAiDoor
 from serve_app.bench.plot import plot
 from serve_app.bench.report import Report
 from serve_app.bench.runner import run
 from serve_app.bench.table import table
+from serve_app.bench.target import Target
 from serve_app.bench.workload import Workload
 from serve_app.cli.common import print_table
 from tests.support.cluster import Cluster, wait_for
@@ -75,14 +75,14 @@ async def throughput(peer: Target, workload: Workload) -> float:
     async def call(number: int) -> int:
         count = 0
         while time.perf_counter() - started < workload.duration_s:
-            script = workload.script(number + count * _NUM_CALLERS)
-            if error := (await Listener(script, workload).listen(door)).error:
+            prompt = workload.prompt(number + count * _NUM_CALLERS)
+            if error := (await Listener(prompt, workload).listen(door)).error:
                 raise RuntimeError(f"piper-tts's server failed with {error}")
             count += 1
         return count
 
     async with contextlib.aclosing(PiperDoor(peer)) as door:
-        await Listener(workload.script(0), workload).listen(door)  # Warms it up.
+        await Listener(workload.prompt(0), workload).listen(door)  # Warms it up.
         started = time.perf_counter()
         counts = await asyncio.gather(*map(call, range(_NUM_CALLERS)))
         return sum(counts) / (time.perf_counter() - started)

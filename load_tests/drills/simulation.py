@@ -17,7 +17,7 @@ from load_tests.generator import Hearing
 from serve_app.config import STAGES, Settings, Stage
 from serve_app.deploy.scaling import wanted_replicas
 from serve_app.errors import RequestError
-from serve_app.router.router import Router
+from serve_app.routing.router import Router
 from serve_app.verify.sentences import SENTENCES
 from tests.support.fakes import CARD, heard
 

@@ -18,8 +18,8 @@ import numpy as np
 
 from serve_app.config import Settings, Stage
 from serve_app.models.base import StreamSpec
-from serve_app.router import link
-from serve_app.router.placement import Replica
+from serve_app.replicas import link
+from serve_app.replicas.placement import Replica
 from serve_app.stages.admission import Admission
 from serve_app.stages.load import CostModel
 from serve_app.stages.runner import StageRunner

@@ -2,7 +2,7 @@
 
 from firstword.v1 import speech_pb2 as pb
 from serve_app.errors import invalid
-from serve_app.router.utterance import Utterance
+from serve_app.utterance.utterance import Utterance
 
 
 def apply_request(request: pb.StreamRequest, utterance: Utterance) -> None:

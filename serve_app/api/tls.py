@@ -10,7 +10,7 @@ import grpc
 
 from serve_app.config import TlsSettings
 from serve_app.errors import SetupError
-from serve_app.router.watched import Watched
+from serve_app.watched import Watched
 
 
 @dataclass(frozen=True)

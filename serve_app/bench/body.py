@@ -5,7 +5,7 @@ import struct
 import numpy as np
 
 from serve_app.audio.trim import AUDIBLE
-from serve_app.bench.door import Failure
+from serve_app.bench.target import Failure
 
 _CODINGS = {(1, 16): ("<i2", 32768), (1, 32): ("<i4", 2**31), (3, 32): ("<f4", 1)}
 _EXTENSIBLE = 0xFFFE

@@ -1,5 +1,6 @@
 """One client during one utterance: it keeps the record, and cancels and reports on time."""
 
+import abc
 import asyncio
 import bisect
 import itertools
@@ -7,21 +8,21 @@ import time
 from collections.abc import Callable
 
 from serve_app.bench.body import Body
-from serve_app.bench.door import Door, Failure
 from serve_app.bench.hearing import PLAYER_DELAY_S
 from serve_app.bench.record import Record
-from serve_app.bench.workload import CHARS_PER_S, Script, Workload
+from serve_app.bench.target import Failure, Target
+from serve_app.bench.workload import CHARS_PER_S, Prompt, Workload
 
 _LOOK_AHEAD_CHARS = 16  # About three words, which a server may need before it speaks one.
 
 
 class Listener:
-    def __init__(self, script: Script, workload: Workload) -> None:
-        self.script, self.workload = script, workload
-        self.record = Record(time.perf_counter(), text=script.text)
+    def __init__(self, prompt: Prompt, workload: Workload) -> None:
+        self.prompt, self.workload = prompt, workload
+        self.record = Record(time.perf_counter(), text=prompt.text)
         self.on_cancel: Callable[[], object] = lambda: None
         self.on_buffer: Callable[[float], object] | None = None
-        self._jitter = workload.rng("jitter", script.seed)
+        self._jitter = workload.rng("jitter", prompt.seed)
         self._timers: list[asyncio.TimerHandle] = []
         self._deadline = asyncio.timeout(workload.timeout_s + workload.text_delay_s)
         self._body, self._is_audible = Body(1), False
@@ -31,7 +32,7 @@ class Listener:
     def now_s(self) -> float:
         return time.perf_counter() - self.record.started_at
 
-    async def listen(self, door: Door) -> Record:
+    async def listen(self, door: "Door") -> Record:
         record = self.record
         try:
             async with self._deadline:
@@ -46,7 +47,7 @@ class Listener:
             for timer in self._timers:
                 timer.cancel()
         record.elapsed_s = self.now_s
-        if len(self.script.pieces) > 1 and not record.text_ready_s:
+        if len(self.prompt.pieces) > 1 and not record.text_ready_s:
             record.text_ready_s = self._estimate_text_ready_s()
         if record.packets and not record.error and record.cancel_s is None:
             # The server finished first, so the listener cancels only its own player.
@@ -86,7 +87,7 @@ class Listener:
         record.packets.append((arrival, duration))
         if text_ready_s is not None:
             record.text_ready_s.append(text_ready_s)
-        self.be_patient(self.script.pieces[-1][0])
+        self.be_patient(self.prompt.pieces[-1][0])
         if is_first and (due_s := self._cancel_due_s()) is not None:
             self.at(due_s, self._cancel)
         self._dry_s = max(self._dry_s, arrival + PLAYER_DELAY_S * is_first) + duration
@@ -95,7 +96,7 @@ class Listener:
             self.at(arrival, lambda: report(buffered_s))
 
     def _cancel_due_s(self) -> float | None:
-        after_s = self.script.cancel_after_s
+        after_s = self.prompt.cancel_after_s
         return None if after_s is None else self.record.first_audio_s + PLAYER_DELAY_S + after_s
 
     def _cancel(self) -> None:
@@ -104,10 +105,24 @@ class Listener:
 
     def _estimate_text_ready_s(self) -> list[float]:
         """A stream does not say which words a packet holds, so take the speech to be even."""
-        record, pieces = self.record, self.script.pieces
+        record, pieces = self.record, self.prompt.pieces
         is_whole = record.packets and record.cancel_s is None and not record.error
         chars_per_s = len(record.text) / record.audio_s if is_whole else CHARS_PER_S
         ends = list(itertools.accumulate(len(piece) for _, piece in pieces))
         starts_s = itertools.accumulate((length for _, length in record.packets), initial=0.0)
         needed = (bisect.bisect(ends, at * chars_per_s + _LOOK_AHEAD_CHARS) for at in starts_s)
         return [pieces[min(index, len(pieces) - 1)][0] for index in needed][:-1]
+
+
+class Door(abc.ABC):
+    """A way into a server."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+
+    @abc.abstractmethod
+    async def speak(self, listener: Listener) -> None:
+        """Returns when the server has no more to send, or raises a Failure."""
+
+    @abc.abstractmethod
+    async def aclose(self) -> None: ...

@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from serve_app.bench.door import CONNECT_TIMEOUT_S, Door, Failure, Target
-from serve_app.bench.listener import Listener
+from serve_app.bench.listener import Door, Listener
+from serve_app.bench.target import CONNECT_TIMEOUT_S, Failure, Target
 
 _PCM_RATE = 24_000
 _NOT_SAMPLES = ("text/", "json", "mpeg", "mp3", "ogg", "opus", "aac", "flac")
@@ -62,8 +62,8 @@ class OpenAiDoor(Door):
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(None) as hang_up:
                 listener.on_cancel = lambda: hang_up.reschedule(0)
-                sentences = listener.script.sentences()
-                if len(listener.script.pieces) > 1:
+                sentences = listener.prompt.sentences()
+                if len(listener.prompt.pieces) > 1:
                     listener.record.text_wait_s = sentences[0][0]
                 listener.start_clock()
                 for ready_s, text in sentences:

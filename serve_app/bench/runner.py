@@ -6,14 +6,14 @@ import dataclasses
 import time
 from urllib.parse import urlsplit
 
-from serve_app.bench.door import Door, Target
-from serve_app.bench.listener import Listener
+from serve_app.bench.listener import Door, Listener
 from serve_app.bench.meters import cpu_seconds, watch_lag
 from serve_app.bench.openai_door import OpenAiDoor
 from serve_app.bench.record import Record
 from serve_app.bench.report import Report
 from serve_app.bench.stream_doors import GrpcDoor, WebSocketDoor
-from serve_app.bench.workload import Script, Workload
+from serve_app.bench.target import Target
+from serve_app.bench.workload import Prompt, Workload
 from serve_app.errors import SetupError
 
 _DOORS: dict[str, type[Door]] = {
@@ -24,7 +24,7 @@ _DOORS: dict[str, type[Door]] = {
     "grpc": GrpcDoor,
     "grpcs": GrpcDoor,
 }
-_PROBE = Script(0, ((0.0, "Hello there."),))
+_PROBE = Prompt(0, ((0.0, "Hello there."),))
 _RAMP_S, _RETRY_S = 3.0, 1.0
 
 
@@ -86,9 +86,9 @@ async def _open_loop(door: Door, workload: Workload) -> list[Record]:
     started, tasks = time.perf_counter(), []
     async with asyncio.TaskGroup() as group:
         for number, at in enumerate(workload.arrivals_s()):
-            script = workload.script(number)
+            prompt = workload.prompt(number)
             await asyncio.sleep(started + at - time.perf_counter())
-            tasks.append(group.create_task(Listener(script, workload).listen(door)))
+            tasks.append(group.create_task(Listener(prompt, workload).listen(door)))
     return [task.result() for task in tasks]
 
 
@@ -101,7 +101,7 @@ async def _closed_loop(door: Door, workload: Workload) -> list[Record]:
         next_at = time.perf_counter() + workload.rng("ramp", number).uniform(0, ramp_s)
         while next_at < ends_at:
             await asyncio.sleep(next_at - time.perf_counter())
-            record = await Listener(workload.script(number), workload).listen(door)
+            record = await Listener(workload.prompt(number), workload).listen(door)
             records.append(record)
             if record.error:
                 next_at = time.perf_counter() + _RETRY_S

@@ -13,9 +13,9 @@ from google.protobuf import json_format
 
 from firstword.v1 import speech_pb2 as pb
 from firstword.v1.speech_pb2_grpc import SpeechServiceStub
-from serve_app.bench.door import Door, Failure, Target
-from serve_app.bench.listener import Listener
+from serve_app.bench.listener import Door, Listener
 from serve_app.bench.openai_door import http_failures, open_session
+from serve_app.bench.target import Failure, Target
 
 
 class _Turn:
@@ -25,12 +25,12 @@ class _Turn:
         self._listener, self.is_done = listener, False
         self._outbox: asyncio.Queue[pb.StreamRequest | None] = asyncio.Queue()
         self.has_started = asyncio.Event()
-        is_live = len(listener.script.pieces) > 1
+        is_live = len(listener.prompt.pieces) > 1
         self.options = pb.Options(
             model=target.model or "",
             voice=target.voice or "",
             sample_rate=target.sample_rate or 0,
-            seed=listener.script.seed,
+            seed=listener.prompt.seed,
             text_arrival=pb.TEXT_ARRIVAL_LIVE if is_live else pb.TEXT_ARRIVAL_WHOLE,
         )
         listener.on_cancel = lambda: self._outbox.put_nowait(pb.StreamRequest(cancel=pb.Cancel()))
@@ -57,7 +57,7 @@ class _Turn:
             raise Failure(event.error.status, event.error.message)
         elif event.HasField("done"):
             self.is_done, record.failovers = True, event.done.failovers
-            if len(listener.script.pieces) > 1 and event.done.HasField("first_packet"):
+            if len(listener.prompt.pieces) > 1 and event.done.HasField("first_packet"):
                 record.text_wait_s = event.done.first_packet.text_ms / 1000
             if record.cancel_s is not None:
                 record.cancel_to_silence_s = listener.now_s - record.cancel_s
@@ -69,7 +69,7 @@ class _Turn:
         self.has_started.set()
 
     def _write(self, index: int) -> None:
-        listener, pieces = self._listener, self._listener.script.pieces
+        listener, pieces = self._listener, self._listener.prompt.pieces
         if listener.record.cancel_s is not None:
             return
         for at, piece in pieces[index:]:
@@ -97,14 +97,14 @@ class GrpcDoor(Door):
         self._stub: Any = SpeechServiceStub(self._channel)
 
     async def speak(self, listener: Listener) -> None:
-        turn, script, workload = _Turn(self.target, listener), listener.script, listener.workload
+        turn, prompt, workload = _Turn(self.target, listener), listener.prompt, listener.workload
         metadata = tuple(self.target.headers.items())
-        says_more = workload.reports_playback or script.cancel_after_s is not None
-        if says_more or workload.text_delay_s or len(script.pieces) > 1:
+        says_more = workload.reports_playback or prompt.cancel_after_s is not None
+        if says_more or workload.text_delay_s or len(prompt.pieces) > 1:
             # grpc.aio turns a refusal into INTERNAL if a write races with it.
             call = self._stub.Stream(turn.requests(waits_for_start=True), metadata=metadata)
         else:
-            request = pb.SynthesizeRequest(options=turn.options, text=script.text)
+            request = pb.SynthesizeRequest(options=turn.options, text=prompt.text)
             call = self._stub.Synthesize(request, metadata=metadata)
         try:
             async for response in call:

@@ -19,7 +19,7 @@ Pieces = tuple[tuple[float, str], ...]  # Each with its time, from the first.
 
 
 @dataclass(frozen=True)
-class Script:
+class Prompt:
     seed: int
     pieces: Pieces
     cancel_after_s: float | None = None  # From when the player starts.
@@ -78,13 +78,13 @@ class Workload:
         times = itertools.accumulate(waits, initial=0.0)
         return list(itertools.takewhile(lambda at: at < self.duration_s, times))
 
-    def script(self, number: int) -> Script:
+    def prompt(self, number: int) -> Prompt:
         text = " ".join(self.rng("text", number).choices(self.texts, k=self.sentences))
         rng = self.rng("cancel", number)
         is_cancelled = rng.random() < self.cancel_share
         after_s = rng.uniform(*_CANCEL_AT) * len(text) / CHARS_PER_S if is_cancelled else None
         seed = self.rng("speech", number).getrandbits(32)
-        return Script(seed, self._trace(text, number), after_s)
+        return Prompt(seed, self._trace(text, number), after_s)
 
     def rng(self, purpose: str, number: int = 0) -> random.Random:
         """One for each purpose, so that changing one option leaves the rest of a run the same."""

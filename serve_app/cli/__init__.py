@@ -1,1 +1,1 @@
-"""The `firstword` command, one file a subcommand."""
+"""The `firstword` command."""

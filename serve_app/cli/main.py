@@ -9,18 +9,18 @@ os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 import click
 
 from firstword import FirstwordError
-from serve_app.cli.bench import bench
-from serve_app.cli.deploy import deploy
-from serve_app.cli.keys import keys
-from serve_app.cli.normalize import normalize
-from serve_app.cli.phrases import phrases
-from serve_app.cli.pull import pull
-from serve_app.cli.rollout import rollout
-from serve_app.cli.say import say
-from serve_app.cli.serve import serve
-from serve_app.cli.status import status
-from serve_app.cli.verify import verify
-from serve_app.cli.voices import voices
+from serve_app.cli.commands.bench import bench
+from serve_app.cli.commands.deploy import deploy
+from serve_app.cli.commands.keys import keys
+from serve_app.cli.commands.normalize import normalize
+from serve_app.cli.commands.phrases import phrases
+from serve_app.cli.commands.pull import pull
+from serve_app.cli.commands.rollout import rollout
+from serve_app.cli.commands.say import say
+from serve_app.cli.commands.serve import serve
+from serve_app.cli.commands.status import status
+from serve_app.cli.commands.verify import verify
+from serve_app.cli.commands.voices import voices
 from serve_app.errors import SetupError, first_line
 
 

@@ -22,7 +22,7 @@ from serve_app.deploy.resources import StagePlan, check_gpus, num_allowed_cores,
 from serve_app.deploy.signals import Terminated, interrupt_on_signals, signals_deferred
 from serve_app.errors import SetupError, first_line
 from serve_app.models.catalog import Model, canaries_of, open_models
-from serve_app.router.router import Router
+from serve_app.routing.router import Router
 
 _OBJECT_STORE_BYTES = 80 * 1024 * 1024  # Ray's minimum; nothing of ours goes through it.
 _LINK_TIMEOUT_S = 60

@@ -15,7 +15,7 @@ import ray
 from ray import serve
 from ray.experimental import internal_kv
 
-from serve_app.router.placement import Replica
+from serve_app.replicas.placement import Replica
 
 Topic = Literal["replica", "metrics", "rollouts"]
 _NAMESPACE = b"firstword"

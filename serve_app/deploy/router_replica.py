@@ -7,17 +7,17 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
-from serve_app.api.grpc_server import GrpcServer
-from serve_app.api.http_routes import build_routes
-from serve_app.api.http_server import HttpServer
+from serve_app.api.grpc.server import GrpcServer
+from serve_app.api.http.server import HttpServer
 from serve_app.api.ports import allow_many_sockets
+from serve_app.api.routes import build_routes
 from serve_app.config import CanarySettings, Settings
 from serve_app.deploy.directory import Directory
 from serve_app.deploy.reporter import HEAD_TIMEOUT_S, REPORT_S, Reporter, repeat
 from serve_app.models.base import ModelCard
-from serve_app.router.gauges import read_gauges, start_counters
-from serve_app.router.placement import Replica, eldest_router, scraped_with
-from serve_app.router.router import Router
+from serve_app.replicas.placement import Replica, eldest_router, scraped_with
+from serve_app.routing.gauges import read_gauges, start_counters
+from serve_app.routing.router import Router
 from serve_app.telemetry.exposition import render
 from serve_app.telemetry.usage import Usage
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from serve_app.gpu_check import roofline
 from serve_app.gpu_check.roofline import Work
-from serve_app.models.qwen3.codec import Codec
+from serve_app.models.qwen3.codec.decoder import Codec
 from serve_app.models.qwen3.config import DecoderConfig, Sampling, TalkerConfig
 from serve_app.models.qwen3.predictor import FramePredictor
 from serve_app.models.runtime.backbones.base import Backbone

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from serve_app.models.qwen3.codec import Codec
+from serve_app.models.qwen3.codec.decoder import Codec
 from serve_app.models.qwen3.config import DecoderConfig, TalkerConfig
 from serve_app.models.runtime.shape import TransformerConfig
 from serve_app.models.runtime.weights import Weights

@@ -20,9 +20,9 @@ from serve_app.gpu_check.parts import (
     talker_part,
 )
 from serve_app.models.base import EngineOptions
-from serve_app.models.qwen3.codec_engine import MAX_BATCH_FRAMES
+from serve_app.models.qwen3.codec.engine import MAX_BATCH_FRAMES
+from serve_app.models.qwen3.codec.precision import FASTER, MIN_DB, choose_precision, fidelity_of
 from serve_app.models.qwen3.lm_engine import MAX_POSITIONS, TALKER
-from serve_app.models.qwen3.precision import FASTER, MIN_DB, choose_precision, fidelity_of
 from serve_app.models.runtime.backbones.base import Backbone
 from serve_app.models.runtime.backbones.build import plan_backbone, start_backbone
 from serve_app.models.runtime.backbones.on_torch import TorchBackbone

@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 
-from serve_app.text.normalize import boundaries, chinese, library
+from serve_app.text.normalize import boundaries, library
 from serve_app.text.normalize import lexicon as lexicons
-from serve_app.text.normalize.english import English
+from serve_app.text.normalize.en.english import English
 from serve_app.text.normalize.language import Language
 from serve_app.text.normalize.tokens import CLOSERS, Token, Tokenizer, is_unspaced
 from serve_app.text.normalize.typography import WIDE_MARKS, fold_numbers, narrow
 from serve_app.text.normalize.window import NeedMoreText, Window
+from serve_app.text.normalize.zh import chinese
 from serve_app.text.words import Word, is_speakable
 
 _STOPS = ".!?。！？"

@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from websockets.exceptions import ConnectionClosed
 
 from firstword.v1 import speech_pb2 as pb
-from serve_app.api.cartesia_messages import Generation
-from serve_app.api.messages import parse, read_json
-from serve_app.api.openai_door import SpeechRequest
-from serve_app.api.stream_door import parse_request
+from serve_app.api.cartesia.messages import Generation
+from serve_app.api.http.messages import parse, read_json
+from serve_app.api.openai.door import SpeechRequest
+from serve_app.api.websocket.door import parse_request
 from serve_app.config import Settings
 from serve_app.errors import RequestError
-from serve_app.router.options import resolve
+from serve_app.routing.options import resolve
 from tests.support.doors import http, piece, send, socket
 from tests.support.fakes import CARD, heard, until
 from tests.support.rig import NEVER_IDLE, echo_cluster

@@ -4,7 +4,7 @@ import logging
 import pytest
 from websockets.exceptions import ConnectionClosedOK, InvalidStatus
 
-from serve_app.router.keys import Key, digest, write_keys
+from serve_app.access.keys import Key, digest, write_keys
 from tests.support.doors import audio_of, piece, send, socket, until_done
 from tests.support.fakes import heard, until
 from tests.support.rig import NEVER_IDLE, echo_cluster

@@ -6,7 +6,7 @@ import threading
 import httpx
 import pytest
 
-from serve_app.router.keys import Key, digest, write_keys
+from serve_app.access.keys import Key, digest, write_keys
 from tests.support.audio import decode
 from tests.support.doors import http
 from tests.support.fakes import POISON, until

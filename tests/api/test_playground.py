@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from serve_app.api.socket import Socket
-from serve_app.router.keys import digest
-from serve_app.router.packets import Packetizer
-from serve_app.router.utterance import Utterance
+from serve_app.access.keys import digest
+from serve_app.api.http.socket import Socket
+from serve_app.utterance.packets import Packetizer
+from serve_app.utterance.utterance import Utterance
 from tests.support.browser import chromium, open_page
 from tests.support.fakes import until
 from tests.support.rig import piper_cluster

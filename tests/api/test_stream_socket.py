@@ -3,7 +3,7 @@ from google.protobuf.json_format import ParseDict
 from websockets.extensions.permessage_deflate import PerMessageDeflate
 
 from firstword.v1 import speech_pb2 as pb
-from serve_app.router.keys import Key, digest, write_keys
+from serve_app.access.keys import Key, digest, write_keys
 from tests.support.audio import decode
 from tests.support.doors import native_turn, send, socket
 from tests.support.fakes import heard, until

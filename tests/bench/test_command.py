@@ -19,6 +19,7 @@ from serve_app.bench.runner import run
 from serve_app.bench.workload import Workload
 from serve_app.cli.main import cli
 from serve_app.errors import SetupError
+from serve_app.utterance.utterance import Utterance
 from tests.support.rig import echo_cluster
 
 BRIEF = ("--rate", 30, "--duration", 0.15)
@@ -67,7 +68,7 @@ async def test_every_door_hears_all_of_the_text(bench, door, feed):
         result, output = await bench(url_of(rig, door), *BRIEF, *feed)
     (summary,) = result["runs"]
     assert (summary["heard"], summary["errors"]) == (ARRIVALS, {})
-    num_chars = sum(len(Workload().script(number).text) for number in range(ARRIVALS))
+    num_chars = sum(len(Workload().prompt(number).text) for number in range(ARRIVALS))
     assert summary["audio_s"] == pytest.approx(0.1 * num_chars, rel=0.05)  # The echo's pace.
     assert f"from the {'first token' if feed else 'request'}" in output
     assert "cpu_s_per_audio_s" not in summary
@@ -78,7 +79,9 @@ async def test_a_cancel_stops_the_server_in_mid_speech(door, monkeypatch):
     monkeypatch.setattr("serve_app.bench.workload._CANCEL_AT", (0.001, 0.002))
     reported, streams = [], door != "http"
     monkeypatch.setattr(
-        "serve_app.router.utterance.Utterance.report_playback", lambda *told: reported.append(told)
+        Utterance,
+        "report_playback",
+        lambda *told: reported.append(told),
     )
     workload = Workload(
         duration_s=0.01, sentences=40, tokens_per_s=100, cancel_share=1, reports_playback=streams

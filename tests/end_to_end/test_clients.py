@@ -12,8 +12,8 @@ import sys
 import numpy as np
 import pytest
 
+from serve_app.access.keys import Key, digest, write_keys
 from serve_app.config import DEFAULT_MODEL
-from serve_app.router.keys import Key, digest, write_keys
 from serve_app.verify.scoring import word_error_rate
 from tests.clients.chat_server import chat_server
 from tests.clients.script import PAIR, PRICE, RATE, SENTENCE, Turn, tokens

@@ -9,7 +9,7 @@ import pytest
 from firstword import Client
 from load_tests.crowd import Crowd
 from serve_app.api.ports import free_ports
-from serve_app.router.phrases import PhrasePack
+from serve_app.routing.phrases import PhrasePack
 from tests.support.certificates import issue
 from tests.support.cluster import FIRSTWORD, NO_LIMIT, ON_TORCH, Cluster, firstword, wait_for
 from tests.support.ray_node import ray_environment, ray_node

@@ -13,10 +13,10 @@ from firstword import AsyncClient, FirstwordError
 from firstword.v1 import speech_pb2 as pb
 from serve_app.config import ModelSettings, Settings
 from serve_app.models.catalog import open_models
-from serve_app.router.placement import Replica
-from serve_app.router.router import Router
-from serve_app.router.segment import Segment
+from serve_app.replicas.placement import Replica
+from serve_app.routing.router import Router
 from serve_app.text.reader import say
+from serve_app.utterance.segment import Segment
 from serve_app.verify.sentences import SENTENCES
 from tests.support.cluster import NO_LIMIT, Cluster
 from tests.support.fakes import until

@@ -14,8 +14,8 @@ from serve_app.config import STAGES, Settings
 from serve_app.errors import Status
 from serve_app.models.base import EngineOptions, Input, StreamSpec
 from serve_app.models.qwen3 import family
-from serve_app.models.qwen3.prompt_cache import PromptCache
-from serve_app.router.placement import Replica
+from serve_app.models.runtime.prompt_cache import PromptCache
+from serve_app.replicas.placement import Replica
 from serve_app.stages.load import CostModel
 from serve_app.stages.runner import StageRunner
 from serve_app.stages.scheduler import SCHEDULERS

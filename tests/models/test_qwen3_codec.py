@@ -7,8 +7,8 @@ import torch
 from serve_app.errors import RequestError
 from serve_app.gpu_check.model import Model
 from serve_app.models.base import EngineOptions, Input, StreamSpec
-from serve_app.models.qwen3.codec_engine import CodecEngine
-from serve_app.models.qwen3.precision import EXACT, FASTER, fastest_faithful, fidelity_of
+from serve_app.models.qwen3.codec.engine import CodecEngine
+from serve_app.models.qwen3.codec.precision import EXACT, FASTER, fastest_faithful, fidelity_of
 from tests.support.engines import run, snr_db
 from tests.support.reference import run_reference
 

@@ -9,7 +9,8 @@ from torch.utils._pytree import tree_leaves
 
 from serve_app.gpu_check.model import Model, TokenPerWord
 from serve_app.models.base import EngineOptions, Input, StreamSpec
-from serve_app.models.qwen3 import codec_engine, lm_engine
+from serve_app.models.qwen3 import lm_engine
+from serve_app.models.qwen3.codec import engine as codec_engine
 from serve_app.models.runtime.backbones import build
 from serve_app.models.runtime.kernels import fused
 from serve_app.text.chunks import Chunk

@@ -12,8 +12,8 @@ import pytest
 from fastapi.testclient import TestClient
 
 from firstword import FirstwordError
-from serve_app.api.http_routes import build_routes
-from serve_app.router.keys import Key, digest, write_keys
+from serve_app.access.keys import Key, digest, write_keys
+from serve_app.api.routes import build_routes
 from tests.support.fakes import heard, until
 from tests.support.rig import NEVER_IDLE, echo_cluster
 

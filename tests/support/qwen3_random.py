@@ -5,7 +5,7 @@ import torch
 from serve_app.gpu_check import random_weights
 from serve_app.gpu_check.model import Model
 from serve_app.gpu_check.shapes import codec_config, model_config
-from serve_app.models.qwen3.codec import Codec
+from serve_app.models.qwen3.codec.decoder import Codec
 from serve_app.models.qwen3.config import Config, Sampling, parse
 from serve_app.models.qwen3.predictor import FramePredictor
 from serve_app.models.runtime.backbones.base import BackboneSpec

@@ -8,14 +8,14 @@ import time
 from dataclasses import dataclass, replace
 
 from firstword import AsyncClient
-from serve_app.api.grpc_server import GrpcServer
-from serve_app.api.http_routes import build_routes
-from serve_app.api.http_server import HttpServer
+from serve_app.api.grpc.server import GrpcServer
+from serve_app.api.http.server import HttpServer
 from serve_app.api.ports import free_ports
+from serve_app.api.routes import build_routes
 from serve_app.config import STAGES, CanarySettings, Settings
 from serve_app.models.base import EngineOptions
-from serve_app.router.placement import Replica
-from serve_app.router.router import Router
+from serve_app.replicas.placement import Replica
+from serve_app.routing.router import Router
 from serve_app.stages.load import Cost, CostModel
 from serve_app.stages.runner import StageRunner
 from serve_app.stages.scheduler import SCHEDULERS

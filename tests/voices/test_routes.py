@@ -8,9 +8,9 @@ import pytest
 from click.testing import CliRunner
 
 from firstword import FirstwordError
+from serve_app.access.keys import Key, digest, write_keys
+from serve_app.cli.commands.voices import voices
 from serve_app.cli.http import call
-from serve_app.cli.voices import voices
-from serve_app.router.keys import Key, digest, write_keys
 from serve_app.voices.clip import MAX_BYTES
 from serve_app.voices.store import VoiceStore
 from tests.support.fakes import heard

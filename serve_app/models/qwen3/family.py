@@ -78,7 +78,7 @@ def load_lm(path: Path, options: EngineOptions) -> Engine[Any]:
 
 
 def load_decoder(path: Path, options: EngineOptions) -> Engine[Any]:
-    from serve_app.models.qwen3.codec_engine import CodecEngine
+    from serve_app.models.qwen3.codec.engine import CodecEngine
 
     use_compile_caches()
     return CodecEngine.load(path, options)

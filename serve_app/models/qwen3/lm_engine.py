@@ -30,7 +30,7 @@ from serve_app.models.runtime.graphs import BucketedStep, default_capture
 from serve_app.models.runtime.weights import Weights
 
 if TYPE_CHECKING:  # It brings in the telemetry, and the rest of this file needs torch alone.
-    from serve_app.models.qwen3.clones import Clones
+    from serve_app.models.runtime.clones import Clones
 
 TALKER = "talker.model"
 MAX_POSITIONS = 1280  # Prompt and frames. The longest segment has about 200 tokens and 450 frames.
@@ -68,8 +68,8 @@ class LmEngine(Engine[LmStream]):
 
     @classmethod
     def load(cls, folder: Path, options: EngineOptions) -> "LmEngine":
-        from serve_app.models.qwen3.clones import Clones
         from serve_app.models.qwen3.tokenizer import Tokenizer
+        from serve_app.models.runtime.clones import Clones
 
         config, tokenizer = load_config(folder), Tokenizer(folder)
         weights = Weights.load(folder / WEIGHTS, claim_device(options), options.dtype)

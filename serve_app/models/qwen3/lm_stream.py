@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from serve_app.errors import RequestError
 from serve_app.models.base import Input, StreamSpec
 from serve_app.models.qwen3.config import FRAME_DTYPE, Config
-from serve_app.models.qwen3.prompt_cache import Prompt
 from serve_app.models.qwen3.reference import Reference
+from serve_app.models.runtime.prompt_cache import Prompt
 
 _MIN_FRAMES = 2
 _FRAMES_PER_S = 12.5

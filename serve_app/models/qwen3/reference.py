@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from serve_app.models.qwen3.codec_encoder import CodecEncoder
+from serve_app.models.qwen3.codec.encoder import CodecEncoder
 from serve_app.models.qwen3.config import CODEC_WEIGHTS, Config, load_codec_config
 from serve_app.models.qwen3.speaker_encoder import SpeakerEncoder
 from serve_app.models.runtime.weights import Weights

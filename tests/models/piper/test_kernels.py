@@ -14,7 +14,7 @@ from serve_app.models.piper.native import library
 from serve_app.models.piper.native.machine import Machine
 from serve_app.models.piper.native.program import Conv, Program
 from serve_app.models.piper.ort.part import Part
-from serve_app.router.journal import Journal
+from serve_app.utterance.journal import Journal
 from tests.support.downloads import high_piper_voice, piper_voice
 from tests.support.engines import run, snr_db
 from tests.support.piper import SPEC, TEXT, WHOLE, chunks_of, load, piper_tts, speak

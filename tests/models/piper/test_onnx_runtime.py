@@ -12,7 +12,7 @@ from serve_app.models.piper.native.library import ONNX_RUNTIME
 from serve_app.models.piper.ort import encoder
 from serve_app.models.piper.ort.carry import Carry, Chain
 from serve_app.models.piper.ort.part import Part
-from serve_app.router.journal import Journal
+from serve_app.utterance.journal import Journal
 from tests.support.downloads import piper_voice
 from tests.support.engines import run, snr_db
 from tests.support.piper import SPEC, TEXT, WHOLE, chunks_of, load, piper_tts, speak

@@ -1,0 +1,1 @@
+"""The HTTP port, and what the doors on it share."""

@@ -1,0 +1,1 @@
+"""Firstword's own protocol, over a WebSocket."""

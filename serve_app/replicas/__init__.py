@@ -1,0 +1,1 @@
+"""A router's view of the stages: links, their pool, reservations and breakers."""

@@ -1,0 +1,70 @@
+"""The replicas that a router knows of, and its links to those of the stages."""
+
+import time
+from collections.abc import Iterable
+from typing import Any
+
+from serve_app.config import STAGES, Settings
+from serve_app.replicas.breaker import Breaker
+from serve_app.replicas.link import Link
+from serve_app.replicas.placement import Replica
+
+
+class ReplicaPool:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._replicas: dict[str, Replica] = {}
+        self._links: dict[str, Link] = {}
+
+    async def update(self, replicas: Iterable[Replica]) -> None:
+        self._replicas = {replica.id: replica for replica in replicas}
+        for replica in self._replicas.values():
+            if replica.address and replica.id not in self._links:
+                breaker = Breaker(self._settings.breaker, time.monotonic)
+                self._links[replica.id] = Link(replica, breaker, self._settings.failover)
+        # The directory can be wrong, as when Ray's head restarts. A link that works is proof.
+        unlisted = self._links.keys() - self._replicas.keys()
+        for link in [self._links.pop(key) for key in unlisted if not self._links[key].is_up]:
+            await link.close()
+
+    async def close(self) -> None:
+        while self._links:
+            await self._links.popitem()[1].close()
+
+    def live(self) -> list[Link]:
+        return [link for link in self._links.values() if link.is_up]
+
+    def links(self, model: str, stage: str) -> list[Link]:
+        """Those that are up. `model` is a card's id."""
+        return [k for k in self.live() if k.replica.stage == stage and k.replica.model_id == model]
+
+    @property
+    def is_linked(self) -> bool:
+        return all(link.is_up for link in self._links.values())
+
+    def can_serve(self, model: str) -> bool:
+        return all(
+            any(not link.load.draining for link in self.links(model, stage)) for stage in STAGES
+        )
+
+    def describe(self) -> list[dict[str, Any]]:
+        """Rows for /v1/status."""
+        order = ("router", *STAGES)
+        replicas = sorted(
+            self._replicas.values(), key=lambda r: (r.model, r.version, order.index(r.stage), r.id)
+        )
+        return [self._describe(replica) for replica in replicas]
+
+    def _describe(self, replica: Replica) -> dict[str, Any]:
+        row = {key: getattr(replica, key) for key in ("stage", "id", "model", "node", "pid")}
+        link = self._links.get(replica.id)
+        return row | {
+            "version": replica.version,
+            "runs_on": replica.runs_on,
+            "address": replica.address,
+            "streams": link.load.streams if link else replica.streams,
+            "seats": link.load.seats if link else 0,
+            "rtf": round(link.rtf(), 4) if link else 0.0,
+            "breaker": "closed" if not link else link.breaker.state if link.is_up else "open",
+            "draining": bool(link and link.load.draining),
+        }

@@ -1,1 +1,0 @@
-"""The hub: text in, through the two stages, audio out."""

@@ -1,0 +1,1 @@
+"""Which model and version answers a call: releases, fallbacks and shadows."""

@@ -1,0 +1,48 @@
+"""A router's state, as metrics."""
+
+from collections.abc import Iterator
+
+from serve_app.config import STAGES
+from serve_app.errors import OUR_FAULTS
+from serve_app.routing.router import Router
+from serve_app.telemetry.catalog import OUTCOMES, REFUSAL_CAUSES, TIMEOUT_KINDS
+from serve_app.telemetry.metrics import Reading, metrics
+
+_BREAKER_LEVELS = {"closed": 0, "half_open": 1, "open": 2}
+
+
+def start_counters(router: Router) -> None:
+    """At 0, or Prometheus would miss each one's first increase."""
+    metrics.count("fallbacks", 0)
+    for cause in REFUSAL_CAUSES:
+        metrics.count("refusals", 0, cause=cause)
+    for kind in TIMEOUT_KINDS:
+        metrics.count("timeouts", 0, kind=kind)
+    for labels in (card.labels for card in router.releases.cards):
+        for name in ("underruns", "audio_seconds"):
+            metrics.count(name, 0, **labels)
+        for outcome in OUTCOMES:
+            metrics.count("utterances", 0, outcome=outcome, **labels)
+        for status in OUR_FAULTS:
+            metrics.count("errors", 0, status=status.value, **labels)
+        for stage in STAGES:
+            metrics.count("failovers", 0, from_stage=stage, **labels)
+
+
+def read_gauges(router: Router) -> Iterator[Reading]:
+    yield "ready", int(router.is_ready), {}
+    yield "streams", router.num_streams, {}
+    yield "loop_lag_seconds", router.lag.lag_s, {}
+    yield "first_packet_target_seconds", router.settings.telemetry.first_packet_target_ms / 1000, {}
+    for row in router.pool.describe():
+        if row["model"]:
+            labels = {"model": row["model"], "version": row["version"], "target": row["id"]}
+            yield "breaker_state", _BREAKER_LEVELS[row["breaker"]], labels
+    for card in router.releases.cards:
+        health, rollout = router.releases.health[card.id], router.releases.rollouts.get(card.name)
+        level = _BREAKER_LEVELS[health.breaker.state]
+        yield "breaker_state", level, card.labels | {"target": "model"}
+        yield "degraded", int(health.is_degraded), card.labels
+        yield "rollout_share", rollout.share(card) if rollout else 1, card.labels
+        is_out = rollout and card is rollout.canary and rollout.decision.state == "rolled_back"
+        yield "rolled_back", int(bool(is_out)), card.labels

@@ -1,0 +1,189 @@
+"""Checks a client's options against the models being served."""
+
+import contextlib
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from firstword.v1 import speech_pb2 as pb
+from serve_app.audio.encoder import rates_of
+from serve_app.config import MAX_STYLE_CHARS, StyleSettings
+from serve_app.errors import RequestError, Status, invalid, nearest, quote
+from serve_app.models.base import ModelCard, StreamSpec
+from serve_app.utterance.request import Request, codec_name
+from serve_app.voices.store import Voice, check_name
+
+_MAX_NAME_CHARS = 1000
+_SAMPLE_RATES = range(8000, 48001)
+Styles = Mapping[str, StyleSettings]
+
+
+def names_other_voice(options: pb.Options, cards: Mapping[str, ModelCard]) -> bool:
+    """Whether its voice is not one of its model's, and so may be a registered one."""
+    model = match_name(options.model, cards)
+    return model is not None and match_name(options.voice, cards[model].voices) is None
+
+
+def resolve(
+    options: pb.Options,
+    cards: Mapping[str, ModelCard],
+    styles: Styles,
+    registered: Voice | None = None,
+    own_names: Sequence[str] = (),
+) -> Request:
+    """`registered` is the caller's voice that the options name. `own_names` are for hints."""
+    for field in ("model", "voice", "language"):
+        if len(getattr(options, field)) > _MAX_NAME_CHARS:
+            raise invalid(f"{field} is over the limit of {_MAX_NAME_CHARS} characters")
+    card = cards[_choose("model", options.model, cards)]
+    if registered:
+        card = _cloning_card(card, bool(options.model), cards)
+        voice, own_language = registered.name, language_on(registered, card)
+    else:
+        voice = _choose("voice", options.voice, card.voices, own_names)
+        own_language = card.voices[voice]
+    if options.sample_rate and options.sample_rate not in _SAMPLE_RATES:
+        raise invalid("sample_rate must be 0, or from 8000 to 48000")
+    if options.HasField("temperature") and not 0 <= options.temperature <= 2:
+        raise invalid("temperature must be from 0 to 2")
+    if options.HasField("speed") and not 0.5 <= options.speed <= 2:
+        raise invalid("speed must be from 0.5 to 2", "speed")
+    if options.encoding not in pb.Encoding.values():
+        raise invalid(f"unknown encoding {options.encoding}")
+    if options.text_arrival not in pb.TextArrival.values():
+        raise invalid(f"unknown text_arrival {options.text_arrival}")
+    encoding = options.encoding or pb.ENCODING_PCM_S16LE
+    style = _style(options.style, card, styles)
+    speed = style.speed * (options.speed if options.HasField("speed") else 1)
+    spec = StreamSpec(
+        voice=voice,
+        language=_language(options.language, card) or own_language,
+        instruction=style.instruction,
+        seed=options.seed if options.HasField("seed") else secrets.randbits(64),
+        temperature=options.temperature if options.HasField("temperature") else style.temperature,
+        clone=registered.id if registered else "",
+    )
+    return Request(
+        card,
+        spec,
+        encoding,
+        _sample_rate(options.sample_rate, encoding, card),
+        speed=min(max(speed, 0.5), 2),
+        gain=10 ** (style.gain_db / 20),
+        word_timings=options.word_timings,
+        text_arrival=options.text_arrival if card.prefers_whole_text else pb.TEXT_ARRIVAL_LIVE,
+        registered=registered,
+    )
+
+
+def resolve_fallback(
+    options: pb.Options, request: Request, card: ModelCard, styles: Styles
+) -> Request | None:
+    """The same request in another model's default voice; None if it cannot speak the language."""
+    if card.name == request.card.name:
+        return None
+    plain = pb.Options()
+    plain.CopyFrom(options)
+    plain.model = plain.voice = ""
+    plain.style = options.style if options.style in styles else ""
+    plain.language = "" if request.spec.language == "auto" else request.spec.language
+    try:
+        return replace(resolve(plain, {card.name: card}, styles), is_fallback=True)
+    except RequestError:
+        return None
+
+
+def resolve_on_version(
+    options: pb.Options, request: Request, card: ModelCard, styles: Styles
+) -> Request | None:
+    """The same request on another version of its model; None if that cannot answer it alike."""
+    same = pb.Options()
+    same.CopyFrom(options)
+    same.model, same.voice = "", request.spec.voice
+    same.seed, same.sample_rate = request.spec.seed, request.sample_rate
+    try:
+        return resolve(same, {card.name: card}, styles, request.registered)
+    except RequestError:
+        return None
+
+
+def check_new_voice(name: str, language: str, cards: Mapping[str, ModelCard]) -> str:
+    """Returns the language's tag as the model has it."""
+    check_name(name)
+    for card in cards.values():
+        if match_name(name, card.voices):
+            raise invalid(f"{quote(name)} is a built-in voice of model {card.name}")
+    return _language(language, _cloning_card(next(iter(cards.values())), False, cards))
+
+
+def language_on(voice: Voice, card: ModelCard) -> str:
+    """The voice's own language if the model speaks it, and else the model's default."""
+    default = next(iter(card.voices.values()))
+    with contextlib.suppress(RequestError):
+        return _language(voice.language, card) or default
+    return default
+
+
+def _cloning_card(card: ModelCard, is_named: bool, cards: Mapping[str, ModelCard]) -> ModelCard:
+    if card.clones_voices:
+        return card
+    able = [name for name, other in cards.items() if other.clones_voices]
+    if not able:
+        raise invalid("no served model can clone a voice; a Qwen3-TTS Base checkpoint can")
+    if is_named:
+        raise invalid(f"model {card.name} cannot clone a voice; choose from {', '.join(able)}")
+    return cards[able[0]]
+
+
+def match_name(name: str, known: Mapping[str, object]) -> str | None:
+    if not name or name in known:
+        return name or next(iter(known))
+    # Any case will do, and so will a hub name with its owner.
+    wanted = name.rpartition("/")[2].casefold()
+    return next((key for key in known if key.casefold() == wanted), None)
+
+
+def _choose(kind: str, name: str, known: Mapping[str, object], hints: Iterable[str] = ()) -> str:
+    if match := match_name(name, known):
+        return match
+    message = f"unknown {kind} {quote(name)}; nearest: {nearest(name, [*known, *hints])}"
+    raise RequestError(Status.NOT_FOUND, message, field=kind)
+
+
+def _language(tag: str, card: ModelCard) -> str:
+    """The model's tag for a language: the same one, or else the first that differs in region."""
+    if not tag:
+        return ""
+    wanted = tag.replace("_", "-").lower()
+    same = [known for known in card.languages if known.lower() == wanted]
+    related = [known for known in card.languages if known.split("-")[0] == wanted.split("-")[0]]
+    if not (same or related):
+        spoken = ", ".join(card.languages)
+        raise invalid(f"model {card.name} does not speak {quote(tag)}; it speaks {spoken}")
+    return (same or related)[0]
+
+
+def _style(style: str, card: ModelCard, presets: Styles) -> StyleSettings:
+    if len(style) > MAX_STYLE_CHARS:
+        raise invalid(f"style is over the limit of {MAX_STYLE_CHARS} characters")
+    preset = presets.get(style.strip() or "neutral")
+    if card.takes_instruction and (preset is None or preset.instruction):
+        return StyleSettings(instruction=preset.instruction if preset else style)
+    if preset is None:
+        known = ", ".join(presets)
+        raise invalid(f"model {card.name} takes no instruction as its style; choose from {known}")
+    return preset.model_copy(update={"instruction": ""})
+
+
+def _sample_rate(asked: int, encoding: pb.Encoding.ValueType, card: ModelCard) -> int:
+    """Unasked, the model's own, or the next above it that the encoding has."""
+    rates = rates_of(codec_name(encoding))
+    if not asked:
+        return next(
+            (rate for rate in rates if rate >= card.sample_rate),
+            max(rates, default=card.sample_rate),
+        )
+    if rates and asked not in rates:
+        listed = ", ".join(map(str, rates))
+        raise invalid(f"sample_rate for {codec_name(encoding)} must be one of {listed}")
+    return asked

@@ -1,0 +1,1 @@
+"""How English is read. english.py is the way in."""

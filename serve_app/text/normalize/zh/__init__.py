@@ -1,0 +1,1 @@
+"""How Chinese is read. chinese.py is the way in."""

@@ -1,0 +1,1 @@
+"""One utterance, from its text to its packets. Start at utterance.py."""
