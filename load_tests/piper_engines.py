@@ -69,7 +69,7 @@ class Engines:
             paces[stage].advance(output.num_frames, 0)
             return output
 
-        lm.push(Input(chunks_of(text, card.chunking), end=True))
+        lm.push(Input(chunks_of(text, card.text_mode.chunking), end=True))
         while not decoder.has_ended:
             frames = step("lm", self._lm, lm)
             decoder.push(Input(frames=frames.data.tobytes(), end=frames.finished))

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from serve_app.models.base import TextMode
 from serve_app.text.chunks import ChunkPolicy
 from serve_app.verify.sentences import SENTENCES
 from tests.support.alignment import align
@@ -30,8 +31,11 @@ async def errors_ms(rig: Rig, texts: tuple[str, ...], **options: object) -> np.n
 async def length_changes(rig: Rig, texts: tuple[str, ...], **policy: object) -> np.ndarray:
     """Each word's time to the next, cut as usual, over that in a sentence encoded whole."""
     lengths = []
-    for chunking in (replace(rig.cards[0].chunking, **policy), ChunkPolicy(sizes=(1000,))):
-        use_card(rig, chunking=chunking)
+    for chunking in (
+        replace(rig.cards[0].text_mode.chunking, **policy),
+        ChunkPolicy(sizes=(1000,)),
+    ):
+        use_card(rig, text_mode=TextMode(chunking=chunking))
         heard = [await hear(rig, text, word_timings=True, temperature=0) for text in texts]
         lengths.append(np.array([np.diff(one.spans[:9, 0]) for one in heard if len(one.words) > 8]))
     use_card(rig)

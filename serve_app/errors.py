@@ -78,3 +78,8 @@ def report_bug(error: Exception, where: str) -> RequestError:
     stack = "".join(traceback.format_tb(error.__traceback__))
     logging.getLogger("firstword").error("%s\n%s", summary, stack)
     return RequestError(Status.INTERNAL, summary)
+
+
+def as_request_error(error: Exception) -> RequestError:
+    """Any other exception's message may hold a user's text."""
+    return error if isinstance(error, RequestError) else report_bug(error, "the router")

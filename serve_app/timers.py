@@ -1,40 +1,85 @@
-"""Time on the router's event loop."""
+"""Waiting on an event loop: for a time, or for a change."""
 
 import asyncio
+import contextlib
+import math
+import time
 from collections.abc import Callable
 
 _LAG_PROBE_S = 0.05
 _LAG_WEIGHT = 0.2
+_TIMER_STEP_S = 0.001  # uvloop rounds to this, and could otherwise ring just before the time.
+
+
+class Alarm:
+    """One timer for any number of deadlines. It rings at the earliest set since it last rang."""
+
+    def __init__(self, callback: Callable[[], None]) -> None:
+        self._callback = callback
+        self._due = math.inf
+        self._handle: asyncio.Handle | None = None
+
+    def set(self, due: float) -> None:
+        """On the monotonic clock."""
+        if due < self._due:
+            self.cancel()
+            self._due, wait_s = due, due - time.monotonic()
+            wait_s = wait_s + _TIMER_STEP_S if wait_s > 0 else 0
+            self._handle = asyncio.get_running_loop().call_later(wait_s, self._ring)
+
+    def cancel(self) -> None:
+        if self._handle:
+            self._handle.cancel()
+        self._due, self._handle = math.inf, None
+
+    def _ring(self) -> None:
+        self._due, self._handle = math.inf, None
+        self._callback()
+
+
+class Changes:
+    """Lets tasks wait for a condition, which they look at again each time one is announced."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._event = asyncio.Event()
+
+    def announce(self) -> None:
+        self.count += 1
+        self._event.set()
+        self._event.clear()
+
+    async def until(self, condition: Callable[[], object], timeout_s: float | None = None) -> bool:
+        """False if the time ran out."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(timeout_s):
+                while not condition():
+                    await self._event.wait()
+        return bool(condition())
+
+    async def since(self, count: int, timeout_s: float) -> bool:
+        return await self.until(lambda: self.count != count, timeout_s)
 
 
 class QuietTimer:
     """Calls back once `delay_s` has passed since the last `touch`, which costs almost nothing."""
 
     def __init__(self, delay_s: float, callback: Callable[[], None]) -> None:
-        self._loop = asyncio.get_running_loop()
-        self.delay_s = delay_s
-        self._callback = callback
-        self._due = 0.0
-        self._handle: asyncio.TimerHandle | None = None
-
-    @property
-    def is_running(self) -> bool:
-        return self._handle is not None
+        self._delay_s, self._callback = delay_s, callback
+        self._due = math.inf
+        self._alarm = Alarm(self._check)
 
     def touch(self) -> None:
-        self._due = self._loop.time() + self.delay_s
-        self._handle = self._handle or self._loop.call_at(self._due, self._fire, self._due)
+        self._due = time.monotonic() + self._delay_s
+        self._alarm.set(self._due)
 
     def cancel(self) -> None:
-        if self._handle:
-            self._handle.cancel()
-            self._handle = None
+        self._alarm.cancel()
 
-    def _fire(self, due: float) -> None:
-        if due < self._due:
-            self._handle = self._loop.call_at(self._due, self._fire, self._due)
+    def _check(self) -> None:
+        if time.monotonic() < self._due:
+            self._alarm.set(self._due)
         else:
-            self._handle = None
             self._callback()
 
 

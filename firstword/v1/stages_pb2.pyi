@@ -111,6 +111,7 @@ class Reserve(_message.Message):
     SIZING_RTF_FIELD_NUMBER: _builtins.int
     IS_BATCH_FIELD_NUMBER: _builtins.int
     SPEED_FIELD_NUMBER: _builtins.int
+    IS_TAKEN_FIELD_NUMBER: _builtins.int
     max_rtf: _builtins.float
     """Unset for an utterance that is already admitted."""
     sizing_rtf: _builtins.float
@@ -118,6 +119,8 @@ class Reserve(_message.Message):
     is_batch: _builtins.bool
     speed: _builtins.float
     """A listener at twice the speed takes the work of two."""
+    is_taken: _builtins.bool
+    """The replica's load showed room to spare, so the router has not waited."""
     def __init__(
         self,
         *,
@@ -125,10 +128,11 @@ class Reserve(_message.Message):
         sizing_rtf: _builtins.float | None = ...,
         is_batch: _builtins.bool = ...,
         speed: _builtins.float = ...,
+        is_taken: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_max_rtf", b"_max_rtf", "_sizing_rtf", b"_sizing_rtf", "max_rtf", b"max_rtf", "sizing_rtf", b"sizing_rtf"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_rtf", b"_max_rtf", "_sizing_rtf", b"_sizing_rtf", "is_batch", b"is_batch", "max_rtf", b"max_rtf", "sizing_rtf", b"sizing_rtf", "speed", b"speed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_rtf", b"_max_rtf", "_sizing_rtf", b"_sizing_rtf", "is_batch", b"is_batch", "is_taken", b"is_taken", "max_rtf", b"max_rtf", "sizing_rtf", b"sizing_rtf", "speed", b"speed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_rtf: _TypeAlias = _typing.Literal["max_rtf"]  # noqa: Y015
     _WhichOneofArgType__max_rtf: _TypeAlias = _typing.Literal["_max_rtf", b"_max_rtf"]  # noqa: Y015
@@ -502,6 +506,8 @@ class ReplicaLoad(_message.Message):
     OTHERS_FAILED_FIELD_NUMBER: _builtins.int
     CORE_WAIT_SHARE_FIELD_NUMBER: _builtins.int
     MAX_STREAMS_FIELD_NUMBER: _builtins.int
+    HAS_FREE_SLOT_FIELD_NUMBER: _builtins.int
+    LINKS_FIELD_NUMBER: _builtins.int
     streams: _builtins.int
     seats: _builtins.int
     demand: _builtins.float
@@ -520,6 +526,10 @@ class ReplicaLoad(_message.Message):
     core_wait_share: _builtins.float
     """The part of its steps that is spent waiting for a core."""
     max_streams: _builtins.int
+    has_free_slot: _builtins.bool
+    """For an utterance that is already admitted."""
+    links: _builtins.int
+    """The routers that share it."""
     def __init__(
         self,
         *,
@@ -535,10 +545,12 @@ class ReplicaLoad(_message.Message):
         others_failed: _builtins.int = ...,
         core_wait_share: _builtins.float = ...,
         max_streams: _builtins.int = ...,
+        has_free_slot: _builtins.bool = ...,
+        links: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_rtf", b"base_rtf", "core_wait_share", b"core_wait_share", "demand", b"demand", "draining", b"draining", "max_streams", b"max_streams", "others_failed", b"others_failed", "others_finished", b"others_finished", "rtf_per_stream", b"rtf_per_stream", "seats", b"seats", "step_age_s", b"step_age_s", "step_s", b"step_s", "streams", b"streams"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_rtf", b"base_rtf", "core_wait_share", b"core_wait_share", "demand", b"demand", "draining", b"draining", "has_free_slot", b"has_free_slot", "links", b"links", "max_streams", b"max_streams", "others_failed", b"others_failed", "others_finished", b"others_finished", "rtf_per_stream", b"rtf_per_stream", "seats", b"seats", "step_age_s", b"step_age_s", "step_s", b"step_s", "streams", b"streams"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

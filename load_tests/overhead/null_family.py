@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from serve_app.models.base import Engine, Input, ModelCard, Output
-from serve_app.text.chunks import ChunkPolicy
 
+FILES = EXAMPLE = "null"
 RATE, HOP, FRAME_BYTES, WORD_FRAMES = 24_000, 1920, 32, 4
-CARD = ModelCard("null", RATE, HOP, FRAME_BYTES, {"null": "en"}, ("en",), ChunkPolicy())
+CARD = ModelCard("null", RATE, HOP, FRAME_BYTES, {"null": "en"}, ("en",))
 
 
 class NullStream:

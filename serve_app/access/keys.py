@@ -3,7 +3,6 @@
 import hashlib
 import re
 import secrets
-from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, Self
 
@@ -66,9 +65,9 @@ def write_keys(path: Path, keys: list[Key]) -> None:
     replace_file(path, yaml.safe_dump(content, sort_keys=False))
 
 
-class KeyRing:
-    def __init__(self, path: Path, clock: Callable[[], float]) -> None:
-        self._keys = Watched([path], lambda: {k.sha256.lower(): k for k in read_keys(path)}, clock)
+class KeyRing(Watched[dict[str, Key]]):
+    def __init__(self, path: Path) -> None:
+        super().__init__([path], lambda: {key.sha256.lower(): key for key in read_keys(path)})
 
     def authenticate(self, authorization: str) -> Key:
         """Takes the value of the header."""
@@ -76,6 +75,11 @@ class KeyRing:
         if scheme.lower() != "bearer" or not secret:
             message = "a key is needed: send `authorization: Bearer KEY`"
             raise RequestError(Status.UNAUTHENTICATED, message)
-        if key := self._keys.get().get(digest(secret.strip())):
+        if key := self.value.get(digest(secret.strip())):
             return key
         raise RequestError(Status.UNAUTHENTICATED, "the key is not valid")
+
+
+def owner_of(key: Key | None) -> str:
+    """By name, so that voices outlive a change of the key's secret."""
+    return key.name if key else ""

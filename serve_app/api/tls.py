@@ -1,7 +1,6 @@
 """The certificate of the public ports. New connections get a renewed one without a restart."""
 
 import ssl
-import time
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -23,7 +22,7 @@ def watch_certificate(settings: TlsSettings) -> Watched[Certificate] | None:
     if not (settings.cert_file and settings.key_file):
         return None
     files = (settings.cert_file, settings.key_file)
-    return Watched(files, partial(_load, *files), time.monotonic)
+    return Watched(files, partial(_load, *files))
 
 
 def _load(cert_file: Path, key_file: Path) -> Certificate:

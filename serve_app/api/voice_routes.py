@@ -10,9 +10,10 @@ from typing import Any
 from fastapi import APIRouter, Request
 from starlette.requests import ClientDisconnect
 
+from serve_app.access.keys import owner_of
 from serve_app.errors import RequestError, Status, invalid, nearest, quote, report_bug
 from serve_app.routing.options import check_new_voice
-from serve_app.routing.router import Router, owner_of
+from serve_app.routing.router import Router
 from serve_app.voices.clip import check_size, decode_clip
 from serve_app.voices.store import Voice, VoiceStore
 

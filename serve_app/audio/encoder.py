@@ -1,14 +1,12 @@
-"""Resamples and encodes an utterance's samples, carrying state across packets."""
+"""Encodes an utterance's samples, carrying state across packets."""
 
 from typing import cast
 
 import numpy as np
-import soxr
 
 from serve_app.audio.compressed import FORMATS, CompressedCodec
 from serve_app.audio.pcm import Coding, PcmCodec, Samples, wav_header
 
-_NOTHING = np.zeros(0, np.float32)
 _PUSH_OUT_S = 0.02
 
 
@@ -20,9 +18,8 @@ def rates_of(encoding: str) -> tuple[int, ...]:
 class Encoder:
     """`encoding` is a name of speech.proto's, such as "pcm_s16le" or "ogg_opus"."""
 
-    def __init__(self, encoding: str, source_rate: int, rate: int) -> None:
+    def __init__(self, encoding: str, rate: int) -> None:
         self._rate = rate
-        self._resampler = soxr.ResampleStream(source_rate, rate, 1) if source_rate != rate else None
         self._codec: PcmCodec | CompressedCodec
         if encoding in FORMATS:
             self._codec = CompressedCodec(encoding, rate)
@@ -38,11 +35,14 @@ class Encoder:
         return self._codec.num_samples_out / self._rate
 
     def encode(self, samples: Samples) -> bytes:
-        return self._code(self._resampler.resample_chunk(samples) if self._resampler else samples)
+        if not len(samples):
+            return b""
+        self._num_owed = self._num_in = self._num_in + len(samples)
+        return self._codec.encode(samples)
 
     def drain(self) -> bytes:
         """All that is held. More samples may follow, so silence pushes a codec's frames out."""
-        data = self._drain_resampler()
+        data = b""
         while self._codec.num_samples_out < self._num_owed:
             silence = np.zeros(round(_PUSH_OUT_S * self._rate), np.float32)
             data += self._codec.encode(silence)
@@ -52,19 +52,5 @@ class Encoder:
 
     def finish(self) -> bytes:
         """Calling it again gives nothing."""
-        data = self._drain_resampler()
         has_tail, self._num_in = self._num_in > 0, 0
-        return data + self._codec.finish() if has_tail else data
-
-    def _drain_resampler(self) -> bytes:
-        if self._resampler is None:
-            return b""
-        tail = self._resampler.resample_chunk(_NOTHING, last=True)
-        self._resampler.clear()
-        return self._code(tail)
-
-    def _code(self, samples: Samples) -> bytes:
-        if not len(samples):
-            return b""
-        self._num_owed = self._num_in = self._num_in + len(samples)
-        return self._codec.encode(samples)
+        return self._codec.finish() if has_tail else b""

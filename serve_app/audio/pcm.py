@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Samples = NDArray[np.float32]
+NO_SAMPLES: Samples = np.zeros(0, np.float32)
 Coding = Literal["s16le", "f32le", "mulaw", "alaw"]
 
 # WAV's format tag, and the bytes of a sample.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from serve_app.audio.pcm import Samples
+from serve_app.audio.pcm import NO_SAMPLES, Samples
 
 AUDIBLE = 0.01  # -40 dB: above a vocoder's hiss and breath.
 _RUN_UP_S = 0.01
@@ -12,13 +12,19 @@ _MOST_S = 2  # A model that stays silent is heard to be.
 class Trimmer:
     def __init__(self, sample_rate: int) -> None:
         self._run_up, self._most = round(_RUN_UP_S * sample_rate), _MOST_S * sample_rate
-        self._held: Samples | None = np.zeros(0, np.float32)  # None once there was sound.
-        self.num_dropped = 0
+        self._held: Samples | None = NO_SAMPLES  # None once there was sound.
+        self.num_dropped = self.num_kept = 0
 
     def push(self, samples: Samples) -> Samples:
-        if self._held is None:
-            return samples
-        samples = np.concatenate([self._held, samples])
+        if self._held is not None:
+            samples = self._from_first_sound(np.concatenate([self._held, samples]))
+        self.num_kept += len(samples)
+        return samples
+
+    def drain(self) -> Samples:
+        return NO_SAMPLES  # All that it holds is silence.
+
+    def _from_first_sound(self, samples: Samples) -> Samples:
         room = self._most - self.num_dropped
         audible = np.flatnonzero(np.abs(samples[:room]) > AUDIBLE)
         start = max(0, (audible[0] if len(audible) else min(len(samples), room)) - self._run_up)

@@ -21,7 +21,7 @@ from serve_app.routing.router import Router
 from serve_app.telemetry.exposition import render
 from serve_app.telemetry.usage import Usage
 
-_POLL_S = 0.05
+_SEARCH_S = 0.1  # Ray's store cannot tell us of a new replica, so we look.
 _FIRST_LINKS_S = 5
 _HTTP_GRACE_S = 1
 _LAST_CALLS_S = 0.25  # For calls that were on their way when their clients were sent elsewhere.
@@ -55,9 +55,9 @@ class RouterReplica:
         self._http.start(settings.host, settings.http_port)
         await self._grpc.start(settings.host, settings.grpc_port)
         jobs = [
-            self._router.lag.run(),
-            repeat(self._discover, lambda: REPORT_S if self._router.can_serve_all else 2 * _POLL_S),
-            repeat(self._grpc.refresh_health, lambda: 2 * _POLL_S),
+            self._router.watch(),
+            repeat(self._discover, lambda: REPORT_S if self._router.can_serve_all else _SEARCH_S),
+            self._grpc.follow_health(),
             repeat(self._report_metrics, lambda: REPORT_S),
         ]
         if self._router.releases.rollouts:
@@ -73,17 +73,17 @@ class RouterReplica:
     async def wait_until_ready(self) -> None:
         """Until this router has a link to every replica that Serve has started."""
         await self._link_to_all()
-        while not self._router.can_serve_all:
-            await asyncio.sleep(_POLL_S)
+        await self._router.pool.changes.until(lambda: self._router.can_serve_all)
         await self._grpc.refresh_health()
 
     async def __del__(self) -> None:
         self._router.is_leaving = True
+        await self._grpc.refresh_health()
         await asyncio.sleep(self._router.settings.router.lame_duck_s)
         if self._has_successor():
             await self._http.stop_listening()  # Otherwise it stays, to answer probes.
         self._http.retire()
-        await asyncio.gather(self._grpc.stop(), self._drain())
+        await asyncio.gather(self._grpc.stop(self._router.settings.stream.drain_s), self._drain())
         await self._http.stop(_HTTP_GRACE_S)
         for task in self._tasks:
             task.cancel()
@@ -122,8 +122,8 @@ class RouterReplica:
 
     async def _link_to_all(self) -> None:
         await self._discover()
-        while not self._router.pool.is_linked:
-            await asyncio.sleep(_POLL_S)
+        pool = self._router.pool
+        await pool.changes.until(lambda: pool.is_linked)
 
     async def _discover(self) -> None:
         async with self._refreshing:  # Or an older list could overwrite a newer one.

@@ -12,7 +12,6 @@ from serve_app.models.qwen3 import config as files
 from serve_app.models.qwen3.config import CodecConfig, Config, DecoderConfig, Sampling, parse
 from serve_app.models.qwen3.voices import voice_languages
 from serve_app.models.runtime.weights import Weights
-from serve_app.text.chunks import ChunkPolicy
 
 _WORD_S = 0.35
 _ORDINARY_TOKENS = 50_000
@@ -52,7 +51,6 @@ class Model:
             frame_bytes=files.FRAME_DTYPE.itemsize * talker.num_code_groups,
             voices=voice_languages(talker),
             languages=(),
-            chunking=ChunkPolicy(),
         )
 
     def lm_weights(self, device: torch.device, dtype: str) -> Weights:

@@ -1,9 +1,12 @@
 """What a model family provides: a card for the router, and an engine for each stage."""
 
+import math
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
@@ -20,6 +23,59 @@ def model_id(name: str, version: str) -> str:
     return f"{name}@{version}" if version else name
 
 
+class Feed(Enum):
+    """When an LM can start on a segment. One that reads blocks of tokens gathers them itself."""
+
+    LIVE = auto()  # At its first chunk.
+    WHOLE_IF_THERE = auto()  # The same, but it speaks better when the text is all there.
+    WHOLE = auto()  # Only once the segment has closed.
+
+
+@dataclass(frozen=True, slots=True)
+class TextMode:
+    feed: Feed = Feed.LIVE
+    chunking: ChunkPolicy = field(default_factory=ChunkPolicy)
+    longest_segment_s: float = math.inf  # Segments are cut by this, if `text.segment_s` is more.
+
+
+@dataclass(frozen=True, slots=True)
+class DecoderShape:
+    """How a decoder takes frames. Credit, step sizes and replay follow from it."""
+
+    first_frames: int = 1  # The least that it decodes at a segment's start.
+    hop_frames: int = 1  # The least that it decodes after that.
+    lookahead_frames: int = 0  # What it must have beyond the frames that it decodes.
+    context_frames: int | None = None  # How far back a sample depends; None for no limit.
+    # Whether its samples are the same however the frames are split into steps. If not, each step
+    # is exactly one chunk, `first_frames` and then `hop_frames`, so that they never vary.
+    is_exact: bool = True
+    step_frames: tuple[int, ...] = ()  # The counts that it takes in one step; empty for any.
+
+    @property
+    def frames_to_start(self) -> int:
+        return self.first_frames + self.lookahead_frames
+
+    def chunk_at(self, position: int) -> int:
+        return self.hop_frames if position else self.first_frames
+
+    def replay_from(self, position: int) -> int:
+        """The frame at which another replica must begin, to give the same samples from there."""
+        start = 0 if self.context_frames is None else max(0, position - self.context_frames)
+        if self.is_exact:
+            return start
+        past_first = start - self.first_frames
+        return 0 if past_first < 0 else start - past_first % self.hop_frames
+
+
+@dataclass(frozen=True, slots=True)
+class VoiceNeeds:
+    """What a model asks of a registered voice. Its built-in ones are `ModelCard.voices`."""
+
+    clones: bool = False
+    clip_s: tuple[float, float] = (0, math.inf)  # The shortest and the longest.
+    needs_transcript: bool = False
+
+
 @dataclass(frozen=True)
 class ModelCard:
     """All that a router knows about a model."""
@@ -30,19 +86,17 @@ class ModelCard:
     frame_bytes: int
     voices: Mapping[str, str]  # Each voice's own language. The first voice is the default.
     languages: tuple[str, ...]  # BCP 47.
-    chunking: ChunkPolicy
+    text_mode: TextMode = field(default_factory=TextMode)
+    decoder: DecoderShape = field(default_factory=DecoderShape)
+    voice_needs: VoiceNeeds = field(default_factory=VoiceNeeds)
     scripts: tuple[str, ...] = ()  # The Unicode scripts that it can read; empty for any.
     takes_instruction: bool = False
-    prefers_whole_text: bool = False  # It speaks better when a segment's text is all there.
-    clones_voices: bool = False
     marks_words: bool = False  # Its LM says which frames each word has.
     can_use_gpu: bool = False
     lm_reads_frames: bool = False  # To resume, the LM needs its frames and not just their count.
-    decoder_context_frames: int | None = None  # How far back a sample depends; None for no limit.
-    decoder_step_frames: tuple[int, ...] = ()  # What it decodes in one step; empty for any count.
     version: str = ""
 
-    @property
+    @cached_property
     def id(self) -> str:
         return model_id(self.name, self.version)
 
@@ -50,14 +104,14 @@ class ModelCard:
     def labels(self) -> dict[str, str]:
         return {"model": self.name, "version": self.version}
 
-    @property
+    @cached_property
     def frame_s(self) -> float:
         return self.samples_per_frame / self.sample_rate
 
     def frames_in_a_step(self, most_s: float) -> int:
         """The most frames within that time, and at least one, that the decoder takes at once."""
         count = max(1, int(most_s / self.frame_s + 1e-6))
-        return max((size for size in self.decoder_step_frames if size <= count), default=count)
+        return max((size for size in self.decoder.step_frames if size <= count), default=count)
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +134,8 @@ class StreamSpec:
     seed: int = 0
     segment: int = 0
     temperature: float | None = None
-    # An LM that takes over is given all the text again, and goes on after this many frames.
+    # An LM that takes over is given all the text again, and goes on after this many frames. A
+    # decoder is given the frames from `DecoderShape.replay_from` of it.
     num_done_frames: int = 0
     done_frames: bytes = b""  # See ModelCard.lm_reads_frames.
     clone: str = ""  # The id of a registered voice.
@@ -116,7 +171,10 @@ class EngineStream(Protocol):
 
     @property
     def is_ready(self) -> bool:
-        """Whether a step would advance it. False while it waits for input."""
+        """Whether a step would advance it. False while it waits for input.
+
+        Only a push, or a step that it is offered to, may change the answer.
+        """
 
 
 class Standing(NamedTuple):
@@ -164,6 +222,9 @@ class Engine(ABC, Generic[S]):
 
 class Family(Protocol):
     """A family's `family` module. Importing it loads no engine."""
+
+    FILES: str  # For errors: what its files are, and the name of one of its models.
+    EXAMPLE: str
 
     def locate(self, source: str) -> Path | None:
         """The model's files, downloaded if need be; None if `source` is of another family."""

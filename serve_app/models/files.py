@@ -45,3 +45,11 @@ def reading(path: Path) -> Iterator[None]:
 def read_json(path: Path) -> dict[str, Any]:
     with reading(path):
         return dict(json.loads(path.read_bytes()))
+
+
+def check_safetensors(path: Path) -> None:
+    """Reads the header alone, without torch, so that damage is found before start-up."""
+    from safetensors import safe_open
+
+    with reading(path), safe_open(path, "numpy"):
+        pass

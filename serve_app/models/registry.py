@@ -15,11 +15,9 @@ def locate(source: str) -> tuple[Family, Path]:
         if path := family.locate(source):
             return family, path
     if Path(source).expanduser().exists():
-        raise SetupError(
-            f"{source} is not a model: expected a Piper .onnx file, "
-            "or a Qwen3-TTS folder with a config.json"
-        )
+        expected = ", or ".join(family.FILES for family in FAMILIES)
+        raise SetupError(f"{source} is not a model: expected {expected}")
+    examples = " or ".join(family.EXAMPLE for family in FAMILIES)
     raise SetupError(
-        f"model {source} not found: it is no file or folder, and no name like "
-        "en_US-ljspeech-medium or Qwen/Qwen3-TTS-12Hz-0.6B-CustomVoice"
+        f"model {source} not found: it is no file or folder, and no name like {examples}"
     )

@@ -1,7 +1,8 @@
 """A circuit breaker over recent outcomes. Record only faults of ours, never a client's."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 from serve_app.config import BreakerSettings
@@ -123,6 +124,14 @@ class ModelHealth:
     @property
     def is_degraded(self) -> bool:
         return self.faults.is_over(self._settings.degrade_rate, self._settings.degrade_min_errors)
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        self.num_utterances += 1
+        try:
+            yield
+        finally:
+            self.num_utterances -= 1
 
     def allows(self, has_fallback: bool) -> bool:
         is_last_resort = not (has_fallback or self.breaker.is_mostly_failing)

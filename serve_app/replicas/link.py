@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import logging
 import math
+import time
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from typing import Any
@@ -14,24 +15,26 @@ import grpc
 from firstword.v1 import stages_pb2 as pb
 from firstword.v1 import stages_pb2_grpc
 from serve_app.config import FailoverSettings
-from serve_app.errors import RequestError, Status
+from serve_app.errors import RequestError, Status, report_bug
 from serve_app.replicas.breaker import Breaker
 from serve_app.replicas.placement import Replica, ReplicaView
 from serve_app.stages.wire import CLIENT_OPTIONS, HEARTBEAT_S, TOKEN_HEADER, Outbox
 from serve_app.telemetry.logs import log
 from serve_app.telemetry.metrics import metrics
+from serve_app.timers import Changes
 
 _RECONNECT_S = 0.25
 _TICK_S = HEARTBEAT_S / 2
 _LATE_TICKS = 4
 # A message costs far more than a command in it, so on a busy link those that can wait share one.
 _SPACING_PER_SEAT_S, _MAX_SPACING_S = 4e-5, 0.02
+_FOR_WHAT_FOLLOWS_S = 0.01
 
 
 @dataclass(frozen=True, slots=True)
 class Listener:
-    on_output: Callable[[pb.StreamOutput], None]  # Called on the link's reader: it must not wait.
-    lead_s: Callable[[], float] = lambda: math.inf  # The audio that its person has in hand.
+    on_output: Callable[[pb.StreamOutput], None]  # On the link's reader: it must not wait or raise.
+    lead_s: Callable[[float], float] = lambda now: math.inf  # The audio that its person has.
 
 
 @contextlib.asynccontextmanager
@@ -42,9 +45,13 @@ async def dial(replica: Replica) -> AsyncIterator[Any]:
 
 
 class Link(ReplicaView):
-    def __init__(self, replica: Replica, breaker: Breaker, settings: FailoverSettings) -> None:
+    """It connects again, whatever has ended the stream, until it is closed."""
+
+    def __init__(
+        self, replica: Replica, breaker: Breaker, settings: FailoverSettings, changes: Changes
+    ) -> None:
         super().__init__(replica, breaker)
-        self._settings = settings
+        self._settings, self._changes = settings, changes
         self._numbers = itertools.count(1)
         self._listeners: dict[int, Listener] = {}
         self._seats: set[int] = set()
@@ -55,22 +62,19 @@ class Link(ReplicaView):
 
     async def reserve(self, request: pb.Reserve) -> int:
         """A seat's number. Raises RequestError if the replica refuses, or is lost."""
+        if self.has_room_to_spare(request):
+            request.is_taken = True
+            return self._ask(request, lambda answer: None)
         answers = asyncio.Queue[pb.StreamOutput]()
-        number = self._begin(pb.Command(reserve=request), Listener(answers.put_nowait))
-        self._seats.add(number)
-        self.num_asked += 1
+        number = self._ask(request, answers.put_nowait)
         try:
             answer = await answers.get()
         except asyncio.CancelledError:
             self.release(number)
             raise
-        finally:
-            self.num_asked -= 1
         if answer.HasField("failure"):
-            self._seats.discard(number)
             failure = answer.failure
             raise RequestError(Status(failure.status), failure.message, cause=failure.cause)
-        self.num_seats = len(self._seats) - self.num_asked
         return number
 
     def holds(self, seat: int) -> bool:
@@ -82,7 +86,10 @@ class Link(ReplicaView):
         self.num_seats = max(0, len(self._seats) - self.num_asked)
 
     def open(self, request: pb.OpenStream, listener: Listener) -> int:
-        return self._begin(pb.Command(open=request), listener)
+        """The stream's number. Its first input is expected to follow, and to take this along."""
+        command = self._number(pb.Command(open=request), listener)
+        self._outbox.put_until(command, time.monotonic() + _FOR_WHAT_FOLLOWS_S)
+        return command.stream
 
     def send(self, command: pb.Command, can_wait: bool = False) -> None:
         if command.stream in self._listeners or command.stream in self._seats:
@@ -98,30 +105,49 @@ class Link(ReplicaView):
         self.is_up = False  # So that it is not reported as lost.
         await asyncio.wait([self._task])
 
-    def _begin(self, command: pb.Command, listener: Listener) -> int:
+    def _ask(self, request: pb.Reserve, on_answer: Callable[[pb.StreamOutput], None]) -> int:
+        def count_answer(answer: pb.StreamOutput) -> None:
+            self.num_asked -= 1
+            if answer.HasField("failure"):
+                self._seats.discard(answer.stream)
+            self.num_seats = max(0, len(self._seats) - self.num_asked)
+            on_answer(answer)
+
+        command = self._number(pb.Command(reserve=request), Listener(count_answer))
+        self._seats.add(command.stream)
+        self.num_asked += 1
+        self._outbox.put_until(command, time.monotonic() + request.is_taken * _FOR_WHAT_FOLLOWS_S)
+        return command.stream
+
+    def _number(self, command: pb.Command, listener: Listener) -> pb.Command:
         assert self.is_up
         command.stream = next(self._numbers)
         self._listeners[command.stream] = listener
-        self.send(command)
-        return command.stream
+        return command
 
     async def _keep_up(self) -> None:
         while True:
-            async with dial(self.replica) as call:
-                helpers = [asyncio.create_task(job(call)) for job in (self._write, self._watch)]
-                status, fate = Status.UNAVAILABLE, "was lost"
-                try:
-                    with contextlib.suppress(grpc.RpcError):
-                        if await self._read_until_stalled(call):
-                            status, fate = Status.DEADLINE_EXCEEDED, "stalled"
-                except asyncio.CancelledError:
-                    if self._task.cancelling():  # gRPC raises it for a cancelled call too.
-                        raise
-                finally:
-                    for helper in helpers:
-                        helper.cancel()
-                    self._go_down(status, f"the {self.replica.stage} replica {fate}")
+            try:
+                async with dial(self.replica) as call:
+                    await self._carry(call)
+            except Exception as error:
+                report_bug(error, "a link")
             await asyncio.sleep(_RECONNECT_S)
+
+    async def _carry(self, call: Any) -> None:
+        helpers = [asyncio.create_task(job(call)) for job in (self._write, self._watch)]
+        status, fate = Status.UNAVAILABLE, "was lost"
+        try:
+            with contextlib.suppress(grpc.RpcError):
+                if await self._read_until_stalled(call):
+                    status, fate = Status.DEADLINE_EXCEEDED, "stalled"
+        except asyncio.CancelledError:
+            if self._task.cancelling():  # gRPC raises it for a cancelled call too.
+                raise
+        finally:
+            for helper in helpers:
+                helper.cancel()
+            self._go_down(status, f"the {self.replica.stage} replica {fate}")
 
     async def _write(self, call: Any) -> None:
         # The reader sees the same failure, and handles it.
@@ -142,12 +168,15 @@ class Link(ReplicaView):
 
     async def _read_until_stalled(self, call: Any) -> bool:
         async for response in call:
-            self._num_silent_ticks, self.is_late = 0, False
-            if response.load.step_age_s > self._settings.stall_s:
+            self._num_silent_ticks, self.is_late, load = 0, False, response.load
+            if load.step_age_s > self._settings.stall_s:
                 metrics.count("timeouts", int(self.is_up), kind="stall")
                 return True
-            self.is_up, self.load = True, response.load
-            for is_ok in [False] * self.load.others_failed + [True] * self.load.others_finished:
+            is_freer = load.has_free_slot > self.load.has_free_slot
+            if not self.is_up or is_freer or load.draining != self.load.draining:
+                self._changes.announce()
+            self.is_up, self.load = True, load
+            for is_ok in [False] * load.others_failed + [True] * load.others_finished:
                 self.breaker.record(is_ok)
             for output in response.outputs:
                 self._dispatch(output)
@@ -167,7 +196,9 @@ class Link(ReplicaView):
         self.is_up, self.num_seats = False, 0
         self._seats.clear()
         failure = pb.StreamFailure(status=status, message=message)
-        for number in sorted(self._listeners, key=lambda n: self._listeners[n].lead_s()):
+        now = time.monotonic()
+        for number in sorted(self._listeners, key=lambda n: self._listeners[n].lead_s(now)):
             self._dispatch(pb.StreamOutput(stream=number, failure=failure))
         self.load = pb.ReplicaLoad()  # Only now: listeners read whether it was draining.
         self._outbox = Outbox()
+        self._changes.announce()

@@ -12,6 +12,7 @@ from serve_app.models.base import model_id
 from serve_app.replicas.breaker import Breaker
 from serve_app.stages.load import Cost
 
+_SPARE_SHARE = 0.3
 _HEAD_START_TURNS = 2
 _HEAD_START_RTFS = 0.45, 0.7  # It is phased in between these.
 
@@ -65,6 +66,18 @@ class ReplicaView:
     def rtf(self, more_streams: int = 0) -> float:
         cost = Cost(self.load.base_rtf, self.load.rtf_per_stream)
         return cost.rtf(self.load.demand + self.num_asked + more_streams)
+
+    def has_room_to_spare(self, request: pb.Reserve) -> bool:
+        """Whether a seat is safe to take without waiting for the answer.
+
+        It stays far under every limit even if each other router does the same in this instant.
+        """
+        load, ours = self.load, self.num_seats + self.num_asked + 1
+        seats = max(load.seats + self.num_asked + 1, ours * load.links)
+        cost = Cost(load.base_rtf, load.rtf_per_stream)
+        rtf = cost.rtf(max(seats, load.demand) * max(1, request.speed))
+        is_roomy = rtf < _SPARE_SHARE * request.max_rtf and seats < _SPARE_SHARE * load.max_streams
+        return is_roomy and not self.is_late and self.breaker.state == "closed"
 
 
 View = TypeVar("View", bound=ReplicaView)

@@ -1,5 +1,6 @@
 """The replicas that a router knows of, and its links to those of the stages."""
 
+import asyncio
 import time
 from collections.abc import Iterable
 from typing import Any
@@ -8,6 +9,7 @@ from serve_app.config import STAGES, Settings
 from serve_app.replicas.breaker import Breaker
 from serve_app.replicas.link import Link
 from serve_app.replicas.placement import Replica
+from serve_app.timers import Changes
 
 
 class ReplicaPool:
@@ -15,28 +17,37 @@ class ReplicaPool:
         self._settings = settings
         self._replicas: dict[str, Replica] = {}
         self._links: dict[str, Link] = {}
+        self._by_role: dict[tuple[str, str], list[Link]] = {}  # By model and stage.
+        self.changes = Changes()  # A link has come, gone, begun to drain, or freed a slot.
 
     async def update(self, replicas: Iterable[Replica]) -> None:
         self._replicas = {replica.id: replica for replica in replicas}
         for replica in self._replicas.values():
             if replica.address and replica.id not in self._links:
                 breaker = Breaker(self._settings.breaker, time.monotonic)
-                self._links[replica.id] = Link(replica, breaker, self._settings.failover)
+                failover = self._settings.failover
+                self._links[replica.id] = Link(replica, breaker, failover, self.changes)
         # The directory can be wrong, as when Ray's head restarts. A link that works is proof.
         unlisted = self._links.keys() - self._replicas.keys()
-        for link in [self._links.pop(key) for key in unlisted if not self._links[key].is_up]:
-            await link.close()
+        await self._drop([key for key in unlisted if not self._links[key].is_up])
 
     async def close(self) -> None:
-        while self._links:
-            await self._links.popitem()[1].close()
+        await self._drop(list(self._links))
+
+    async def _drop(self, keys: list[str]) -> None:
+        dropped = [self._links.pop(key) for key in keys]
+        self._by_role = {}
+        for link in self._links.values():
+            self._by_role.setdefault((link.replica.model_id, link.replica.stage), []).append(link)
+        self.changes.announce()
+        await asyncio.gather(*(link.close() for link in dropped))
 
     def live(self) -> list[Link]:
         return [link for link in self._links.values() if link.is_up]
 
     def links(self, model: str, stage: str) -> list[Link]:
         """Those that are up. `model` is a card's id."""
-        return [k for k in self.live() if k.replica.stage == stage and k.replica.model_id == model]
+        return [link for link in self._by_role.get((model, stage), ()) if link.is_up]
 
     @property
     def is_linked(self) -> bool:

@@ -1,7 +1,6 @@
-"""An utterance's seats, one at a replica of each stage: taken once, and moved when need be."""
+"""An utterance's place at a replica of each stage, called a seat: taken once, moved if need be."""
 
-import asyncio
-import math
+import time
 from collections.abc import Iterable
 
 from firstword.v1 import stages_pb2 as pb
@@ -20,11 +19,9 @@ from serve_app.replicas.pool import ReplicaPool
 from serve_app.stages.wire import describe
 
 _MAX_REFUSALS = 3  # Replicas are asked least loaded first, so the rest are fuller still.
-_POLL_S = 0.02
-_ROOMY_SHARE = 0.3
 
 
-class Seating:
+class Reservation:
     def __init__(
         self, card: ModelCard, pool: ReplicaPool, settings: Settings, speed: float = 1
     ) -> None:
@@ -33,6 +30,8 @@ class Seating:
         self._name = f"model {card.name}"
         self._seats: dict[Stage, tuple[Link, int]] = {}
         self._is_speaking = True
+        self._blamed: set[Link] = set()
+        self.num_faults = 0  # How often a replica has failed it.
 
     async def admit(self, is_batch: bool, has_fallback: bool) -> None:
         """Raises a refusal, or returns with both seats."""
@@ -41,11 +40,6 @@ class Seating:
             return min((link.rtf(1) for link in self._pool.links(self._model, stage)), default=2e9)
 
         try:
-            if self._is_roomy():
-                asks = (self._admit_at(stage, is_batch, has_fallback) for stage in STAGES)
-                for error in filter(None, await asyncio.gather(*asks, return_exceptions=True)):
-                    raise error
-                return
             # In turn, the tighter first: asked at once, each could seat what the other refused.
             for stage in sorted(STAGES, key=least_rtf, reverse=True):
                 await self._admit_at(stage, is_batch, has_fallback)
@@ -54,9 +48,9 @@ class Seating:
             raise
 
     @property
-    def head_start_s(self) -> float:
-        wanted_s = head_start_s([link for link, _ in self._seats.values()])
-        return min(wanted_s, self._settings.stream.max_head_start_ms / 1000)
+    def turn_s(self) -> float:
+        """How long the others' steps at its replicas may keep it waiting."""
+        return head_start_s([link for link, _ in self._seats.values()])
 
     def link(self, stage: Stage) -> Link | None:
         """Where the next segment can start at once. None if the seat should move first."""
@@ -71,18 +65,25 @@ class Seating:
     async def move(self, stage: Stage, avoid: Link | None) -> Link | None:
         """RTF never refuses an admitted listener. None if no replica had a slot in time."""
         self._release(stage)
-        loop = asyncio.get_running_loop()
-        deadline = loop.time() + self._settings.failover.wait_s
+        deadline, changes = time.monotonic() + self._settings.failover.wait_s, self._pool.changes
         while True:
+            seen, good = changes.count, self._in_rotation(stage)
             live = by_load(self._pool.links(self._model, stage))
-            good = self._in_rotation(stage)
             live.sort(key=lambda k: (k.is_late, k is avoid, k not in good, k.load.draining))
             for link in live:
                 if link.is_up and not await self._ask(stage, link, pb.Reserve()):
                     return link
-            if loop.time() >= deadline:
+            wait_s = deadline - time.monotonic()
+            if wait_s <= 0 or not await changes.since(seen, wait_s):
                 return None
-            await asyncio.sleep(_POLL_S)
+
+    def blame(self, link: Link) -> None:
+        """A breaker hears of it once, so that one bad request weighs little."""
+        self.num_faults += 1
+        # A link that goes down counts itself, once, however many streams it had.
+        if link.is_up and link not in self._blamed:
+            self._blamed.add(link)
+            link.breaker.record(False)
 
     def prepare(self, spec: StreamSpec) -> None:
         """Has the stages set up the voice while the first words are on their way."""
@@ -98,16 +99,6 @@ class Seating:
     def release(self, unheard_s: float = 0) -> None:
         for stage in STAGES:
             self._release(stage, unheard_s)
-
-    def _is_roomy(self) -> bool:
-        """Far from every limit, where asking both stages at once saves a round trip."""
-        links = [link for stage in STAGES for link in self._pool.links(self._model, stage)]
-        limit = (self._settings.admission.max_rtf or math.inf) * _ROOMY_SHARE
-        return all(
-            link.rtf(1) < limit
-            and link.load.seats + link.num_asked < link.load.max_streams * _ROOMY_SHARE
-            for link in links
-        )
 
     def _in_rotation(self, stage: Stage, has_fallback: bool = False) -> list[Link]:
         live = self._pool.links(self._model, stage)

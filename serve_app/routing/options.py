@@ -9,12 +9,13 @@ from firstword.v1 import speech_pb2 as pb
 from serve_app.audio.encoder import rates_of
 from serve_app.config import MAX_STYLE_CHARS, StyleSettings
 from serve_app.errors import RequestError, Status, invalid, nearest, quote
-from serve_app.models.base import ModelCard, StreamSpec
+from serve_app.models.base import Feed, ModelCard, StreamSpec
 from serve_app.utterance.request import Request, codec_name
 from serve_app.voices.store import Voice, check_name
 
 _MAX_NAME_CHARS = 1000
 _SAMPLE_RATES = range(8000, 48001)
+_ARRIVALS = {Feed.LIVE: pb.TEXT_ARRIVAL_LIVE, Feed.WHOLE: pb.TEXT_ARRIVAL_WHOLE}
 Styles = Mapping[str, StyleSettings]
 
 
@@ -38,6 +39,7 @@ def resolve(
     card = cards[_choose("model", options.model, cards)]
     if registered:
         card = _cloning_card(card, bool(options.model), cards)
+        _check_clip(registered, card)
         voice, own_language = registered.name, language_on(registered, card)
     else:
         voice = _choose("voice", options.voice, card.voices, own_names)
@@ -64,6 +66,7 @@ def resolve(
         clone=registered.id if registered else "",
     )
     return Request(
+        options,
         card,
         spec,
         encoding,
@@ -71,21 +74,19 @@ def resolve(
         speed=min(max(speed, 0.5), 2),
         gain=10 ** (style.gain_db / 20),
         word_timings=options.word_timings,
-        text_arrival=options.text_arrival if card.prefers_whole_text else pb.TEXT_ARRIVAL_LIVE,
+        text_arrival=_ARRIVALS.get(card.text_mode.feed, options.text_arrival),
         registered=registered,
     )
 
 
-def resolve_fallback(
-    options: pb.Options, request: Request, card: ModelCard, styles: Styles
-) -> Request | None:
+def resolve_fallback(request: Request, card: ModelCard, styles: Styles) -> Request | None:
     """The same request in another model's default voice; None if it cannot speak the language."""
     if card.name == request.card.name:
         return None
     plain = pb.Options()
-    plain.CopyFrom(options)
+    plain.CopyFrom(request.options)
     plain.model = plain.voice = ""
-    plain.style = options.style if options.style in styles else ""
+    plain.style = plain.style if plain.style in styles else ""
     plain.language = "" if request.spec.language == "auto" else request.spec.language
     try:
         return replace(resolve(plain, {card.name: card}, styles), is_fallback=True)
@@ -93,14 +94,10 @@ def resolve_fallback(
         return None
 
 
-def resolve_on_version(
-    options: pb.Options, request: Request, card: ModelCard, styles: Styles
-) -> Request | None:
+def resolve_on_version(request: Request, card: ModelCard, styles: Styles) -> Request | None:
     """The same request on another version of its model; None if that cannot answer it alike."""
-    same = pb.Options()
-    same.CopyFrom(options)
-    same.model, same.voice = "", request.spec.voice
-    same.seed, same.sample_rate = request.spec.seed, request.sample_rate
+    same = request.pinned_options()
+    same.model = ""
     try:
         return resolve(same, {card.name: card}, styles, request.registered)
     except RequestError:
@@ -116,6 +113,17 @@ def check_new_voice(name: str, language: str, cards: Mapping[str, ModelCard]) ->
     return _language(language, _cloning_card(next(iter(cards.values())), False, cards))
 
 
+def list_voices(card: ModelCard, registered: Iterable[Voice] = ()) -> list[pb.Voice]:
+    """A voice's own language comes first."""
+    voices = dict(card.voices)
+    for voice in registered if card.voice_needs.clones else ():
+        voices.setdefault(voice.name, language_on(voice, card))
+    return [
+        pb.Voice(name=name, model=card.name, languages=dict.fromkeys([own, *card.languages]))
+        for name, own in voices.items()
+    ]
+
+
 def language_on(voice: Voice, card: ModelCard) -> str:
     """The voice's own language if the model speaks it, and else the model's default."""
     default = next(iter(card.voices.values()))
@@ -125,14 +133,26 @@ def language_on(voice: Voice, card: ModelCard) -> str:
 
 
 def _cloning_card(card: ModelCard, is_named: bool, cards: Mapping[str, ModelCard]) -> ModelCard:
-    if card.clones_voices:
+    if card.voice_needs.clones:
         return card
-    able = [name for name, other in cards.items() if other.clones_voices]
+    able = [name for name, other in cards.items() if other.voice_needs.clones]
     if not able:
-        raise invalid("no served model can clone a voice; a Qwen3-TTS Base checkpoint can")
+        raise invalid("no served model can clone a voice; docs/voices.md says which can")
     if is_named:
         raise invalid(f"model {card.name} cannot clone a voice; choose from {', '.join(able)}")
     return cards[able[0]]
+
+
+def _check_clip(voice: Voice, card: ModelCard) -> None:
+    needs = card.voice_needs
+    shortest_s, longest_s = needs.clip_s
+    if not shortest_s <= voice.seconds <= longest_s:
+        lack = f"a clip of {shortest_s:g} to {longest_s:g} s"
+    elif needs.needs_transcript and not voice.transcript:
+        lack = "a transcript"
+    else:
+        return
+    raise invalid(f"model {card.name} needs voice {voice.name} to have {lack}", "voice")
 
 
 def match_name(name: str, known: Mapping[str, object]) -> str | None:

@@ -3,20 +3,23 @@
 import json
 import unicodedata
 import wave
-from collections.abc import AsyncIterator, Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
-from firstword.v1 import speech_pb2 as pb
 from serve_app.audio.pcm import Samples
 from serve_app.errors import SetupError
+from serve_app.models.base import ModelCard
 from serve_app.models.files import read_json, reading
-from serve_app.routing.options import Request
-from serve_app.utterance.packets import Packetizer
-from serve_app.utterance.trace import Story
+from serve_app.text.chunker import Release, SegmentEnd
+from serve_app.text.chunks import Chunk
+from serve_app.utterance.journal import SegmentJournal
+from serve_app.utterance.messages import Post
+from serve_app.utterance.request import Request
+from serve_app.utterance.source import Segment
 
 MODEL_NAME = "phrase-pack"
 _INDEX = "phrases.json"
@@ -71,44 +74,46 @@ def _read_wav(path: Path, sample_rate: int) -> bytes:
         return pcm
 
 
-class Recital:
-    """Stands in for an utterance whose whole text was a phrase of the pack."""
+class PhraseSource:
+    """Answers an utterance whose whole text is a phrase of the pack."""
 
-    def __init__(
-        self,
-        pack: PhrasePack,
-        samples: Samples,
-        request: Request,
-        story: Story,
-        on_close: Callable[[], None],
-    ) -> None:
-        self._pack, self._samples, self._request = pack, samples, request
-        self._story, self._on_close = story, on_close
-        self._outcome, self._audio_ms = "cancelled", 0.0
-        story.admitted({"model": MODEL_NAME, "version": ""}, pack.voice, is_fallback=True)
+    num_faults = 0
 
-    def close(self) -> None:
-        self._story.ended(self._outcome, self._audio_ms)
-        self._on_close()
+    def __init__(self, pack: PhrasePack, samples: Samples, asked: Request) -> None:
+        card = ModelCard(MODEL_NAME, pack.sample_rate, 1, 1, {pack.voice: ""}, ())
+        spec = replace(asked.spec, voice=pack.voice)
+        self.request = replace(asked, card=card, spec=spec, word_timings=False, is_fallback=True)
+        self.chunker, self._samples = _Uncut(), samples
 
-    async def events(self) -> AsyncIterator[pb.Event]:
-        pack, request = self._pack, self._request
-        yield pb.Event(
-            started=pb.Started(
-                request_id=self._story.request_id,
-                model=MODEL_NAME,
-                voice=pack.voice,
-                encoding=request.encoding,
-                sample_rate=request.sample_rate,
-                fallback=True,
-            )
-        )
-        packets, size = Packetizer(request, pack.sample_rate), round(_PACKET_S * pack.sample_rate)
+    def open(self, journal: SegmentJournal, post: Post, now: float) -> Segment:
+        return _Recording(self.request, journal, self._samples)
+
+    def set_speaking(self, is_speaking: bool) -> None:
+        """It holds no seat."""
+
+    def close(self, unheard_s: float) -> None:
+        """It holds no seat."""
+
+
+class _Uncut:
+    """The phrase was recorded whole, with its breaks."""
+
+    is_skipping = False
+
+    def push(self, text: str) -> list[Release]:
+        return []
+
+    def flush(self, may_go_on: bool = False) -> list[Release]:
+        return [] if may_go_on else [SegmentEnd()]
+
+
+class _Recording(Segment):
+    def __init__(self, request: Request, journal: SegmentJournal, samples: Samples) -> None:
+        super().__init__(request, journal)
+        self._samples = samples
+
+    def send_text(self, chunks: Sequence[Chunk], is_end: bool) -> None:
+        size = round(_PACKET_S * self._card.sample_rate)
         for start in range(0, len(self._samples), size):
-            if event := packets.pack(self._samples[start : start + size]):
-                yield event
-        if event := packets.drain(is_end=True):
-            yield event
-        self._outcome, self._audio_ms = "completed", packets.audio_ms
-        yield packets.last()
-        yield pb.Event(done=pb.Done(reason=pb.Done.REASON_COMPLETED, audio_ms=packets.audio_ms))
+            self._add_samples(self._samples[start : start + size])
+        self.is_decoded = True

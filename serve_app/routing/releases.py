@@ -13,7 +13,9 @@ from serve_app.quality.scorer import Scorer
 from serve_app.replicas.breaker import ModelHealth
 from serve_app.rollout.rollout import Rollout
 from serve_app.telemetry.metrics import metrics
-from serve_app.utterance.utterance import Utterance
+from serve_app.text.duration import estimate_speech_s
+from serve_app.utterance import messages as m
+from serve_app.utterance.source import StageFault
 
 
 class Releases:
@@ -36,25 +38,40 @@ class Releases:
         """By name. The first is the default."""
         return self._stable | {name: rollout.primary for name, rollout in self.rollouts.items()}
 
-    def new_clip(self, card: ModelCard) -> Clip | None:
-        """For an utterance that is to be scored."""
+    def observers(self, card: ModelCard, is_shadow: bool) -> list[m.Observer]:
+        """They learn from an utterance how its version is doing."""
         rollout = self.rollouts.get(card.name)
-        is_wanted = random.random() < self._scored_share or (rollout and rollout.wants_score(card))
-        return Clip(card.sample_rate) if is_wanted else None
+        is_scored = random.random() < self._scored_share or (rollout and rollout.wants_score(card))
+        observers: list[m.Observer] = [partial(self._learn, card, is_shadow)]
+        if is_scored:
+            observers.append(partial(self._collect, card, Clip(card.sample_rate)))
+        return observers
 
-    def learn(self, card: ModelCard, utterance: Utterance) -> None:
-        """From one that has closed."""
-        if utterance.clip and utterance.outcome in ("completed", "truncated"):
-            self.scorer.offer(utterance.clip, partial(self._on_score, card))
+    def _learn(self, card: ModelCard, is_shadow: bool, end: m.News) -> None:
+        if not isinstance(end, m.Ended):
+            return
+        health, was_heard = self.health[card.id], end.first_packet_s is not None
+        if end.was_spoken or isinstance(end.error, StageFault):
+            health.breaker.record(end.was_spoken)
+        if end.was_spoken or end.num_faults:
+            health.faults.record(not end.num_faults)
         if rollout := self.rollouts.get(card.name):
-            story, outcome = utterance.story, utterance.outcome
-            is_mute = outcome == "completed" and not story.first_packet
-            is_faulty = utterance.num_faults > 0 or is_mute or outcome in ("failed", "truncated")
-            if is_faulty or story.first_packet:
+            is_mute = end.outcome == "completed" and not was_heard
+            is_faulty = end.num_faults > 0 or is_mute or end.outcome in ("failed", "truncated")
+            if is_faulty or was_heard:
                 rollout.log.add(card.id, "fault", is_faulty)
             # A client that gave up waited at least this long.
-            if (wait_s := story.first_packet_s or story.unanswered_s) and not story.is_shadow:
+            if (wait_s := end.first_packet_s or end.unanswered_s) and not is_shadow:
                 rollout.log.add(card.id, "first_packet_s", wait_s)
+
+    def _collect(self, card: ModelCard, clip: Clip, news: m.News) -> None:
+        match news:
+            case m.TextSent():
+                clip.expected_s += sum(estimate_speech_s(chunk.text) for chunk in news.chunks)
+            case m.SamplesMade():
+                clip.add(news.samples)
+            case m.Ended() if news.was_spoken:
+                self.scorer.offer(clip, partial(self._on_score, card))
 
     def _on_score(self, card: ModelCard, score: Score) -> None:
         for name, value in asdict(score).items():

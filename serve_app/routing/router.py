@@ -1,41 +1,48 @@
-"""What the front doors see of a router replica."""
+"""A router replica as its doors see it: it turns a call into an admitted utterance."""
 
 import asyncio
-import contextlib
+import secrets
 import time
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
 from typing import Any
 
 from firstword.v1 import speech_pb2 as pb
-from serve_app.access.keys import Key, KeyRing
+from serve_app.access.keys import Key, KeyRing, owner_of
 from serve_app.access.quota import Quota
 from serve_app.config import CanarySettings, Settings
 from serve_app.errors import RequestError, SetupError, Status, nearest, overloaded, unavailable
 from serve_app.models.base import ModelCard
 from serve_app.replicas.pool import ReplicaPool
-from serve_app.replicas.reservation import Seating
-from serve_app.routing.options import (
-    Request,
-    language_on,
-    names_other_voice,
-    resolve,
-    resolve_fallback,
-    resolve_on_version,
-)
-from serve_app.routing.phrases import PhrasePack, Recital
+from serve_app.replicas.reservation import Reservation
+from serve_app.routing.candidates import Candidate, Role, candidates, shadow_of
+from serve_app.routing.options import list_voices, names_other_voice, resolve
+from serve_app.routing.phrases import PhrasePack, PhraseSource
 from serve_app.routing.releases import Releases
 from serve_app.routing.shadow import Shadow
 from serve_app.telemetry.metrics import metrics
 from serve_app.text.reader import preload
-from serve_app.timers import LagMeter
-from serve_app.utterance.trace import Story
+from serve_app.timers import Changes, LagMeter
+from serve_app.utterance import messages as m
+from serve_app.utterance.playback import Playback
+from serve_app.utterance.request import Call, Request
+from serve_app.utterance.segment import ModelSource
+from serve_app.utterance.source import Source
+from serve_app.utterance.trace import UtteranceTrace
 from serve_app.utterance.utterance import Utterance
 from serve_app.voices.store import Voice, VoiceStore
 
-_DRAIN_POLL_S = 0.05
-
 # Asked only when a phrase pack is all that is left. None if the text is still being written.
 WholeText = Callable[[], Awaitable[str | None]]
+
+
+@dataclass(frozen=True, slots=True)
+class _Caller:
+    call: Call
+    quota: Quota
+    trace: UtteranceTrace
+    held: ExitStack  # Gives back all that the call has taken, when it is refused or has ended.
 
 
 class Router:
@@ -55,9 +62,10 @@ class Router:
         self.utterances: set[Utterance] = set()
         self.is_leaving = self.is_stopping = self._has_been_whole = False
         keys_file, fallback = settings.auth.keys_file, settings.fallback
-        self._keys = KeyRing(keys_file, time.monotonic) if keys_file else None
+        self._keys = KeyRing(keys_file) if keys_file else None
         self._quotas: dict[str, Quota] = {}
-        self._shadows: set[Shadow] = set()
+        self._shadows: set[asyncio.Task[None]] = set()
+        self._endings = Changes()
         self._phrases = PhrasePack.load(fallback.phrases) if fallback.phrases else None
         if fallback.model and fallback.model not in (names := self.releases.primaries()):
             served = nearest(fallback.model, names)
@@ -65,7 +73,7 @@ class Router:
 
     @property
     def num_streams(self) -> int:
-        return sum(not utterance.story.is_shadow for utterance in self.utterances)
+        return sum(not utterance.call.is_shadow for utterance in self.utterances)
 
     @property
     def can_serve_all(self) -> bool:
@@ -90,48 +98,42 @@ class Router:
         self,
         options: pb.Options,
         key: Key | None = None,
-        whole_text: WholeText | None = None,
         headers: Mapping[str, str] | None = None,
-    ) -> Utterance | Recital:
-        """Whatever it returns has been admitted, and must be closed."""
-        story = Story(headers or {})
-        try:
-            request = await self._resolve(options, owner_of(key))
-            quota = self._enter(key)
-            try:
-                return await self._answer(request, options, quota, story, whole_text)
-            except BaseException:
-                quota.leave()
-                raise
-        except RequestError as error:
-            story.refused(error)
-            for shadow in self._shadows if error.cause in ("rtf", "router_lag") else ():
-                shadow.task.cancel()
-            raise
-        except BaseException:
-            story.ended("cancelled")
-            raise
-
-    async def open_utterance(
-        self, options: pb.Options, key: Key | None, headers: Mapping[str, str]
+        whole_text: WholeText | None = None,
     ) -> Utterance:
-        """For a door that offers no phrase pack."""
-        utterance = await self.open(options, key, None, headers)
-        assert isinstance(utterance, Utterance)
-        return utterance
+        """Raises a refusal, or else returns an utterance, which must be closed."""
+        with ExitStack() as held:
+            caller = self._greet(held, self._quota_of(key), headers or {})
+            request = await self._resolve(options, owner_of(key))
+            self._enter(caller)
+            refusal = unavailable("no_replica", "no model can answer")
+            for candidate in candidates(request, self.releases, self.pool, self.settings):
+                if candidate.role is Role.LAST_RESORT and refusal.status is not Status.UNAVAILABLE:
+                    continue  # It was full, and still is.
+                try:
+                    if candidate.role is Role.PHRASE_PACK:
+                        return await self._play_phrase(caller, request, whole_text)
+                    return await self._ask_model(caller, candidate, asked=request)
+                except RequestError as error:
+                    refusal = error if candidate.role is Role.PRIMARY else refusal
+            for shadow in self._shadows if refusal.cause == "rtf" else ():
+                shadow.cancel()
+            raise refusal
+
+    async def watch(self) -> None:
+        """Follows the event loop's lag and the file of keys, until it is cancelled."""
+        await asyncio.gather(self.lag.run(), *([self._keys.follow()] if self._keys else []))
 
     async def voices(self, key: Key | None = None) -> list[pb.Voice]:
         cards, own = self.releases.primaries().values(), []
-        if any(card.clones_voices for card in cards):
+        if any(card.voice_needs.clones for card in cards):
             found = await asyncio.to_thread(self.voice_store.read_all, owner_of(key))
             own = [voice for voice in found.values() if isinstance(voice, Voice)]
         return [voice for card in cards for voice in list_voices(card, own)]
 
     async def drain(self) -> None:
         """Waits for the open utterances, and fails those that outlast `stream.drain_s`."""
-        deadline = time.monotonic() + self.settings.stream.drain_s
-        while self.num_streams and time.monotonic() < deadline:
-            await asyncio.sleep(_DRAIN_POLL_S)
+        await self._endings.until(lambda: not self.num_streams, self.settings.stream.drain_s)
         for utterance in list(self.utterances):
             utterance.fail(RequestError(Status.UNAVAILABLE, "the router has stopped"))
 
@@ -154,128 +156,107 @@ class Router:
         own_names = [] if registered else await asyncio.to_thread(store.names, owner)
         return resolve(options, cards, styles, registered, own_names)
 
-    def _enter(self, key: Key | None) -> Quota:
+    def _quota_of(self, key: Key | None) -> Quota:
+        quota = self._quotas.setdefault(owner_of(key), Quota(key, time.monotonic))
+        quota.key = key  # Its limits may have changed.
+        return quota
+
+    def _greet(
+        self,
+        held: ExitStack,
+        quota: Quota,
+        headers: Mapping[str, str],
+        shadow_of: UtteranceTrace | None = None,
+    ) -> _Caller:
+        call_id, now = secrets.token_hex(16), time.monotonic()
+        trace = UtteranceTrace(call_id, headers, shadow_of)
+
+        def tell_refusal(kind: object, error: BaseException | None, stack: object) -> None:
+            if isinstance(error, RequestError) and not shadow_of:
+                trace.refused(error)
+            elif error and not shadow_of:
+                trace.hear(m.Ended("cancelled"))
+
+        held.push(tell_refusal)
+        return _Caller(Call(call_id, now, trace.traceparent, bool(shadow_of)), quota, trace, held)
+
+    def _enter(self, caller: _Caller) -> None:
         if self.is_stopping:
             raise unavailable("draining", "the router is stopping")
         if self.utterances and self.lag.lag_s > self.settings.admission.max_loop_lag_ms / 1000:
+            for shadow in self._shadows:
+                shadow.cancel()
             raise overloaded("router_lag", "the router is overloaded")
-        quota = self._quotas.setdefault(key.name if key else "", Quota(key, time.monotonic))
-        quota.key = key
-        quota.enter()
-        return quota
+        caller.quota.enter()
+        caller.held.callback(caller.quota.leave)
 
-    async def _answer(
-        self,
-        request: Request,
-        options: pb.Options,
-        quota: Quota,
-        story: Story,
-        whole_text: WholeText | None,
-    ) -> Utterance | Recital:
-        rollout = self.releases.rollouts.get(request.card.name)
-        standby = (
-            resolve_on_version(options, request, rollout.standby, self.settings.styles)
-            if rollout
-            else None
-        )
-        is_down = bool(rollout) and not self.pool.can_serve(request.card.id)
-        if rollout and standby and (rollout.picks_standby() or (is_down and rollout.may_stand_in)):
-            with contextlib.suppress(RequestError):  # The primary answers what a canary cannot.
-                return await self._admit(standby, quota, story, has_fallback=True)
-        if options.allow_fallback:
-            speech = await self._admit_or_fall_back(request, options, quota, story, whole_text)
-        else:
-            speech = await self._admit(request, quota, story)
-        if rollout and standby and isinstance(speech, Utterance) and rollout.picks_shadow():
-            self._shade(speech, standby)
-        return speech
-
-    async def _admit_or_fall_back(
-        self,
-        request: Request,
-        options: pb.Options,
-        quota: Quota,
-        story: Story,
-        whole_text: WholeText | None,
-    ) -> Utterance | Recital:
-        other = self.releases.primaries().get(self.settings.fallback.model or "")
-        fallback = (
-            resolve_fallback(options, request, other, self.settings.styles) if other else None
-        )
-        try:
-            return await self._admit(request, quota, story, has_fallback=fallback is not None)
-        except RequestError as error:
-            refusal = error
-        # If the fallback refuses too, a model that errs a little is better than none.
-        again = [request] if refusal.status is Status.UNAVAILABLE else []
-        for attempt in [fallback, *again] if fallback else []:
-            with contextlib.suppress(RequestError):
-                return await self._admit(attempt, quota, story)
-        if self._phrases and whole_text and (text := await whole_text()):
-            samples = self._phrases.find(text)
-            if samples is not None:
-                quota.charge(len(text))
-                return Recital(self._phrases, samples, request, story, quota.leave)
-        raise refusal
-
-    def _shade(self, utterance: Utterance, standby: Request) -> None:
-        async def admit() -> Utterance:
-            story, quota = Story({}, shadow_of=utterance.story), Quota(None, time.monotonic)
-            quota.enter()
-            return await self._admit(standby, quota, story)
-
-        shadow = Shadow(admit)
-        self._shadows.add(shadow)
-        shadow.task.add_done_callback(lambda _: self._shadows.remove(shadow))
-        utterance.mirror = shadow.follow
-
-    async def _admit(
-        self, request: Request, quota: Quota, story: Story, has_fallback: bool = False
-    ) -> Utterance:
-        card, is_batch = request.card, quota.is_batch or story.is_shadow
-        health, seating = (
-            self.releases.health[card.id],
-            Seating(card, self.pool, self.settings, request.speed),
-        )
-        if not health.allows(has_fallback):
+    async def _ask_model(self, caller: _Caller, candidate: Candidate, asked: Request) -> Utterance:
+        call, quota, request = caller.call, caller.quota, candidate.request
+        card, health = request.card, self.releases.health[request.card.id]
+        if not health.allows(candidate.has_fallback):
             raise unavailable("breaker", f"the breaker of model {card.name} is open")
         if quota.is_batch and health.is_degraded:
             raise overloaded("degraded", f"model {card.name} is degraded, and takes no batch work")
-        health.num_utterances += 1
-        try:
-            await seating.admit(is_batch, has_fallback)
+        reservation = Reservation(card, self.pool, self.settings, request.speed)
+        with ExitStack() as taken:
+            taken.enter_context(health.in_use())
+            taken.callback(reservation.release)
+            await reservation.admit(quota.is_batch or call.is_shadow, candidate.has_fallback)
             quota.check_rate()  # Again: others of a burst were charged while we waited.
-        except BaseException:
-            health.num_utterances -= 1
-            seating.release()
-            raise
+            caller.held.push(taken.pop_all())
+        reservation.prepare(request.spec)
+        playback = Playback(self.settings, health.is_degraded, is_heard=not call.is_shadow)
+        source = ModelSource(call, request, reservation, playback, self.settings)
+        observers = self.releases.observers(card, call.is_shadow)
+        if candidate.role is not Role.CANARY and (
+            copy := shadow_of(asked, self.releases, self.settings)
+        ):
+            return self._start_with_shadow(caller, source, observers, copy)
+        return self._start(caller, request, source, playback, observers)
 
-        def on_close(utterance: Utterance) -> None:
-            self.utterances.remove(utterance)
-            health.num_utterances -= 1
-            quota.leave()
-            self.releases.learn(card, utterance)
+    async def _play_phrase(
+        self, caller: _Caller, request: Request, whole_text: WholeText | None
+    ) -> Utterance:
+        text = await whole_text() if self._phrases and whole_text else None
+        if not (self._phrases and text) or (samples := self._phrases.find(text)) is None:
+            raise unavailable("no_replica", "no phrase matches")
+        source = PhraseSource(self._phrases, samples, request)
+        return self._start(caller, source.request, source, Playback(self.settings), [])
 
-        story.admitted(card.labels, request.spec.voice, request.is_fallback)
-        utterance = Utterance(
-            request, seating, health, self.settings, story, quota.charge, on_close
-        )
-        utterance.clip = self.releases.new_clip(card)
+    def _start(
+        self,
+        caller: _Caller,
+        request: Request,
+        source: Source,
+        playback: Playback,
+        observers: Sequence[m.Observer],
+    ) -> Utterance:
+        def keep_account(news: m.News) -> None:
+            if isinstance(news, m.Text):
+                caller.quota.charge(len(news.text))
+            elif isinstance(news, m.Ended):
+                self.utterances.remove(utterance)
+                self._endings.announce()
+                held.close()
+
+        observers = [caller.trace.hear, *observers, keep_account]
+        utterance = Utterance(caller.call, request, source, playback, self.settings, observers)
+        held = caller.held.pop_all()  # From here on, the utterance's end gives it all back.
         self.utterances.add(utterance)
+        caller.trace.admitted(request)
         return utterance
 
+    def _start_with_shadow(
+        self, caller: _Caller, source: ModelSource, observers: list[m.Observer], copy: Request
+    ) -> Utterance:
+        async def admit() -> Utterance:
+            with ExitStack() as held:
+                nobody = self._greet(held, Quota(None, time.monotonic), {}, caller.trace)
+                return await self._ask_model(nobody, Candidate(Role.CANARY, copy), copy)
 
-def owner_of(key: Key | None) -> str:
-    """By name, so that voices outlive a change of the key's secret."""
-    return key.name if key else ""
-
-
-def list_voices(card: ModelCard, registered: Iterable[Voice] = ()) -> list[pb.Voice]:
-    """A voice's own language comes first."""
-    voices = dict(card.voices)
-    for voice in registered if card.clones_voices else ():
-        voices.setdefault(voice.name, language_on(voice, card))
-    return [
-        pb.Voice(name=name, model=card.name, languages=dict.fromkeys([own, *card.languages]))
-        for name, own in voices.items()
-    ]
+        shadow = Shadow()
+        observers = [*observers, shadow.follow]
+        utterance = self._start(caller, source.request, source, source.playback, observers)
+        self._shadows.add(task := asyncio.create_task(shadow.run(admit)))
+        task.add_done_callback(self._shadows.remove)
+        return utterance

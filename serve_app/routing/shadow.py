@@ -1,36 +1,38 @@
 """An utterance's copy on the standby version. Nobody hears it, and nobody waits for it."""
 
-import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
 
 from serve_app.errors import RequestError
+from serve_app.utterance import messages as m
 from serve_app.utterance.utterance import Utterance
-
-Step = Callable[[Utterance], None]
 
 
 class Shadow:
-    def __init__(self, admit: Callable[[], Awaitable[Utterance]]) -> None:
+    def __init__(self) -> None:
         self._copy: Utterance | None = None
-        self._missed: list[Step] = []
-        self.task = asyncio.create_task(self._run(admit))
+        self._missed: list[m.Message] | None = []  # While it is being admitted.
 
-    def follow(self, step: Step) -> None:
-        if self._copy:
-            try:
-                step(self._copy)
-            except RequestError as error:
-                self._copy.fail(error)
-        elif not self.task.done():
-            self._missed.append(step)
+    def follow(self, news: m.News) -> None:
+        """An observer of the real utterance."""
+        if isinstance(news, m.Text | m.Flush | m.Finalize):
+            self._post(news)
+        elif isinstance(news, m.Ended) and not news.was_spoken:
+            self._post(m.Stop(None))
 
-    async def _run(self, admit: Callable[[], Awaitable[Utterance]]) -> None:
+    async def run(self, admit: Callable[[], Awaitable[Utterance]]) -> None:
         try:
-            with contextlib.suppress(RequestError), contextlib.closing(await admit()) as self._copy:
-                for step in self._missed:
-                    self.follow(step)
-                async for _ in self._copy.events():
+            with contextlib.suppress(RequestError), contextlib.closing(await admit()) as copy:
+                self._copy = copy
+                for message in self._missed or ():
+                    copy.post(message)
+                async for _ in copy.events():
                     pass
         finally:
-            self._copy, self._missed = None, []
+            self._copy = self._missed = None
+
+    def _post(self, message: m.Message) -> None:
+        if self._copy:
+            self._copy.post(message)
+        elif self._missed is not None:
+            self._missed.append(message)

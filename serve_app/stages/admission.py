@@ -29,7 +29,7 @@ class Admission:
         self._haste: dict[SeatKey, float] = {}  # The work of fast speech, beyond one stream.
         self._seat_s = self._waiting_s = 0.0  # Recent totals, which give a waiting seat's share.
         self._counted_at = clock()
-        self._is_refusing = False
+        self.is_refusing = False
         self._sizing_rtf = DEFAULT_MAX_RTF
         self._tails: list[float] = []  # When those who have left will have heard their audio.
         self._refusals: deque[float] = deque(maxlen=max_streams)
@@ -39,6 +39,10 @@ class Admission:
     @property
     def num_seats(self) -> int:
         return len(self._seats)
+
+    @property
+    def has_free_slot(self) -> bool:
+        return len(self._seats) - len(self._waiting) < self._num_slots
 
     @property
     def demand(self) -> float:
@@ -74,13 +78,17 @@ class Admission:
             core_wait_share=1 - cost.working_share,
             draining=self.is_draining,
             max_streams=self.max_streams,
+            has_free_slot=self.has_free_slot,
         )
 
     def reserve(self, key: SeatKey, request: pb.Reserve) -> None:
         """Raises RequestError to refuse."""
-        if request.HasField("max_rtf"):
+        self._sizing_rtf = request.sizing_rtf or self._sizing_rtf
+        if request.is_taken:
+            pass
+        elif request.HasField("max_rtf"):
             self._check(request)
-        elif len(self._seats) - len(self._waiting) >= self._num_slots:
+        elif not self.has_free_slot:
             # Queueing here while it holds a slot at the other stage could deadlock.
             raise overloaded("max_streams", "it has no free slot")
         self._count_time()
@@ -111,14 +119,13 @@ class Admission:
     def _check(self, request: pb.Reserve) -> None:
         if self.is_draining:
             raise unavailable("draining", "the replica is stopping")
-        self._sizing_rtf = request.sizing_rtf or DEFAULT_MAX_RTF
         wanted, rtf = self._num_streams() + 1, self.cost.rtf(self.demand + max(1, request.speed))
         resume_share = 1 - self._settings.hysteresis
-        limit = request.max_rtf * (resume_share if self._is_refusing else 1)
+        limit = request.max_rtf * (resume_share if self.is_refusing else 1)
         most = self.max_streams * (self._settings.batch_share if request.is_batch else 1)
         is_full = bool(self._seats) and (rtf > limit or wanted > most)
         if not request.is_batch:
-            self._is_refusing = is_full
+            self.is_refusing = is_full
         if not is_full:
             return
         if rtf > self._sizing_rtf * resume_share or wanted > self.max_streams:

@@ -7,7 +7,7 @@ from serve_app.config import Stage
 from serve_app.models.base import EngineOptions, ModelCard
 from serve_app.models.registry import locate
 from serve_app.stages.runner import StageRunner
-from serve_app.stages.scheduler import SCHEDULERS
+from serve_app.stages.scheduler import scheduler_for
 from serve_app.stages.warm_up import tune, warm_up
 from serve_app.text.chunker import Chunker
 from serve_app.text.chunks import Chunk
@@ -18,8 +18,8 @@ _TEXT = "The first few words come at once, and the rest follow."
 def build_runner(source: str, card: ModelCard, stage: Stage, options: EngineOptions) -> StageRunner:
     family, path = locate(source)
     engine = (family.load_lm if stage == "lm" else family.load_decoder)(path, options)
-    scheduler = SCHEDULERS[stage]
-    chunker = Chunker(card.chunking, segment_s=30)
+    scheduler = scheduler_for(stage, card.decoder)
+    chunker = Chunker(card.text_mode.chunking, segment_s=30)
     text = [item for item in chunker.push(_TEXT) + chunker.flush() if isinstance(item, Chunk)]
     costs = tune(engine, card, scheduler, text, options)
     self_test = partial(warm_up, engine, card, scheduler, text)

@@ -6,8 +6,8 @@ A step takes `fixed + slope * audio`, where `audio` is the seconds that it makes
 import math
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from statistics import linear_regression
+from typing import NamedTuple
 
 _MEMORY_STEPS = 100
 _LEAST_STEP_FRAMES = 8
@@ -16,8 +16,7 @@ _MAX_SURPRISE = 4  # A step that a pause of the whole process spans must not cou
 Step = tuple[float, float, int]  # Seconds taken, seconds of audio made, streams.
 
 
-@dataclass(frozen=True, slots=True)
-class Cost:
+class Cost(NamedTuple):
     base_rtf: float = 0.0
     rtf_per_stream: float = 0.0
     step_s: float = 0.0  # The audio that a stream gets from a typical step.
@@ -32,9 +31,9 @@ class Cost:
     def near(self, num_streams: float) -> "Cost":
         """Without `step_streams`, and right for about that many streams."""
         if num_streams <= self.step_streams:
-            return replace(self, step_streams=math.inf)
+            return Cost(self.base_rtf, self.rtf_per_stream, self.step_s, self.working_share)
         each = self.rtf_per_stream + self.base_rtf / self.step_streams
-        return replace(self, base_rtf=0, rtf_per_stream=each, step_streams=math.inf)
+        return Cost(0, each, self.step_s, self.working_share)
 
     def capacity(self, max_rtf: float) -> float:
         if not self.rtf_per_stream:

@@ -23,7 +23,6 @@ class _Stream:
     key: StreamKey
     spec: StreamSpec
     pace: Pace
-    num_context_frames: int
     num_steps_alone: int
     traceparent: str
     state: EngineStream | None = None  # None until it has input, and room in the engine.
@@ -60,6 +59,8 @@ class StageRunner:
         self._streams: dict[StreamKey, _Stream] = {}
         self._waiting: set[_Stream] = set()
         self._in_engine: set[_Stream] = set()
+        self._ready: dict[_Stream, Pace] = {}  # Kept up to date, so that no step asks them all.
+        self._was_last_step_alone = False
         self._by_state: dict[EngineStream, _Stream] = {}
         engine.standing_of = self._standing_of
         self._costs, self._max_step_s = costs, max_step_s
@@ -67,7 +68,7 @@ class StageRunner:
         self._num_failed_steps = 0
         self.queue_depth = 0  # The streams that the last step left waiting.
         self.max_streams, self.runs_on = engine.max_streams, engine.runs_on
-        self.is_lean = False
+        self.is_short_of_memory = False
         self.steps: deque[tuple[int, float]] = deque(maxlen=10_000)  # Streams and seconds.
         self.outputs: list[tuple[Hashable, pb.StreamOutput]] = []
 
@@ -78,7 +79,7 @@ class StageRunner:
     @property
     def cost(self) -> Cost:
         cost, step_s = self._costs.cost, self._engine.max_step_frames * self._frame_s
-        return replace(cost, step_streams=step_s / cost.step_s) if cost.step_s else cost
+        return cost._replace(step_streams=step_s / cost.step_s) if cost.step_s else cost
 
     @property
     def num_fitting(self) -> int:
@@ -129,6 +130,8 @@ class StageRunner:
                 stream.compute_s += now - started
                 counts.append(result.num_frames)
                 self._emit(stream, result, now)
+            if not (stream.state and stream.state.is_ready):
+                self._ready.pop(stream, None)
         if counts:
             self._num_failed_steps = 0
             busy_s, cpu_s = now - started, self._cpu_clock() - cpu_started
@@ -141,17 +144,22 @@ class StageRunner:
         return True
 
     def _plan(self, now: float) -> dict[_Stream, int]:
-        ready = [(s, s.pace) for s in self._streams.values() if s.state and s.state.is_ready]
-        runnable, most = most_urgent(ready, len(ready)), self._engine.max_batch
-        if self._engine.makes_one_frame:
-            plan = {stream: 1 for stream, _ in runnable[:most]}
-        else:
-            rtf = self.cost.rtf(self.num_streams)
-            plan = self._scheduler.plan(runnable[:most], most, now, rtf, self.is_lean)
-        self.queue_depth = len(runnable) - len(plan) + len(self._waiting)
-        if (first := next(iter(plan), None)) and first.num_steps_alone:
-            return {first: plan[first]}
-        return {stream: most for stream, most in plan.items() if not stream.num_steps_alone}
+        runnable = most_urgent(self._ready.items(), len(self._ready))
+        batch = self._set_apart(runnable[: self._engine.max_batch])
+        self.queue_depth = len(runnable) - len(batch) + len(self._waiting)
+        if self._engine.makes_one_frame or not batch:
+            return {stream: 1 for stream, _ in batch}
+        rtf = self.cost.rtf(self.num_streams)
+        return self._scheduler.plan(batch, len(batch), now, rtf, self.is_short_of_memory)
+
+    def _set_apart(self, batch: list[tuple[_Stream, Pace]]) -> list[tuple[_Stream, Pace]]:
+        """A stream that must step alone gets at least every other step, as the rest together do."""
+        alone = [entry for entry in batch if entry[0].num_steps_alone]
+        is_its_turn = len(alone) == len(batch) or not self._was_last_step_alone
+        self._was_last_step_alone = bool(alone) and is_its_turn
+        if self._was_last_step_alone:
+            return alone[:1]
+        return [entry for entry in batch if not entry[0].num_steps_alone] if alone else batch
 
     def _standing_of(self, state: EngineStream) -> Standing:
         if (stream := self._by_state.get(state)) is None:  # The self-test's.
@@ -186,15 +194,9 @@ class StageRunner:
         pace.report(request.heard_s, now)
         if request.HasField("frame_limit"):
             pace.frame_limit = request.frame_limit
-        stream = _Stream(
-            key,
-            spec,
-            pace,
-            resume.context_frames,
-            _STEPS_ALONE * request.alone,
-            request.traceparent,
-        )
-        self._streams[key] = stream
+        pace.num_replayed = resume.context_frames
+        num_steps_alone = _STEPS_ALONE * request.alone
+        self._streams[key] = _Stream(key, spec, pace, num_steps_alone, request.traceparent)
 
     def _admit_waiting(self) -> None:
         while self._waiting and len(self._in_engine) < self.max_streams:
@@ -227,16 +229,19 @@ class StageRunner:
             self._fail(stream, error)
             return
         stream.backlog.clear()
-        if stream.ready_at is None and is_ready:
+        if not is_ready:
+            return
+        self._ready[stream] = stream.pace
+        if stream.ready_at is None:
             stream.ready_at = now
-        if stream.starved_since is not None and is_ready:
+        if stream.starved_since is not None:
             stream.starved_s += max(0, now - stream.starved_since)
             stream.starved_since = None
 
     def _emit(self, stream: _Stream, result: Output, now: float) -> None:
-        if stream.num_context_frames and result.num_frames:
-            num_dropped = min(stream.num_context_frames, result.num_frames)
-            stream.num_context_frames -= num_dropped
+        if stream.pace.num_replayed and result.num_frames:
+            num_dropped = min(stream.pace.num_replayed, result.num_frames)
+            stream.pace.num_replayed -= num_dropped
             data = result.data[num_dropped * len(result.data) // result.num_frames :]
             result = replace(result, data=data, num_frames=result.num_frames - num_dropped)
         if result.num_frames and stream.num_steps_alone:
@@ -276,6 +281,7 @@ class StageRunner:
         del self._streams[stream.key]
         self._waiting.discard(stream)
         self._in_engine.discard(stream)
+        self._ready.pop(stream, None)
         try:
             if stream.state is not None:
                 del self._by_state[stream.state]

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+from serve_app.models.base import DecoderShape
+
 _ROUND_SHARE = 0.7  # The rest of a lead is for the other stage.
-_LEAN_STEP_S = 0.32  # A step's working memory grows with its length.
+_LOW_MEMORY_STEP_S = 0.32  # A step's working memory grows with its length.
 _CROWDED_STEP_S = 0.7  # Shorter ones cost more than admission has counted on.
 
 
@@ -23,6 +25,7 @@ class Pace:
     speed: float = 1
     first_packet_s: float = 0  # 0 for the scheduler's own, as is the next.
     max_packet_s: float = 0
+    num_replayed: int = 0  # Of `num_frames`, those that a decoder which took over has yet to redo.
 
     @property
     def credit(self) -> float:
@@ -58,6 +61,7 @@ class Scheduler:
     max_step_s: float
     first_extra_s: float = 0
     packets_per_step: float = 1
+    shape: DecoderShape = field(default_factory=DecoderShape)  # No step is less than its chunks.
 
     def plan(
         self,
@@ -65,16 +69,16 @@ class Scheduler:
         max_batch: int,
         now: float,
         rtf: float = 0,
-        is_lean: bool = False,
+        is_short_of_memory: bool = False,
     ) -> dict[Key, int]:
-        """The streams to step, most urgent first, with the most frames each may advance.
-
-        `is_lean` is for when memory is short.
-        """
+        """The streams to step, most urgent first, with the most frames each may advance."""
         urgent = most_urgent(ready, max_batch)
-        return {key: self._step_frames(pace, now, rtf, is_lean) for key, pace in urgent}
+        return {key: self._step_frames(pace, now, rtf, is_short_of_memory) for key, pace in urgent}
 
-    def _step_frames(self, pace: Pace, now: float, rtf: float, is_lean: bool) -> int:
+    def _step_frames(self, pace: Pace, now: float, rtf: float, is_short_of_memory: bool) -> int:
+        least = self.shape.chunk_at(pace.num_frames - pace.num_replayed)
+        if not self.shape.is_exact:
+            return least
         lead_s = pace.deadline - now
         wanted_s = max(lead_s, pace.num_frames * pace.frame_s)
         # No stream has less lead than this one, so a round of such steps must fit in it.
@@ -88,11 +92,11 @@ class Scheduler:
             least_s = max(pace.first_packet_s or self.min_step_s, pace.head_start_s)
         most_s = self.packets_per_step * pace.max_packet_s or self.max_step_s
         step_s = min(max(wanted_s, least_s + extra_s), most_s)
-        if is_lean:
-            step_s = min(step_s, _LEAN_STEP_S)
+        if is_short_of_memory:
+            step_s = min(step_s, _LOW_MEMORY_STEP_S)
         if pace.fixed_step_s:
             step_s = pace.fixed_step_s + extra_s
-        return int(min(max(1, (step_s + 1e-6) // pace.frame_s), pace.credit))
+        return int(min(max(least, (step_s + 1e-6) // pace.frame_s), pace.credit))
 
 
 # The LM's first step also covers the frames that a decoder holds back as look-ahead, and the
@@ -101,3 +105,9 @@ SCHEDULERS = {
     "lm": Scheduler(0.2, 2.0, first_extra_s=0.15, packets_per_step=2),
     "decoder": Scheduler(0.2, 1.0, first_extra_s=0.03),
 }
+
+
+def scheduler_for(stage: str, shape: DecoderShape) -> Scheduler:
+    """An LM's first step gives its decoder enough to start on."""
+    own = DecoderShape(first_frames=shape.frames_to_start) if stage == "lm" else shape
+    return replace(SCHEDULERS[stage], shape=own)

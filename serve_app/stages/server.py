@@ -1,6 +1,7 @@
 """A stage replica's gRPC server. Links and seats live on the event loop, the engine on a thread."""
 
 import asyncio
+import math
 import queue
 import secrets
 import threading
@@ -15,16 +16,15 @@ from firstword.v1 import stages_pb2 as pb
 from firstword.v1 import stages_pb2_grpc
 from serve_app.config import AdmissionSettings, Stage
 from serve_app.errors import RequestError, Status, report_bug
-from serve_app.stages.admission import Admission
+from serve_app.stages.admission import Admission, SeatKey
 from serve_app.stages.load import Cost
 from serve_app.stages.runner import StageRunner
 from serve_app.stages.wire import HEARTBEAT_S, SERVER_OPTIONS, TOKEN_HEADER, Outbox, join_address
 from serve_app.telemetry.metrics import Reading, metrics
-from serve_app.telemetry.spans import parse_traceparent, spans
+from serve_app.telemetry.spans import TRACE_DELAY_S, parse_traceparent, spans
+from serve_app.timers import Changes
 
 _SHORT_OF_MEMORY = 0.9  # Ray ends processes at 0.95.
-_TRACE_DELAY_S = 0.005  # The packet goes first.
-_LINK_POLL_S = 0.02
 _SPAN_NAMES = {"lm": "firstword.lm.first_frame", "decoder": "firstword.decode.first_packet"}
 
 
@@ -43,6 +43,7 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
         self._loop = asyncio.get_running_loop()
         self._inbox: queue.SimpleQueue[_Mail | None] = queue.SimpleQueue()
         self._links: set[_Link] = set()
+        self._changes = Changes()  # Of the links and the seats.
         self._built: Future[StageRunner] = Future()
         self._thread = threading.Thread(
             target=self._run_engine, args=(build_runner,), name="engine", daemon=True
@@ -66,15 +67,16 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
         return 0.0 if started_at is None else time.monotonic() - started_at
 
     def note_memory(self, used_share: float) -> None:
-        self._built.result().is_lean = used_share > _SHORT_OF_MEMORY
+        self._built.result().is_short_of_memory = used_share > _SHORT_OF_MEMORY
 
     def record_steps(self) -> None:
         """Here and not in the step, whose listeners are waiting."""
         steps = self._built.result().steps
+        sizes, times = metrics.histogram("batch_size"), metrics.histogram("step_seconds")
         for _ in range(len(steps)):
             size, busy_s = steps.popleft()
-            metrics.observe("batch_size", size)
-            metrics.observe("step_seconds", busy_s)
+            sizes.observe(size)
+            times.observe(busy_s)
 
     def read_gauges(self) -> Iterator[Reading]:
         yield "streams", self._num_streams, {}
@@ -95,19 +97,16 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
         return join_address(host, port)
 
     async def wait_for_links(self, count: int, timeout_s: float) -> None:
-        deadline = time.monotonic() + timeout_s
-        while len(self._links) < count and time.monotonic() < deadline:
-            await asyncio.sleep(_LINK_POLL_S)
+        await self._changes.until(lambda: len(self._links) >= count, timeout_s)
 
     async def drain(self, timeout_s: float) -> None:
         """Takes no new utterance, and waits for the seated ones to finish or move."""
         self.admission.is_draining = True
         self._wake_links()
-        deadline = time.monotonic() + timeout_s
-        while True:
-            await asyncio.sleep(HEARTBEAT_S)
-            if not (self.admission.num_seats and self.is_alive) or time.monotonic() > deadline:
-                return
+        await asyncio.sleep(HEARTBEAT_S)  # For seats that routers took before they heard.
+        await self._changes.until(
+            lambda: not (self.admission.num_seats and self.is_alive), timeout_s - HEARTBEAT_S
+        )
 
     async def stop(self) -> None:
         self._heartbeat.cancel()
@@ -123,12 +122,14 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
         link = _Link()
         link.wake()  # The first message tells the router that the link is up.
         self._links.add(link)
+        self._changes.announce()
         reader = asyncio.create_task(self._read(link, request_iterator))
         try:
             while not reader.done() and self.is_alive:
                 outputs = await link.take()
                 load = self.admission.report()
                 load.streams, load.step_age_s = self._num_streams, self.step_age_s
+                load.links = len(self._links)
                 load.others_finished, link.others_finished = link.others_finished, 0
                 load.others_failed, link.others_failed = link.others_failed, 0
                 yield pb.LinkResponse(outputs=outputs, load=load)
@@ -148,34 +149,47 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
     async def _read(self, link: _Link, requests: AsyncIterator[pb.LinkRequest]) -> None:
         try:
             async for request in requests:
+                room = self._room()
                 if commands := [c for c in request.commands if not self._apply_to_seat(link, c)]:
                     self._inbox.put((link, commands, time.monotonic()))
+                if self._room() != room:
+                    self._wake_links()
         finally:
             self.admission.drop_link(link)
             self._inbox.put((link, None, time.monotonic()))
+            self._changes.announce()
             link.wake()
+
+    def _room(self) -> tuple[bool, bool]:
+        """What every router should hear of at once, when it changes."""
+        return self.admission.is_refusing, self.admission.has_free_slot
 
     def _apply_to_seat(self, link: _Link, command: pb.Command) -> bool:
         """False if it is for a stream. Here, so that a refusal never waits for a step."""
-        key = (link, command.stream)
         match command.WhichOneof("kind"):
             case "reserve":
-                try:
-                    self.admission.reserve(key, command.reserve)
-                    link.put(pb.StreamOutput(stream=command.stream, finished=True))
-                except RequestError as error:
-                    failure = pb.StreamFailure(
-                        status=error.status, message=error.message, cause=error.cause
-                    )
-                    link.put(pb.StreamOutput(stream=command.stream, failure=failure))
+                answer = self._reserve((link, command.stream), command.reserve)
+                # Nobody waits for the answer to a seat that is taken: any message may carry it.
+                link.put_until(answer, math.inf if command.reserve.is_taken else 0)
             case "speaking":
-                self.admission.set_speaking(key, command.speaking)
+                self.admission.set_speaking((link, command.stream), command.speaking)
             case "release_s":
-                self.admission.release(key, command.release_s)
+                self.admission.release((link, command.stream), command.release_s)
+                self._changes.announce()
                 link.wake()
             case _:
                 return False
         return True
+
+    def _reserve(self, key: SeatKey, request: pb.Reserve) -> pb.StreamOutput:
+        try:
+            self.admission.reserve(key, request)
+        except RequestError as error:
+            failure = pb.StreamFailure(
+                status=error.status, message=error.message, cause=error.cause
+            )
+            return pb.StreamOutput(stream=key[1], failure=failure)
+        return pb.StreamOutput(stream=key[1], finished=True)
 
     def _deliver(
         self, outputs: list[tuple[Any, pb.StreamOutput]], num_streams: int, cost: Cost, fitting: int
@@ -183,7 +197,7 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
         for link, output in outputs:
             link.put(output)
             if output.timing.traceparent:
-                self._loop.call_later(_TRACE_DELAY_S, self._trace, output.timing, time.monotonic())
+                self._loop.call_later(TRACE_DELAY_S, self._trace, output.timing, time.monotonic())
             if output.finished or output.failure.status == Status.INTERNAL:
                 for other in self._links - {link}:
                     other.others_finished += output.finished

@@ -74,12 +74,15 @@ def _time_steps(
     cpu_clock: Callable[[], float] = time.process_time,
 ) -> list[Step]:
     voice, language = next(iter(card.voices.items()))
-    # Each stage reads the part that is meant for it. With no end, no stream can finish.
-    item = Input(text, bytes(round(_AUDIO_S / card.frame_s) * card.frame_bytes))
+    # Each stage reads the part that is meant for it.
+    num_frames = max(round(_AUDIO_S / card.frame_s), card.decoder.frames_to_start)
+    item = Input(text, bytes(num_frames * card.frame_bytes))
     paces = {engine.open(StreamSpec(voice, language)): Pace(card.frame_s, 0) for _ in range(size)}
     steps: list[Step] = []
     for stream in paces:
         stream.push(item)
+        if not stream.is_ready:  # Only if it must have the end, since it may then finish early.
+            stream.push(Input(end=True))
     unstepped = set(paces)
     while num_steps:
         # An engine may take only a few new streams a step. The others wait for the last.
@@ -95,6 +98,9 @@ def _time_steps(
                 raise SetupError(f"model {card.name} failed its warm-up: {result.message}")
             paces[stream].advance(result.num_frames, 0)
             num_frames += result.num_frames
+            if result.finished:
+                del paces[stream]
+                engine.close(stream)
         unstepped -= results.keys()
         num_steps -= not (unstepped and results)
         steps.append((busy_s, num_frames * card.frame_s, len(results)))

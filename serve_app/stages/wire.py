@@ -1,6 +1,7 @@
 """What both ends of a link share: channel options, a stream's spec, and a batching queue."""
 
 import asyncio
+import time
 from collections import deque
 from typing import Generic, TypeVar
 
@@ -8,6 +9,7 @@ from google.protobuf.message import Message
 
 from firstword.v1 import stages_pb2 as pb
 from serve_app.models.base import StreamSpec
+from serve_app.timers import Alarm
 
 MESSAGE_BYTES = 256 * 1024  # So that an urgent packet never waits long behind another.
 HEARTBEAT_S = 0.2
@@ -61,17 +63,20 @@ class Outbox(Generic[Item]):
     def __init__(self) -> None:
         self._items: deque[Item] = deque()
         self._wakeup = asyncio.Event()
-        self._lingering: asyncio.TimerHandle | None = None
+        self._alarm = Alarm(self.wake)
         self._taken_at = 0.0
 
     def put(self, item: Item, spacing_s: float = 0) -> None:
         """It may wait for company until `spacing_s` after the last message."""
+        self.put_until(item, self._taken_at + spacing_s)
+
+    def put_until(self, item: Item, send_at: float) -> None:
+        """It may wait for company until then."""
         self._items.append(item)
-        loop = asyncio.get_running_loop()
-        if loop.time() >= self._taken_at + spacing_s:
+        if send_at <= time.monotonic():
             self.wake()
-        elif not self._lingering:
-            self._lingering = loop.call_at(self._taken_at + spacing_s, self.wake)
+        else:
+            self._alarm.set(send_at)
 
     def wake(self) -> None:
         self._wakeup.set()
@@ -79,9 +84,8 @@ class Outbox(Generic[Item]):
     async def take(self) -> list[Item]:
         """The items for one message; none after a bare `wake`."""
         await self._wakeup.wait()
-        if self._lingering:
-            self._lingering.cancel()
-        self._lingering, self._taken_at = None, asyncio.get_running_loop().time()
+        self._alarm.cancel()
+        self._taken_at = time.monotonic()
         batch: list[Item] = []
         size = 0
         while self._items:

@@ -7,6 +7,7 @@ from typing import Any
 from opentelemetry.metrics import Meter, NoOpMeter, Observation
 
 from serve_app.telemetry.catalog import CATALOG, PREFIX
+from serve_app.telemetry.histograms import Histogram
 
 Reading = tuple[str, float, Mapping[str, str]]  # A gauge's name, value and labels.
 
@@ -18,23 +19,30 @@ class Metrics:
     def bind(self, meter: Meter, own_labels: Mapping[str, str]) -> None:
         self._own = dict(own_labels)
         self._readings: list[Reading] = []
+        self._histograms: dict[tuple[object, ...], Histogram] = {}
         self._instruments: dict[str, Any] = {}
         for name, metric in CATALOG.items():
             common: dict[str, Any] = {"name": PREFIX + name, "description": metric.help}
             if metric.kind == "counter":
                 self._instruments[name] = meter.create_counter(**common)
-            elif metric.kind == "histogram":
-                self._instruments[name] = meter.create_histogram(
-                    **common, explicit_bucket_boundaries_advisory=metric.buckets
-                )
-            else:
+            elif metric.kind == "gauge":
                 meter.create_observable_gauge(**common, callbacks=[partial(self._read, name)])
 
     def count(self, name: str, amount: float = 1, /, **labels: str) -> None:
         self._instruments[name].add(amount, self._own | labels)
 
     def observe(self, name: str, value: float, /, **labels: str) -> None:
-        self._instruments[name].record(value, self._own | labels)
+        self.histogram(name, **labels).observe(value)
+
+    def histogram(self, name: str, /, **labels: str) -> Histogram:
+        """One series, for whoever observes it often."""
+        key = (name, *sorted(labels.items()))
+        if key not in self._histograms:
+            self._histograms[key] = Histogram(name, self._own | labels)
+        return self._histograms[key]
+
+    def histograms(self) -> list[Histogram]:
+        return list(self._histograms.values())
 
     def set_gauges(self, readings: Iterable[Reading]) -> None:
         """All at once, so that exporters' threads never look at live state."""

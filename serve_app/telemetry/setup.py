@@ -7,8 +7,9 @@ import threading
 from collections.abc import Mapping
 from typing import Any
 
-from opentelemetry.sdk.metrics import AlwaysOffExemplarFilter, MeterProvider
+from opentelemetry.sdk.metrics import AlwaysOffExemplarFilter, Histogram, MeterProvider
 from opentelemetry.sdk.metrics.export import (
+    AggregationTemporality,
     ConsoleMetricExporter,
     InMemoryMetricReader,
     MetricReader,
@@ -20,6 +21,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExport
 from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
 
 from serve_app.telemetry import exposition
+from serve_app.telemetry.histograms import HistogramProducer
 from serve_app.telemetry.logs import log
 from serve_app.telemetry.metrics import metrics
 from serve_app.telemetry.spans import spans
@@ -54,10 +56,19 @@ class Telemetry:
             )
         spans.tracer = self._traces.get_tracer("firstword")
 
-        self._reader = InMemoryMetricReader()
+        self._reader = InMemoryMetricReader(
+            metric_producers=[HistogramProducer(metrics.histograms)]
+        )
         readers: list[MetricReader] = [self._reader]
         if metric_exporter := _exporter("METRICS"):
-            readers.append(PeriodicExportingMetricReader(metric_exporter))
+            # The exporter's choice, which follows the standard variable.
+            wanted = (metric_exporter._preferred_temporality or {}).get(Histogram)
+            producer = HistogramProducer(
+                metrics.histograms, wanted or AggregationTemporality.CUMULATIVE
+            )
+            readers.append(
+                PeriodicExportingMetricReader(metric_exporter, metric_producers=[producer])
+            )
         self._meters = MeterProvider(
             readers, resource, AlwaysOffExemplarFilter(), shutdown_on_exit=False
         )

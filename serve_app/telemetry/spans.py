@@ -7,6 +7,7 @@ from opentelemetry.context import Context
 from opentelemetry.trace import NoOpTracer, Span, SpanKind, Tracer, set_span_in_context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
+TRACE_DELAY_S = 0.005  # How long a first packet's spans wait, so that it goes first.
 _W3C = TraceContextTextMapPropagator()
 
 
@@ -29,6 +30,8 @@ class Spans:
 
 
 def parse_traceparent(traceparent: str) -> Context:
+    if not traceparent:
+        return Context()
     return _W3C.extract({"traceparent": traceparent}, Context())
 
 

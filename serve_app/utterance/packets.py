@@ -1,51 +1,68 @@
-"""Turns an utterance's samples into Audio and Words events."""
+"""Turns an utterance's samples into events, by way of the audio chain."""
 
 from collections.abc import Iterable
 
-import numpy as np
-
 from firstword.v1 import speech_pb2 as pb
-from serve_app.audio.encoder import Encoder
+from serve_app.audio.chain import AudioChain
 from serve_app.audio.pcm import Samples
-from serve_app.audio.tempo import Tempo
 from serve_app.utterance.request import Request, codec_name
+from serve_app.utterance.source import Segment
 from serve_app.utterance.timings import TimedWord
 
 
 class Packetizer:
-    def __init__(self, request: Request, source_rate: int) -> None:
-        self._encoder = Encoder(codec_name(request.encoding), source_rate, request.sample_rate)
-        self._tempo = Tempo(source_rate, request.speed)
-        self._rate, self._speed, self._gain = source_rate, request.speed, request.gain
+    def __init__(self, request: Request) -> None:
+        self._request, self._rate = request, request.card.sample_rate
+        self._chain = AudioChain(
+            codec_name(request.encoding),
+            self._rate,
+            request.sample_rate,
+            request.speed,
+            request.gain,
+        )
         self._num_packets = 0
-        self._given_s = 0.0  # In the listener's time. The audio sent may lag it.
         self._last_word_s = 0.0
         self.audio_ms = 0.0
 
-    def pack(self, samples: Samples) -> pb.Event | None:
-        self._given_s += len(samples) / self._rate / self._speed
-        return self._event(self._encode(self._tempo.push(samples)))
+    def started(self, request_id: str) -> pb.Event:
+        request = self._request
+        return pb.Event(
+            started=pb.Started(
+                request_id=request_id,
+                model=request.card.name,
+                version=request.card.version,
+                voice=request.spec.voice,
+                encoding=request.encoding,
+                sample_rate=request.sample_rate,
+                fallback=request.is_fallback,
+            )
+        )
+
+    def speech(self, samples: Samples, segment: Segment) -> tuple[pb.Event | None, pb.Event | None]:
+        """The words that start in samples just taken from the segment, and their audio."""
+        num_kept = self._chain.num_kept
+        audio = self._event(self._chain.push(samples))
+        num_kept = self._chain.num_kept - num_kept
+        return self._words(segment, num_kept) if num_kept else None, audio
+
+    def last_words(self, segment: Segment) -> pb.Event | None:
+        return self._words(segment, 0)
 
     def pause(self, seconds: float) -> pb.Event | None:
-        silence = np.zeros(round(seconds * self._rate), np.float32)
-        self._given_s += len(silence) / self._rate
-        return self._event(self._encode(np.concatenate([self._tempo.drain(), silence])))
+        return self._event(self._chain.pause(seconds))
 
     def drain(self, is_end: bool) -> pb.Event | None:
-        data = self._encode(self._tempo.drain())
-        return self._event(data + (self._encoder.finish() if is_end else self._encoder.drain()))
+        return self._event(self._chain.drain(is_end))
 
     def last(self) -> pb.Event:
         return pb.Event(audio=pb.Audio(sequence=self._num_packets, last=True))
 
-    def place(self, words: Iterable[TimedWord], next_sample_s: float) -> pb.Event | None:
-        """`next_sample_s` is where, on the words' clock, the next samples to be packed begin."""
+    def place(self, words: Iterable[TimedWord], now_s: float) -> pb.Event | None:
+        """`now_s` is where, on the words' clock, the samples given to the chain so far end."""
         placed = []
         for word in words:
             start_s, end_s = (
-                self._given_s
-                + self._encoder.padding_s
-                + ((at_s or 0) - next_sample_s) / self._speed
+                self._chain.given_s + ((at_s or 0) - now_s) / self._request.speed
                 for at_s in (word.start_s, word.end_s)
             )
             start_s = max(start_s, self._last_word_s)
@@ -54,16 +71,18 @@ class Packetizer:
             placed.append(pb.Word(text=word.written, spoken=word.spoken, **times))
         return pb.Event(words=pb.Words(words=placed)) if placed else None
 
-    def _encode(self, samples: Samples) -> bytes:
-        if not len(samples):
-            return b""
-        return self._encoder.encode(samples if self._gain == 1 else samples * self._gain)
+    def _words(self, segment: Segment, num_samples: int) -> pb.Event | None:
+        if not segment.words:
+            return None
+        until_s = segment.taken_s
+        return self.place(segment.words.take(until_s - num_samples / self._rate, until_s), until_s)
 
     def _event(self, data: bytes) -> pb.Event | None:
         if not data:
             return None
-        duration_s = self._encoder.sent_s - self.audio_ms / 1000
-        audio = pb.Audio(sequence=self._num_packets, data=data, duration_ms=1000 * duration_s)
-        self._num_packets += 1
-        self.audio_ms = 1000 * self._encoder.sent_s
-        return pb.Event(audio=audio)
+        event, sent_ms = pb.Event(), 1000 * self._chain.sent_s
+        audio = event.audio  # Filled in place, which spares the data a copy.
+        audio.sequence, audio.data = self._num_packets, data
+        audio.duration_ms = sent_ms - self.audio_ms
+        self._num_packets, self.audio_ms = self._num_packets + 1, sent_ms
+        return event

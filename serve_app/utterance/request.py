@@ -1,4 +1,4 @@
-"""What an utterance is to say it with: a model, a voice and a format, all checked."""
+"""What is known of an utterance before its text: the call, and its options once checked."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,16 @@ from serve_app.voices.store import Voice
 
 
 @dataclass(frozen=True, slots=True)
+class Call:
+    id: str
+    made_at: float
+    traceparent: str = ""  # Passed on to the stages. Empty unless the call is traced.
+    is_shadow: bool = False  # A copy for a version on trial, which nobody hears.
+
+
+@dataclass(frozen=True, slots=True)
 class Request:
+    options: pb.Options  # As the client gave them.
     card: ModelCard
     spec: StreamSpec
     encoding: pb.Encoding.ValueType
@@ -19,6 +28,14 @@ class Request:
     text_arrival: pb.TextArrival.ValueType = pb.TEXT_ARRIVAL_LIVE
     is_fallback: bool = False
     registered: Voice | None = None
+
+    def pinned_options(self) -> pb.Options:
+        """With what was chosen for the client filled in, so that they give the same audio again."""
+        pinned = pb.Options()
+        pinned.CopyFrom(self.options)
+        pinned.model, pinned.voice = self.card.name, self.spec.voice
+        pinned.seed, pinned.sample_rate = self.spec.seed, self.sample_rate
+        return pinned
 
 
 def codec_name(encoding: pb.Encoding.ValueType) -> str:

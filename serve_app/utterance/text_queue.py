@@ -4,14 +4,22 @@ import math
 from collections import deque
 from dataclasses import dataclass, field
 
+from firstword.v1 import speech_pb2 as pb
+from firstword.v1.journal_pb2 import Cut
 from serve_app.config import TextSettings
 from serve_app.errors import RequestError, Status, invalid
-from serve_app.text.chunker import Chunker, Release
+from serve_app.text.chunker import Release
 from serve_app.text.chunks import Chunk
 from serve_app.text.scripts import is_mostly_outside
 from serve_app.text.tags import Pause
+from serve_app.utterance.journal import Journal
 from serve_app.utterance.request import Request
+from serve_app.utterance.source import Chunking
 
+# A client that has all its text sends the finalize right behind it. If it has not said which kind
+# it is, we wait this long for that, but only after a message too long to be an LLM's token.
+WHOLE_TEXT_WAIT_S = 0.02
+_TOKEN_BYTES = 16
 # Chunking holds the event loop, so a document is chunked as it is spoken.
 _SLICE_CHARS, _SLICES_AT_ONCE = 128, 4
 _PAUSE_PACKET_S = 0.5
@@ -37,36 +45,60 @@ class Flushes:
 Part = SegmentText | Flushes | Pause
 
 
-class Script:
-    def __init__(self, request: Request, settings: TextSettings) -> None:
-        self._card = request.card
-        # A request that only the fallback cannot read is no mistake of the client's.
-        self._unreadable = Status.UNAVAILABLE if request.is_fallback else Status.INVALID_ARGUMENT
-        self._max_chars = settings.max_chars
-        self._chunker = Chunker(
-            request.card.chunking.starting_with(settings.first_chunk_words),
-            settings.segment_s,
-            request.spec.language,
-            settings.lexicon,
-        )
+class TextQueue:
+    """Text is first `_unread`, and then, once chunked, in the `_parts` that are spoken in turn."""
+
+    def __init__(
+        self,
+        request: Request,
+        settings: TextSettings,
+        chunker: Chunking,
+        journal: Journal,
+        now: float,
+    ) -> None:
+        self._request, self._chunker, self._journal = request, chunker, journal
+        self._max_chars, self._idle_s = settings.max_chars, settings.idle_ms / 1000
         self._unread: deque[str | Flushes] = deque()
         self._parts: deque[Part] = deque()
         self._sample, self._pause_left_s = "", _MAX_PAUSES_S
-        self.num_chars = 0
+        self._idle_at = now + self._idle_s  # From the start, since text usually follows at once.
+        self._may_be_whole_until = 0.0
+        self._has_told_end = False  # Of the head's text.
+        self.spoken_at = now
+        self.is_finalized = False
+        self.was_empty = True  # It has had neither speech nor a pause.
 
-    def add_text(self, text: str) -> None:
-        self.num_chars += len(text)
-        if self.num_chars > self._max_chars:
+    # From the client.
+
+    def add(self, text: str, now: float) -> None:
+        self._require_open("text")
+        if not text:
+            return
+        self._journal.num_chars += len(text)
+        if self._journal.num_chars > self._max_chars:
             raise invalid(f"text is over the limit of {self._max_chars} characters")
         if len(self._sample) < _SCRIPT_SAMPLE_CHARS:
             self._sample += text[:_SCRIPT_SAMPLE_MAX_CHARS]
             if len(self._sample) >= _SCRIPT_SAMPLE_CHARS:
                 self._check_script()
+        if not (self._request.text_arrival or self._parts) and _is_more_than_a_token(text):
+            self._may_be_whole_until = now + WHOLE_TEXT_WAIT_S
+        was_skipping = self._is_skipping
         self._unread.extend(text[i : i + _SLICE_CHARS] for i in range(0, len(text), _SLICE_CHARS))
+        if was_skipping:
+            self._chunk_some()
+        # Unspoken text is a pause to the model, which may be left in mid-word until the idle time.
+        if not (was_skipping and self._is_skipping):
+            self._idle_at = now + self._idle_s
 
-    def add_flush(self, count: int, is_by_timer: bool = False) -> None:
+    def cut(self, reason: Cut.Reason.ValueType) -> None:
+        """Closes the segment after the text so far."""
+        self._require_open("flush")
+        self._journal.add_cut(reason)
+        self._idle_at, self.is_finalized = math.inf, reason == Cut.REASON_FINALIZE
         if len(self._sample) < _SCRIPT_SAMPLE_CHARS:
             self._check_script()
+        count, is_by_timer = int(reason == Cut.REASON_FLUSH), reason == Cut.REASON_IDLE
         # Flushes in a row share an entry, so that the limit on text bounds the queue.
         if self._unread and isinstance(self._unread[-1], Flushes):
             self._unread[-1].count += count
@@ -74,17 +106,80 @@ class Script:
         else:
             self._unread.append(Flushes(count, is_by_timer))
 
-    @property
-    def is_behind(self) -> bool:
-        return bool(self._unread) and not self._is_head_settled()
+    def limit_idle_time(self, delay_s: float, now: float) -> None:
+        self._idle_s = min(self._idle_s, delay_s)
+        if not self.is_finalized:
+            self._idle_at = now + self._idle_s
+
+    # With time.
+
+    def advance(self, now: float) -> None:
+        if now >= self._idle_at:
+            self.cut(Cut.REASON_IDLE)
+        if self._unread:
+            self._chunk_some()
 
     @property
-    def is_skipping(self) -> bool:
+    def wake_at(self) -> float:
+        """When `advance` will have more to do."""
+        return 0 if self.is_behind else self._idle_at
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether text that is yet to be chunked could change the head."""
+        return bool(self._unread) and (not self._parts or _is_open(self._parts[0]))
+
+    # To the model.
+
+    @property
+    def head(self) -> Part | None:
+        """What is to be spoken or announced next."""
+        return self._parts[0] if self._parts else None
+
+    @property
+    def has_speech(self) -> bool:
+        """The chunker may hold words until the idle time, so those count too."""
+        return self._idle_at < math.inf or isinstance(self.head, SegmentText)
+
+    @property
+    def opens_at(self) -> float:
+        """When the model should start on the head, which is a segment's text."""
+        if not _is_open(self._parts[0]):
+            return 0
+        is_whole = self._request.text_arrival == pb.TEXT_ARRIVAL_WHOLE
+        return math.inf if is_whole else self._may_be_whole_until
+
+    def take_news(self) -> SegmentText | None:
+        """What the head, which is a segment's text, has gained since this was last asked."""
+        head = self._parts[0]
+        assert isinstance(head, SegmentText)
+        if not head.chunks and head.is_closed == self._has_told_end:
+            return None
+        chunks, head.chunks, self._has_told_end = head.chunks, [], head.is_closed
+        return SegmentText(chunks, head.is_closed)
+
+    def pop(self, now: float) -> None:
+        """The head has been spoken, or one of its flushes answered."""
+        head = self._parts[0]
+        if isinstance(head, Flushes) and head.count > 1:
+            head.count -= 1
+            return
+        self._parts.popleft()
+        self.was_empty &= isinstance(head, Flushes)
+        if isinstance(head, SegmentText):
+            self.spoken_at, self._has_told_end = now, False
+        self._chunk_some()
+
+    @property
+    def _is_skipping(self) -> bool:
         """Whether the text so far ends inside something unspoken, such as a block of code."""
         return not self._unread and self._chunker.is_skipping
 
-    def head(self) -> Part | None:
-        """What is to be spoken or announced next, with its text so far, unless `is_behind`."""
+    def _require_open(self, what: str) -> None:
+        if self.is_finalized:
+            raise invalid(f"{what} came after finalize")
+
+    def _chunk_some(self) -> None:
         for _ in range(_SLICES_AT_ONCE):
             if not self.is_behind:
                 break
@@ -95,13 +190,6 @@ class Script:
             self._file(self._chunker.flush(may_go_on=item.is_by_timer))
             if item.count:
                 self._parts.append(item)
-        return self._parts[0] if self._parts else None
-
-    def pop(self) -> None:
-        self._parts.popleft()
-
-    def _is_head_settled(self) -> bool:
-        return bool(self._parts) and not _is_open(self._parts[0])
 
     def _file(self, releases: list[Release]) -> None:
         for release in releases:
@@ -123,12 +211,19 @@ class Script:
         self._parts.extend(Pause(seconds / num_packets) for _ in range(num_packets))
 
     def _check_script(self) -> None:
-        if self._card.scripts and is_mostly_outside(self._sample, self._card.scripts):
+        card = self._request.card
+        if card.scripts and is_mostly_outside(self._sample, card.scripts):
             raise RequestError(
-                self._unreadable,
-                f"the text is mostly in a script that model {self._card.name} cannot read; "
-                f"it reads {', '.join(self._card.scripts)}",
+                # A request that only the fallback cannot read is no mistake of the client's.
+                Status.UNAVAILABLE if self._request.is_fallback else Status.INVALID_ARGUMENT,
+                f"the text is mostly in a script that model {card.name} cannot read; "
+                f"it reads {', '.join(card.scripts)}",
             )
+
+
+def _is_more_than_a_token(text: str) -> bool:
+    # In bytes, since a few ideographs are already a sentence.
+    return len(text.split(maxsplit=1)) > 1 or len(text.encode()) > _TOKEN_BYTES
 
 
 def _is_open(part: Part) -> bool:

@@ -20,7 +20,7 @@ keys:
 @pytest.mark.parametrize("header", ["Bearer secret", "bearer  secret "])
 def test_a_file_of_version_1_opens(tmp_path, header):
     (tmp_path / "keys").write_text(VERSION_1)
-    key = KeyRing(tmp_path / "keys", Clock()).authenticate(header)
+    key = KeyRing(tmp_path / "keys").authenticate(header)
     assert (key.name, key.max_streams, key.chars_per_minute, key.priority) == (
         "app",
         3,
@@ -33,7 +33,7 @@ def test_a_file_of_version_1_opens(tmp_path, header):
 def test_nothing_but_the_key_itself_will_do(tmp_path, header):
     (tmp_path / "keys").write_text(VERSION_1)
     with pytest.raises(RequestError):
-        KeyRing(tmp_path / "keys", Clock()).authenticate(header)
+        KeyRing(tmp_path / "keys").authenticate(header)
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_nothing_but_the_key_itself_will_do(tmp_path, header):
 def test_a_bad_file_names_its_cause_and_never_a_key(tmp_path, content, cause):
     (tmp_path / "keys").write_text(content)
     with pytest.raises(SetupError, match=cause) as caught:
-        KeyRing(tmp_path / "keys", Clock())
+        KeyRing(tmp_path / "keys")
     assert "swordfish" not in str(caught.value)
 
 

@@ -69,8 +69,7 @@ async def beside_a_good_stream(**changes):
         speech.send("Un")
         await until(lambda: rig.router.utterances)
         (good,) = rig.router.utterances
-        good._timeout.delay_s = 60
-        good._timeout.touch()
+        good._timeout_s = 60
         yield rig
         speech.send("harmed.")
         speech.finalize()

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import soxr
 
+from serve_app.audio.chain import AudioChain
 from serve_app.audio.encoder import Encoder
 from serve_app.audio.pcm import wav_header
 from tests.support.audio import decode, likeness_db
@@ -24,10 +25,10 @@ PACKED = {
 
 
 def stream(encoding, rate, size):
-    encoder = Encoder(encoding, SOURCE_RATE, rate)
-    pieces = [encoder.encode(CHIRP[at : at + size]) for at in range(0, len(CHIRP), size)]
-    pieces += [encoder.finish(), encoder.finish()]
-    assert encoder.sent_s == pytest.approx(len(CHIRP) / SOURCE_RATE, abs=1 / rate)
+    chain = AudioChain(encoding, SOURCE_RATE, rate)
+    pieces = [chain.push(CHIRP[at : at + size]) for at in range(0, len(CHIRP), size)]
+    pieces += [chain.drain(is_end=True), chain.drain(is_end=True)]
+    assert chain.sent_s == pytest.approx(len(CHIRP) / SOURCE_RATE, abs=1 / rate)
     return pieces
 
 
@@ -50,7 +51,7 @@ def test_streamed_equals_one_shot_and_keeps_its_tail(encoding, rate):
 @pytest.mark.parametrize("encoding", PACKED)
 @pytest.mark.parametrize("size", [4799, 4800, 5000, 5300, 5700])
 def test_a_codec_holds_one_frame_and_its_delay_at_most(encoding, size):
-    encoder = Encoder(encoding, 24_000, 24_000)
+    encoder = Encoder(encoding, 24_000)
     data = encoder.encode(CHIRP[:size])
     assert size - encoder.sent_s * 24_000 <= PACKED[encoding][1]
     assert len(decode(data, encoding, 24_000)) >= round(encoder.sent_s * 24_000)
@@ -58,7 +59,7 @@ def test_a_codec_holds_one_frame_and_its_delay_at_most(encoding, size):
 
 @pytest.mark.parametrize("encoding", PACKED)
 def test_a_drain_gives_all_so_far_and_the_stream_goes_on(encoding):
-    encoder = Encoder(encoding, 24_000, 24_000)
+    encoder = Encoder(encoding, 24_000)
     data = encoder.encode(CHIRP) + encoder.drain()
     assert likeness_db(decode(data, encoding, 24_000), CHIRP) > 20
     assert encoder.drain() == b"" and encoder.padding_s < 0.15
@@ -74,5 +75,5 @@ def test_wav_headers_name_their_coding(coding):
 
 
 def test_loud_samples_are_clipped():
-    data = Encoder("pcm_s16le", 8000, 8000).encode(np.array([2, -2, 0.5], np.float32))
+    data = Encoder("pcm_s16le", 8000).encode(np.array([2, -2, 0.5], np.float32))
     assert np.frombuffer(data, "<i2").tolist() == [32767, -32767, 16384]

@@ -129,7 +129,7 @@ async def test_calls_that_a_stopping_router_had_not_begun_go_to_its_successor():
         rig._ports.append(successor)
         speeches = [client.speak("Still said.") for _ in range(5)]
         time.sleep(0.2)  # The calls arrive while the server's loop is held.
-        await rig._ports[0].stop()
+        await rig._ports[0].stop(60)
         assert [heard(await speech.read()) for speech in speeches] == ["Still said."] * 5
 
 

@@ -16,7 +16,7 @@ from serve_app.models.catalog import open_models
 from serve_app.replicas.placement import Replica
 from serve_app.routing.router import Router
 from serve_app.text.reader import say
-from serve_app.utterance.segment import Segment
+from serve_app.utterance.segment import ModelSegment
 from serve_app.verify.sentences import SENTENCES
 from tests.support.cluster import NO_LIMIT, Cluster
 from tests.support.fakes import until
@@ -145,13 +145,13 @@ def test_the_cases_cover_the_end_code_and_the_window(expected):
 
 async def test_codes_are_the_makers(cluster, checkpoints, expected, monkeypatch):
     """The public API carries no codes, so a router in this process taps the cluster's replicas."""
-    frames, on_frames = {}, Segment._on_frames
+    frames, on_frames = {}, ModelSegment._on_frames
 
-    def tap(segment, output):
-        frames.setdefault(segment._lead_s.__self__, []).append(output)
-        on_frames(segment, output)
+    def tap(segment, output, now):
+        frames.setdefault(segment._post.__self__, []).append(output)
+        on_frames(segment, output, now)
 
-    monkeypatch.setattr(Segment, "_on_frames", tap)
+    monkeypatch.setattr(ModelSegment, "_on_frames", tap)
     models = open_models(ModelSettings(source=str(checkpoints / name)) for name in MODELS)
     router = Router(
         Settings(text={"idle_ms": 60_000}, admission={"max_rtf": None}),

@@ -22,9 +22,14 @@ sys.modules.update(dict.fromkeys(
 """
 
 
-def test_the_command_runs_on_a_checkpoint_with_torch_alone(checkpoints, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text(ONLY_TORCH)  # For its workers too.
-    arguments = [checkpoints / "endless", "--cpu", "--batches=2", "--rates=2", "--seconds=1"]
+@pytest.mark.parametrize("has_checkpoint", [False, True])
+def test_the_command_needs_torch_alone_and_safetensors_for_a_checkpoint(
+    checkpoints, tmp_path, has_checkpoint
+):
+    blocks = ONLY_TORCH.replace(" safetensors", "") if has_checkpoint else ONLY_TORCH
+    (tmp_path / "sitecustomize.py").write_text(blocks)  # For its workers too.
+    model = checkpoints / "endless" if has_checkpoint else "tiny"
+    arguments = [model, "--cpu", "--batches=2", "--rates=2", "--seconds=1"]
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
     report = subprocess.check_output([*COMMAND, *arguments], env=environment, text=True)
     assert report.count("batch   2:") == report.count("roofline") == 4

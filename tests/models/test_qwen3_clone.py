@@ -274,7 +274,7 @@ async def test_a_clone_goes_on_when_its_decoder_is_lost(
 
 def test_only_base_checkpoints_clone(checkpoints):
     cards = [family.read_card(checkpoints / name) for name in ("base", "custom", "design")]
-    assert [card.clones_voices for card in cards] == [True, False, False]
+    assert [card.voice_needs.clones for card in cards] == [True, False, False]
 
 
 def test_the_cache_moves_the_least_recently_used_down_and_then_out():

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 
 from firstword.v1 import stages_pb2 as pb
 from serve_app.errors import RequestError
 from serve_app.models.base import EngineOptions, Input, StreamSpec
 from serve_app.models.qwen3 import family
-from serve_app.models.runtime.header import read_header
 from serve_app.stages.load import CostModel
 from serve_app.stages.runner import StageRunner
 from serve_app.stages.scheduler import SCHEDULERS
@@ -167,7 +167,7 @@ def test_the_real_shape_loads_and_steps_with_every_tensor_accounted_for(checkpoi
     try:
         # The published files' sizes, which fix every tensor's name, shape and dtype.
         assert (folder / "model.safetensors").stat().st_size == 1_811_626_576
-        assert len(read_header(folder / "speech_tokenizer/model.safetensors")) == 496
+        assert len(load_file(folder / "speech_tokenizer/model.safetensors")) == 496
         # Loading fails on a tensor that is missing or left over: see test_files.py.
         lm = family.load_lm(folder, EngineOptions(max_streams=1))
         assert lm.backbone._model.inputs.dtype == torch.bfloat16

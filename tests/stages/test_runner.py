@@ -12,7 +12,7 @@ from serve_app.stages.scheduler import Pace, Scheduler
 from serve_app.stages.warm_up import tune
 from serve_app.stages.wire import MESSAGE_BYTES, Outbox
 from serve_app.text.chunks import Chunk
-from tests.support.fakes import CARD, POISON, EchoLm
+from tests.support.fakes import CARD, POISON, EchoLm, WholeTextLm
 
 
 class Bench:
@@ -245,3 +245,18 @@ def test_the_bound_counts_a_wait_for_the_gpu_and_follows_steps_that_grow_slower(
     while runner.step():
         pass
     assert engine.max_step_frames == pytest.approx(20, abs=3)
+
+
+def test_a_stream_that_must_step_alone_takes_turns_with_a_more_urgent_batch():
+    bench = Bench()
+    bench.open(1)
+    bench.open(2)
+    bench.open(3, alone=True, heard_s=-60)
+    batches = [[stream for stream, _ in bench.step()] for _ in range(6)]
+    assert batches == [[3], [1, 2], [3], [1, 2], [3], [1, 2, 3]]
+
+
+def test_an_engine_that_needs_its_text_whole_is_warmed_up_and_timed():
+    engine = WholeTextLm()
+    costs = tune(engine, CARD, Scheduler(0.25, 1.0), [Chunk("Short.")], EngineOptions())
+    assert costs.cost.step_s > 0 and engine.num_frames and not engine.live

@@ -4,8 +4,7 @@ import asyncio
 
 import numpy as np
 
-from serve_app.models.base import Engine, ModelCard, Output
-from serve_app.text.chunks import ChunkPolicy
+from serve_app.models.base import DecoderShape, Engine, Feed, ModelCard, Output, TextMode
 
 HOP = 800
 CARD = ModelCard(
@@ -15,10 +14,9 @@ CARD = ModelCard(
     frame_bytes=1,
     voices={"plain": "en-US", "other": "de"},
     languages=("en-US", "de"),
-    chunking=ChunkPolicy(),
+    text_mode=TextMode(Feed.WHOLE_IF_THERE),
+    decoder=DecoderShape(context_frames=3),
     scripts=("Latin",),
-    prefers_whole_text=True,
-    decoder_context_frames=3,
 )
 POISON = "poison"
 
@@ -46,13 +44,15 @@ class EchoStream:
 class EchoLm(Engine):
     """A frame is one byte of the text. A segment that ends in "Z" counts as truncated."""
 
+    Stream = EchoStream
+
     def __init__(self, max_streams=16, max_batch=16):
         self.max_streams, self.max_batch = max_streams, max_batch
         self.opened, self.live, self.batches, self.num_frames = [], set(), [], 0
         self.before_step = lambda batch: None  # Where a test puts a delay or a fault.
 
     def open(self, spec):
-        self.opened.append(EchoStream(spec))
+        self.opened.append(self.Stream(spec))
         self.opened[-1].num_to_skip = self.num_to_skip(spec)
         self.live.add(self.opened[-1])
         return self.opened[-1]
@@ -85,6 +85,16 @@ class EchoDecoder(EchoLm):
 
     def num_to_skip(self, spec):
         return 0  # The runner drops the context's samples.
+
+
+class WholeTextStream(EchoStream):
+    is_ready = property(lambda self: self.has_ended)
+
+
+class WholeTextLm(EchoLm):
+    """Says nothing until it has all of a segment's text."""
+
+    Stream = WholeTextStream
 
 
 def heard(audio):

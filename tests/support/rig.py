@@ -18,7 +18,7 @@ from serve_app.replicas.placement import Replica
 from serve_app.routing.router import Router
 from serve_app.stages.load import Cost, CostModel
 from serve_app.stages.runner import StageRunner
-from serve_app.stages.scheduler import SCHEDULERS
+from serve_app.stages.scheduler import scheduler_for
 from serve_app.stages.server import StageServer
 from tests.support.downloads import piper_voice
 from tests.support.fakes import CARD, EchoDecoder, EchoLm, until
@@ -64,7 +64,7 @@ class Rig:
     def __init__(self, settings, cards, canaries):
         self.settings, self.cards, self.canaries = settings, cards, canaries
         self.stages, self.routers, self.addresses = [], [], []
-        self._numbers, self._ports = itertools.count(), []
+        self._numbers, self._ports, self._jobs = itertools.count(), [], []
         self.http = self.http_port = None
 
     router = property(lambda self: self.routers[0])
@@ -88,10 +88,15 @@ class Rig:
     ):
         """`rtf` is what each stream adds."""
         engine = engine or (EchoLm if stage == "lm" else EchoDecoder)(max_streams)
-        costs, frame_s = FixedCosts(), self.cards[0].frame_s
+        costs, card = FixedCosts(), self.cards[0]
         costs.cost = Cost(0, rtf, step_s=0.5)
         runner = StageRunner(
-            engine, SCHEDULERS[stage], frame_s, time.monotonic, costs, lambda: None
+            engine,
+            scheduler_for(stage, card.decoder),
+            card.frame_s,
+            time.monotonic,
+            costs,
+            lambda: None,
         )
         server = StageServer(stage, lambda: runner, self.settings.admission)
         name, address = f"{stage}-{next(self._numbers)}", await server.start("127.0.0.1")
@@ -106,6 +111,8 @@ class Rig:
     async def add_router(self):
         router, (port,) = Router(self.settings, self.cards, self.canaries), free_ports(1)
         self.routers.append(router)
+        if router._keys:  # Not the lag too, or a busy machine would refuse calls.
+            self._jobs.append(asyncio.create_task(router._keys.follow()))
         await self._link(router)
         self._ports.append(GrpcServer(router))
         await self._ports[-1].start("127.0.0.1", port)
@@ -133,7 +140,9 @@ class Rig:
     async def close(self):
         if self.http:
             await self.http.stop(0)
-        await asyncio.gather(*(port._server.stop(0) for port in self._ports))
+        await asyncio.gather(*(port.stop(0) for port in self._ports))
+        for job in self._jobs:
+            job.cancel()
         for router in self.routers:
             router.releases.scorer.close()
         await asyncio.gather(*(router.pool.close() for router in self.routers))

@@ -11,13 +11,15 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from opentelemetry.trace import NoOpTracer
 
 from serve_app.telemetry.exposition import snapshot
+from serve_app.telemetry.histograms import HistogramProducer
 from serve_app.telemetry.metrics import metrics
 from serve_app.telemetry.spans import spans
 
 
 class Recorded:
     def __init__(self):
-        self.exporter, self.reader = InMemorySpanExporter(), InMemoryMetricReader()
+        self.exporter = InMemorySpanExporter()
+        self.reader = InMemoryMetricReader(metric_producers=[HistogramProducer(metrics.histograms)])
 
     def spans(self, name="firstword.utterance"):
         return [span for span in self.exporter.get_finished_spans() if span.name == name]

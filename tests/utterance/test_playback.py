@@ -7,9 +7,10 @@ import pytest
 
 from firstword.v1 import speech_pb2 as pb
 from serve_app.config import Settings
+from serve_app.models.base import DecoderShape
 from serve_app.stages.scheduler import SCHEDULERS, Pace
 from serve_app.telemetry.exposition import snapshot
-from serve_app.utterance.playback import Pacing
+from serve_app.utterance.playback import Playback
 from tests.support.fakes import heard, until
 from tests.support.hearing import hear
 from tests.support.rig import NEVER_IDLE, echo_cluster
@@ -37,7 +38,7 @@ def make_single_frames(rig):
 
 @pytest.mark.parametrize(("steps", "counts"), [((), {1, 2, 3, 4, 5}), ((1, 2, 4, 8), {1, 2, 4})])
 async def test_single_frames_are_gathered_for_a_listener_who_is_ahead(steps, counts):
-    async with echo_cluster(card={"decoder_step_frames": steps}) as rig:
+    async with echo_cluster(card={"decoder": DecoderShape(step_frames=steps)}) as rig:
         make_single_frames(rig)
         result = await hear(rig, TEXT)
     sizes = [len(item.frames) for item in rig.decoder.opened[0].inputs]
@@ -49,7 +50,7 @@ async def test_single_frames_are_gathered_to_the_safe_size_but_never_wait_for_te
     async with echo_cluster(breaker={"safe_step_ms": 700}, text=NEVER_IDLE) as rig:
         make_single_frames(rig)
         utterance = await rig.router.open(pb.Options())
-        utterance.story.num_underruns = 3
+        utterance._playback.num_underruns = 3
         utterance.push_text("x" * 15 + " ")
         made = []
         rig.decoder.before_step = lambda batch: made.append(time.monotonic())
@@ -60,21 +61,24 @@ async def test_single_frames_are_gathered_to_the_safe_size_but_never_wait_for_te
 
 
 def test_jitter_takes_from_the_lead_that_is_counted_on():
-    steady, shaky = Pacing(Settings(), False), Pacing(Settings(), False)
+    steady, shaky = Playback(Settings(), False), Playback(Settings(), False)
     for now in range(30):
-        for pacing, noise_s in ((steady, 0), (shaky, 0.1 * (now % 2))):
-            pacing.report(2 - noise_s, now)
-            pacing.sent(1, now)
+        for playback, noise_s in ((steady, 0), (shaky, 0.1 * (now % 2))):
+            playback.sent(2 * (not now), now)
+            playback.report(2 - noise_s, now)
+            playback.sent(1, now)
     assert steady.lead_s(30) == pytest.approx(2)
     assert shaky.lead_s(30) == pytest.approx(1.9 - 0.2, abs=0.01)
 
 
 def test_short_memory_keeps_steps_short():
     ready = [("far ahead", Pace(0.08, deadline=9, num_frames=200))]
-    sizes = [SCHEDULERS["decoder"].plan(ready, 1, 0, is_lean=lean) for lean in (False, True)]
+    sizes = [
+        SCHEDULERS["decoder"].plan(ready, 1, 0, is_short_of_memory=lean) for lean in (False, True)
+    ]
     assert sizes == [{"far ahead": 12}, {"far ahead": 4}]
     ready[0][1].max_packet_s = 0.2
-    assert SCHEDULERS["decoder"].plan(ready, 1, 0, is_lean=True) == {"far ahead": 2}
+    assert SCHEDULERS["decoder"].plan(ready, 1, 0, is_short_of_memory=True) == {"far ahead": 2}
 
 
 async def test_three_failures_fix_an_open_segment_at_the_safe_size():
@@ -85,7 +89,7 @@ async def test_three_failures_fix_an_open_segment_at_the_safe_size():
         async for event in utterance.events():
             sizes.append(round(event.audio.duration_ms))
             if len(sizes) == 12:
-                utterance.story.num_underruns = 3
+                utterance._playback.num_underruns = 3
     assert max(sizes[:12]) > 300 == max(sizes[-20:])
 
 

@@ -7,9 +7,13 @@ import pytest
 
 from firstword import FirstwordError
 from firstword.v1 import speech_pb2 as pb
+from firstword.v1.journal_pb2 import Cut
 from serve_app.config import Settings
 from serve_app.routing.options import resolve
-from serve_app.utterance.text_queue import Script
+from serve_app.text.chunker import Chunker
+from serve_app.text.chunks import ChunkPolicy
+from serve_app.utterance.journal import Journal
+from serve_app.utterance.text_queue import TextQueue
 from tests.support.fakes import CARD, heard, until
 from tests.support.hearing import hear
 from tests.support.rig import NEVER_IDLE, echo_cluster
@@ -126,15 +130,18 @@ async def test_fast_speech_counts_for_more_at_admission():
 
 def test_a_document_is_chunked_in_constant_memory():
     sentence = "Item **12** of the list is just where it was, on the shelf by the door. "
-    script = Script(resolve(pb.Options(), {"echo": CARD}, Settings().styles), Settings().text)
-    script.add_text(sentence * 700)
-    script.add_flush(0)
+    request = resolve(pb.Options(), {"echo": CARD}, Settings().styles)
+    journal, chunker = Journal(CARD, request.options), Chunker(ChunkPolicy(), segment_s=30)
+    queue = TextQueue(request, Settings().text, chunker, journal, 0)
+    queue.add(sentence * 700, 0)
+    queue.cut(Cut.REASON_FINALIZE)
     held, last_words = [], []
     tracemalloc.start()
-    while (head := script.head()) or script.is_behind:
-        if head and head.is_closed:
-            last_words.append(head.chunks[-1].text)
-            script.pop()
+    while queue.head or queue.is_behind:
+        queue.advance(0)
+        if queue.head and queue.head.is_closed:
+            last_words.append(queue.head.chunks[-1].text)
+            queue.pop(0)
             held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert len(last_words) > 100 and set(last_words) == {"door. "}

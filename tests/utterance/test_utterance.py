@@ -10,7 +10,7 @@ import pytest
 from firstword import AsyncClient
 from firstword.v1 import speech_pb2 as pb
 from firstword.v1.speech_pb2_grpc import SpeechServiceStub
-from serve_app.utterance import utterance
+from serve_app.utterance import text_queue
 from tests.support.fakes import HOP, POISON, heard, until
 from tests.support.rig import NEVER_IDLE, echo_cluster
 
@@ -83,7 +83,7 @@ async def test_the_idle_timer_closes_a_segment_and_later_text_opens_the_next():
 
 
 async def test_text_followed_by_finalize_reaches_the_model_whole(monkeypatch):
-    monkeypatch.setattr(utterance, "WHOLE_TEXT_WAIT_S", 30)
+    monkeypatch.setattr(text_queue, "WHOLE_TEXT_WAIT_S", 30)
     async with echo_cluster() as rig:
         await call(rig, START, {"text": "All of it. At once."}, FINALIZE)
     assert [item.end for item in rig.lm.opened[0].inputs] == [True]
@@ -91,7 +91,7 @@ async def test_text_followed_by_finalize_reaches_the_model_whole(monkeypatch):
 
 @pytest.mark.parametrize("text", ["Hi, ", "你好，", "Several words at once, and "])
 async def test_text_that_is_said_to_be_whole_waits_for_its_finalize(text, monkeypatch):
-    monkeypatch.setattr(utterance, "WHOLE_TEXT_WAIT_S", 0)
+    monkeypatch.setattr(text_queue, "WHOLE_TEXT_WAIT_S", 0)
     async with echo_cluster(card={"scripts": ()}, text=NEVER_IDLE) as rig:
         speech = await rig.router.open(pb.Options(text_arrival=pb.TEXT_ARRIVAL_WHOLE))
         for piece in (text, "more ", "to come."):
@@ -104,12 +104,12 @@ async def test_text_that_is_said_to_be_whole_waits_for_its_finalize(text, monkey
 
 
 async def test_live_text_waits_for_nothing_and_whole_text_for_its_end(monkeypatch):
-    monkeypatch.setattr(utterance, "WHOLE_TEXT_WAIT_S", 3600)
+    monkeypatch.setattr(text_queue, "WHOLE_TEXT_WAIT_S", 3600)
     async with echo_cluster(text=NEVER_IDLE) as rig, AsyncClient(rig.address) as client:
         async with client.stream(text_arrival="live") as speech, asyncio.timeout(30):
             speech.send("Several words at once, and ")
             assert await anext(aiter(speech))
-        monkeypatch.setattr(utterance, "WHOLE_TEXT_WAIT_S", 0)
+        monkeypatch.setattr(text_queue, "WHOLE_TEXT_WAIT_S", 0)
         await client.speak(["A list is ", "all there, ", "so it is whole."]).read()
     assert [item.end for item in rig.lm.opened[1].inputs] == [True]
 
@@ -258,5 +258,5 @@ async def test_a_long_run_of_marks_is_read_in_turns_with_other_work():
         speech = await rig.router.open(pb.Options())
         speech.push_text("! " * 20_000 + "Found.")
         speech.finalize()
-        assert speech._script.is_behind
+        assert speech._text.is_behind
         assert transcript([event async for event in speech.events()]) == "Found."

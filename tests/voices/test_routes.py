@@ -11,6 +11,7 @@ from firstword import FirstwordError
 from serve_app.access.keys import Key, digest, write_keys
 from serve_app.cli.commands.voices import voices
 from serve_app.cli.http import call
+from serve_app.models.base import VoiceNeeds
 from serve_app.voices.clip import MAX_BYTES
 from serve_app.voices.store import VoiceStore
 from tests.support.fakes import heard
@@ -18,7 +19,7 @@ from tests.support.qwen3_clips import encode, voiced
 from tests.support.rig import echo_cluster
 
 CLIP = encode(voiced(1.5))
-CLONES = {"clones_voices": True}
+CLONES = {"voice_needs": VoiceNeeds(clones=True)}
 
 
 @pytest.fixture

@@ -10,10 +10,9 @@ from typing import Any
 
 from firstword.v1 import speech_pb2 as pb
 from serve_app.api.cartesia.messages import Generation, Piece, cartesia_error, word_timestamps
-from serve_app.api.http.refusals import as_request_error
 from serve_app.api.http.socket import Socket
 from serve_app.api.http.speech_response import EMPTY_TURN_S
-from serve_app.errors import RequestError, invalid
+from serve_app.errors import RequestError, as_request_error, invalid
 from serve_app.utterance.utterance import Utterance
 
 _MAX_EARLY_PIECES = 10_000
@@ -44,16 +43,13 @@ class Context:
 
     def push(self, piece: Piece) -> None:
         self.expects_more &= piece.continues
-        try:
-            if self._utterance:
-                self._apply(piece, self._utterance)
-            elif self._chars_left < 0 or len(self._early) >= _MAX_EARLY_PIECES:
-                raise invalid("too much text came at once")
-            else:
-                self._early.append(piece)
-                self._chars_left -= len(piece.transcript)
-        except RequestError as error:
-            self.fail(error)
+        if self._utterance:
+            self._apply(piece, self._utterance)
+        elif self._chars_left < 0 or len(self._early) >= _MAX_EARLY_PIECES:
+            self.fail(invalid("too much text came at once"))
+        else:
+            self._early.append(piece)
+            self._chars_left -= len(piece.transcript)
 
     def fail(self, error: RequestError) -> None:
         self._error = self._error or error

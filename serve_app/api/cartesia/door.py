@@ -13,11 +13,11 @@ from serve_app.api.cartesia.context import Context, send_failure
 from serve_app.api.cartesia.messages import Generation, Piece, cartesia_error
 from serve_app.api.http.aliases import translate
 from serve_app.api.http.messages import authenticate, parse, read_body, read_json
-from serve_app.api.http.refusals import as_request_error, refusal
+from serve_app.api.http.refusals import refusal
 from serve_app.api.http.socket import Socket
 from serve_app.api.http.speech_response import Body, SpeechResponse
 from serve_app.audio.pcm import Coding, wav_header
-from serve_app.errors import RequestError, invalid, overloaded
+from serve_app.errors import RequestError, as_request_error, invalid, overloaded
 from serve_app.routing.router import Router
 from serve_app.utterance.utterance import Utterance
 
@@ -49,7 +49,7 @@ def cartesia_routes(router: Router) -> APIRouter:
 async def _admit(router: Router, connection: HTTPConnection, asked: Generation) -> Utterance:
     key, options = authenticate(router, connection), asked.options()  # Again: it may be revoked.
     await translate(router, key, options)
-    return await router.open_utterance(options, key, connection.headers)
+    return await router.open(options, key, connection.headers)
 
 
 async def _open_whole(router: Router, request: Request) -> tuple[Utterance, str, Body]:

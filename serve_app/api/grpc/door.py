@@ -13,9 +13,8 @@ from google.protobuf.message import DecodeError, Message
 from firstword.v1 import speech_pb2 as pb
 from serve_app.access.keys import Key
 from serve_app.api.requests import apply_request
-from serve_app.errors import RequestError, Status, invalid, report_bug
-from serve_app.routing.phrases import Recital
-from serve_app.routing.router import Router, WholeText
+from serve_app.errors import RequestError, Status, as_request_error, invalid, report_bug
+from serve_app.routing.router import Router
 from serve_app.telemetry.metrics import metrics
 from serve_app.timers import QuietTimer
 from serve_app.utterance.utterance import Utterance
@@ -50,62 +49,48 @@ class SpeechService:
 
     async def _synthesize(self, request_iterator: Any, context: Any) -> None:
         async with _errors_as_status(context):
-            key = self._authenticate(context)
+            headers, key = self._authenticate(context)
             request = await self._read_first(pb.SynthesizeRequest, context)
             request.options.text_arrival = pb.TEXT_ARRIVAL_WHOLE
 
             async def whole_text() -> str:
                 return request.text
 
-            async with self._open(request.options, key, whole_text, context) as speech:
-                if isinstance(speech, Utterance):
-                    speech.push_text(request.text)
-                    speech.finalize()
-                await self._write_events(speech, context)
+            utterance = await self._router.open(request.options, key, headers, whole_text)
+            with closing(utterance):
+                utterance.push_text(request.text)
+                utterance.finalize()
+                await self._write_events(utterance, context)
 
     async def _stream(self, request_iterator: Any, context: Any) -> None:
         async with _errors_as_status(context):
-            key = self._authenticate(context)
+            headers, key = self._authenticate(context)
             first = await self._read_first(pb.StreamRequest, context)
             if not first.HasField("start"):
                 raise invalid("the first message must be start")
-            whole_text = partial(self._read_whole_text, context)
-            async with self._open(first.start, key, whole_text, context) as speech:
-                reader = None
-                if isinstance(speech, Utterance):
-                    reader = asyncio.create_task(_read_requests(context, speech))
-                try:
-                    await self._write_events(speech, context)
-                finally:
-                    if reader:
-                        reader.cancel()
+            read_ahead: list[pb.StreamRequest] = []
+            whole_text = partial(self._read_whole_text, context, read_ahead)
+            utterance = await self._router.open(first.start, key, headers, whole_text)
+            reader = asyncio.create_task(_read_requests(context, utterance, read_ahead))
+            try:
+                await self._write_events(utterance, context)
+            finally:
+                reader.cancel()
+                utterance.close()
 
     async def _list_voices(self, request_iterator: Any, context: Any) -> pb.ListVoicesResponse:
         async with _errors_as_status(context):
-            key = self._authenticate(context)
+            _, key = self._authenticate(context)
             await self._read_first(pb.ListVoicesRequest, context)
             voices = await self._router.voices(key)
         return pb.ListVoicesResponse(voices=voices)
 
-    @asynccontextmanager
-    async def _open(
-        self, options: pb.Options, key: Key | None, whole_text: WholeText, context: Any
-    ) -> AsyncIterator[Utterance | Recital]:
+    def _authenticate(self, context: Any) -> tuple[dict[str, str], Key | None]:
         headers = dict(context.invocation_metadata())
-        with closing(await self._router.open(options, key, whole_text, headers)) as speech:
-            try:
-                yield speech
-            except RequestError as error:
-                if isinstance(speech, Utterance):
-                    speech.fail(error)  # Or it would be told as cancelled.
-                raise
+        return headers, self._router.authenticate(headers.get("authorization", ""))
 
-    def _authenticate(self, context: Any) -> Key | None:
-        headers = dict(context.invocation_metadata())
-        return self._router.authenticate(headers.get("authorization", ""))
-
-    async def _read_whole_text(self, context: Any) -> str | None:
-        """None unless it is finalized soon: the refusal is waiting."""
+    async def _read_whole_text(self, context: Any, read: list[pb.StreamRequest]) -> str | None:
+        """None unless it is finalized soon: the refusal is waiting. `read` gets it as requests."""
         limits, text = self._router.settings.text, ""
         with suppress(TimeoutError):
             async with asyncio.timeout(limits.idle_ms / 1000):
@@ -114,6 +99,7 @@ class SpeechService:
                     is_plain = request.WhichOneof("kind") in ("text", "playback")
                     if not is_plain or len(text) > limits.max_chars:
                         return None
+                read += [pb.StreamRequest(text=text), pb.StreamRequest(finalize=pb.Finalize())]
                 return text
         return None
 
@@ -126,7 +112,7 @@ class SpeechService:
             raise RequestError(Status.DEADLINE_EXCEEDED, "no first message came") from None
         return _parse(kind, data if isinstance(data, bytes) else b"")
 
-    async def _write_events(self, speech: Utterance | Recital, context: Any) -> None:
+    async def _write_events(self, utterance: Utterance, context: Any) -> None:
         try:
             async with asyncio.timeout(None) as cut_off:
                 # One timer for the call: a timeout around each write costs a twentieth of a packet.
@@ -136,7 +122,7 @@ class SpeechService:
 
                 stuck, is_writing = QuietTimer(self._router.settings.stream.timeout_s, check), False
                 try:
-                    async for event in speech.events():
+                    async for event in utterance.events():
                         is_writing = True
                         stuck.touch()
                         await context.write(event)
@@ -144,7 +130,9 @@ class SpeechService:
                 finally:
                     stuck.cancel()
         except TimeoutError:
-            raise RequestError(Status.DEADLINE_EXCEEDED, "the audio was not read") from None
+            error = RequestError(Status.DEADLINE_EXCEEDED, "the audio was not read")
+            utterance.fail(error)  # Or it would be told as cancelled.
+            raise error from None
 
 
 def _serializer(
@@ -165,12 +153,17 @@ async def _read(context: Any) -> pb.StreamRequest | None:
     return _parse(pb.StreamRequest, data) if isinstance(data, bytes) else None
 
 
-async def _read_requests(context: Any, utterance: Utterance) -> None:
+async def _read_requests(
+    context: Any, utterance: Utterance, read_ahead: list[pb.StreamRequest]
+) -> None:
     try:
+        for early in read_ahead:
+            apply_request(early, utterance)
         while request := await _read(context):
             apply_request(request, utterance)
             if request.HasField("cancel"):
                 return
+        await asyncio.sleep(0)  # A cancelled call ends its requests too, just before it tells us.
         utterance.finalize()
     except RequestError as error:
         utterance.fail(error)
@@ -186,7 +179,7 @@ async def _errors_as_status(context: Any) -> AsyncIterator[None]:
         return  # A write to a client that has gone.
     except Exception as error:
         # gRPC would send and log the exception's own message, which may hold a user's text.
-        failure = error if isinstance(error, RequestError) else report_bug(error, "the router")
+        failure = as_request_error(error)
         wait_ms = math.ceil(1000 * (failure.retry_after_s or 0))
         trailers = (("grpc-retry-pushback-ms", str(wait_ms)),) if wait_ms else ()
         await context.abort(grpc.StatusCode[failure.status], failure.message, trailers)

@@ -1,5 +1,7 @@
 """The gRPC port: its limits and TLS, and the health and reflection services."""
 
+import asyncio
+
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
@@ -17,6 +19,7 @@ class GrpcServer:
         self._router = router
         self._health = health.aio.HealthServicer()
         self._is_serving: bool | None = None
+        self._renewing: asyncio.Task[None] | None = None
         limits = router.settings.limits
         age_ms = round(1000 * limits.connection_age_s) if limits.connection_age_s else _NEVER_MS
         self._server = grpc.aio.server(
@@ -40,13 +43,20 @@ class GrpcServer:
         reflection.enable_server_reflection(names, self._server)
         await self.refresh_health()
         if certificate := watch_certificate(self._router.settings.tls):
+            self._renewing = asyncio.create_task(certificate.follow())
             credentials = grpc.dynamic_ssl_server_credentials(
-                certificate.get().for_grpc, lambda: certificate.get().for_grpc
+                certificate.value.for_grpc, lambda: certificate.value.for_grpc
             )
             self._server.add_secure_port(join_address(host, port), credentials)
         else:
             self._server.add_insecure_port(join_address(host, port))
         await self._server.start()
+
+    async def follow_health(self) -> None:
+        router = self._router
+        while True:
+            await router.pool.changes.until(lambda: router.is_ready != self._is_serving)
+            await self.refresh_health()
 
     async def refresh_health(self) -> None:
         if self._is_serving == self._router.is_ready:
@@ -58,7 +68,9 @@ class GrpcServer:
                 name, response.SERVING if self._is_serving else response.NOT_SERVING
             )
 
-    async def stop(self) -> None:
+    async def stop(self, grace_s: float) -> None:
         """Sends clients elsewhere for new calls, and lets open utterances finish."""
+        if self._renewing:
+            self._renewing.cancel()
         await self.refresh_health()
-        await self._server.stop(self._router.settings.stream.drain_s)
+        await self._server.stop(grace_s)

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
 from firstword.v1 import speech_pb2 as pb
-from serve_app.access.keys import Key
+from serve_app.access.keys import Key, owner_of
 from serve_app.routing.options import match_name
-from serve_app.routing.router import Router, owner_of
+from serve_app.routing.router import Router
 
 
 async def translate(router: Router, key: Key | None, options: pb.Options) -> None:
@@ -35,6 +35,6 @@ def _target(name: str, aliases: Mapping[str, str]) -> str:
 
 
 async def _is_registered(router: Router, key: Key | None, name: str) -> bool:
-    if not any(card.clones_voices for card in router.releases.primaries().values()):
+    if not any(card.voice_needs.clones for card in router.releases.primaries().values()):
         return False
     return name.lower() in await asyncio.to_thread(router.voice_store.names, owner_of(key))

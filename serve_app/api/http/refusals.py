@@ -6,7 +6,7 @@ from typing import Any
 
 from fastapi.responses import JSONResponse
 
-from serve_app.errors import RequestError, Status, report_bug
+from serve_app.errors import RequestError, Status
 
 _HTTP_STATUS = {
     Status.INVALID_ARGUMENT: 400,
@@ -24,11 +24,6 @@ Explain = Callable[[RequestError], dict[str, Any]]
 
 def http_status(error: RequestError) -> int:
     return _HTTP_STATUS.get(error.status, 500)
-
-
-def as_request_error(error: Exception) -> RequestError:
-    """Any other exception's message may hold a user's text."""
-    return error if isinstance(error, RequestError) else report_bug(error, "the router")
 
 
 def openai_error(error: RequestError) -> dict[str, Any]:

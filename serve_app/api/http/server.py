@@ -1,4 +1,8 @@
-"""The HTTP port. uvicorn speaks the protocol; accepting is ours, since it has no limits there."""
+"""The HTTP port. uvicorn speaks the protocol, and accepting is ours.
+
+Its own loop cannot bound connections, which it counts only once a request has come, and takes one
+certificate for good.
+"""
 
 import asyncio
 import contextlib
@@ -75,7 +79,9 @@ class HttpServer:
     def start(self, host: str, port: int) -> None:
         self._listener = listen(host, port, shared=True)
         self._listener.setblocking(False)
-        self._accepting = asyncio.create_task(self._accept())
+        self._jobs = [asyncio.create_task(self._accept())]
+        if self._certificate:
+            self._jobs.append(asyncio.create_task(self._certificate.follow()))
 
     def retire(self) -> None:
         """Each connection closes once its present response, or its open turns, have ended."""
@@ -86,8 +92,9 @@ class HttpServer:
                 connection.shutdown()
 
     async def stop_listening(self) -> None:
-        self._accepting.cancel()
-        await asyncio.wait([self._accepting])
+        for job in self._jobs:
+            job.cancel()
+        await asyncio.wait(self._jobs)
         self._listener.close()
 
     async def stop(self, grace_s: float) -> None:
@@ -117,7 +124,7 @@ class HttpServer:
 
     async def _greet(self, peer: socket.socket) -> None:
         limit_s = self._limits.handshake_s
-        context = self._certificate.get().for_http if self._certificate else None
+        context = self._certificate.value.for_http if self._certificate else None
         with contextlib.suppress(OSError):  # A failed handshake closes its socket.
             _tune(peer, self._limits.idle_connection_s)
             await asyncio.get_running_loop().connect_accepted_socket(

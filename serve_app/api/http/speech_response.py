@@ -9,8 +9,8 @@ from fastapi import Response
 from starlette.types import Message, Receive, Scope, Send
 
 from firstword.v1 import speech_pb2 as pb
-from serve_app.api.http.refusals import Explain, as_request_error, refusal
-from serve_app.errors import RequestError, Status
+from serve_app.api.http.refusals import Explain, refusal
+from serve_app.errors import RequestError, Status, as_request_error
 from serve_app.utterance.utterance import Utterance
 
 # Voice agents send a sentence at a time, and take an answer with no audio for a failure.
@@ -67,7 +67,7 @@ class SpeechResponse(Response):
                 self._has_started = True
                 headers = [
                     (b"content-type", body.media_type.encode()),
-                    (b"x-request-id", utterance.story.request_id.encode()),
+                    (b"x-request-id", utterance.call.id.encode()),
                     (b"cache-control", b"no-store"),
                     (b"x-accel-buffering", b"no"),  # Or nginx would collect the stream.
                 ]

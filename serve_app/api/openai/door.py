@@ -102,7 +102,7 @@ async def _open(router: Router, request: Request) -> tuple[Utterance, str, Body]
     # As with OpenAI's own models, one that takes no instruction speaks without it.
     if asked.instructions in router.settings.styles or (card and card.takes_instruction):
         options.style = asked.instructions
-    utterance = await router.open_utterance(options, key, request.headers)
+    utterance = await router.open(options, key, request.headers)
     if asked.stream_format == "audio":
         return utterance, asked.input, Body(media_type, lambda event: event.audio.data)
     render = partial(_as_sse, len(asked.input))

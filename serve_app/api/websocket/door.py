@@ -9,10 +9,10 @@ from google.protobuf import json_format
 
 from firstword.v1 import speech_pb2 as pb
 from serve_app.api.http.messages import authenticate, read_json
-from serve_app.api.http.refusals import as_request_error, http_status
+from serve_app.api.http.refusals import http_status
 from serve_app.api.http.socket import Socket
 from serve_app.api.requests import apply_request
-from serve_app.errors import RequestError, invalid
+from serve_app.errors import RequestError, as_request_error, invalid
 from serve_app.routing.router import Router
 from serve_app.utterance.utterance import Utterance
 
@@ -50,7 +50,7 @@ class _Conversation:
             if self._turn:
                 await self._turn
             key, headers = authenticate(self._router, self._websocket), self._websocket.headers
-            speech = self._speech = await self._router.open_utterance(request.start, key, headers)
+            speech = self._speech = await self._router.open(request.start, key, headers)
             self._turn, self._is_over = self._socket.start_turn(self._speak(speech)), False
             self._turn.add_done_callback(lambda _: speech.close())
         elif not self._turn:
@@ -70,9 +70,9 @@ class _Conversation:
                     await self._send(event)
                 elif data := event.audio.data:
                     await self._socket.send(data)
-                    if not is_timed and speech.story.first_packet:
+                    if not is_timed and speech.first_packet:
                         is_timed = True
-                        await self._send(pb.Event(first_packet=speech.story.first_packet))
+                        await self._send(pb.Event(first_packet=speech.first_packet))
         except Exception as error:
             await self._fail(as_request_error(error))
 

@@ -112,7 +112,7 @@ def _ask_local(server: Server, settings: Settings) -> list[pb.Voice]:
 
 def _read(settings: Settings) -> list[pb.Voice]:
     from serve_app.models.catalog import open_models
-    from serve_app.routing.router import list_voices
+    from serve_app.routing.options import list_voices
 
     cards = [model.card for model in open_models(settings.models) if not model.canary]
     return [voice for card in cards for voice in list_voices(card)]

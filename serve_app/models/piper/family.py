@@ -4,11 +4,12 @@ import re
 from pathlib import Path
 from typing import Any
 
-from serve_app.models.base import Engine, EngineOptions, ModelCard
+from serve_app.models.base import DecoderShape, Engine, EngineOptions, ModelCard, TextMode
 from serve_app.models.files import fetch, read_json, reading
 from serve_app.models.piper.voice import config_path, speaker_ids
 from serve_app.text.chunks import ChunkPolicy
 
+FILES, EXAMPLE = "a Piper .onnx file", "en_US-ljspeech-medium"
 REPO = "rhasspy/piper-voices"
 _NAME = re.compile(
     rf"(?:{REPO}[/:])?(?P<name>(?P<locale>(?P<language>[a-z]{{2,3}})_[A-Z]{{2}})"
@@ -46,9 +47,9 @@ def read_card(path: Path) -> ModelCard:
             frame_bytes=4 * graph.frame_width,
             voices=dict.fromkeys(speaker_ids(path), language),
             languages=(language,),
-            chunking=_CHUNKING,
+            text_mode=TextMode(chunking=_CHUNKING),
+            decoder=DecoderShape(context_frames=graph.replay_frames),
             marks_words=True,
-            decoder_context_frames=graph.replay_frames,
         )
 
 

@@ -6,15 +6,22 @@ from pathlib import Path
 from typing import Any
 
 from serve_app.errors import SetupError
-from serve_app.models.base import Engine, EngineOptions, ModelCard
-from serve_app.models.files import fetch, read_json, reading
+from serve_app.models.base import (
+    DecoderShape,
+    Engine,
+    EngineOptions,
+    Feed,
+    ModelCard,
+    TextMode,
+    VoiceNeeds,
+)
+from serve_app.models.files import check_safetensors, fetch, read_json, reading
 from serve_app.models.qwen3 import config as files
 from serve_app.models.qwen3.config import load_codec_config, load_config
 from serve_app.models.qwen3.voices import SCRIPTS, language_tags, voice_languages
 from serve_app.models.runtime.caches import use_compile_caches
-from serve_app.models.runtime.header import read_header
-from serve_app.text.chunks import ChunkPolicy
 
+FILES, EXAMPLE = "a Qwen3-TTS folder with a config.json", "Qwen/Qwen3-TTS-12Hz-0.6B-CustomVoice"
 _HUB_NAME = re.compile(r"[\w][\w.-]*/[\w.-]+")
 
 
@@ -42,20 +49,19 @@ def read_card(path: Path) -> ModelCard:
         frame_bytes=files.FRAME_DTYPE.itemsize * config.talker_config.num_code_groups,
         voices=voice_languages(config.talker_config),
         languages=language_tags(config.talker_config),
-        chunking=ChunkPolicy(),  # Word by word: the talker keeps its own context.
+        text_mode=TextMode(Feed.WHOLE_IF_THERE),  # Word by word: the talker keeps its own context.
+        decoder=DecoderShape(step_frames=files.CODEC_STEP_FRAMES),
+        voice_needs=VoiceNeeds(clones=config.clones_voices),
         scripts=SCRIPTS,
         takes_instruction=config.takes_instruction,
-        prefers_whole_text=True,
-        clones_voices=config.clones_voices,
         can_use_gpu=True,
         lm_reads_frames=True,
-        decoder_step_frames=files.CODEC_STEP_FRAMES,
     )
 
 
 def check(path: Path) -> None:
-    read_header(path / files.WEIGHTS)
-    read_header(path / files.CODEC_WEIGHTS)
+    check_safetensors(path / files.WEIGHTS)
+    check_safetensors(path / files.CODEC_WEIGHTS)
     files.load_sampling(path)
     read_json(path / files.VOCABULARY)
     with reading(path / files.MERGES):

@@ -7,10 +7,8 @@ import torch
 from torch import Tensor
 
 from serve_app.errors import SetupError
+from serve_app.models.files import reading
 from serve_app.models.runtime.device import has_bfloat16
-from serve_app.models.runtime.header import read_header
-
-_DTYPES = {"F32": torch.float32, "BF16": torch.bfloat16, "F16": torch.float16}
 
 
 class Weights:
@@ -35,16 +33,10 @@ class Weights:
     @classmethod
     def load(cls, path: Path, device: torch.device, dtype: str) -> "Weights":
         """Maps the file, so a tensor that nobody takes is never read."""
-        header = read_header(path)
-        data = torch.from_file(str(path), size=path.stat().st_size, dtype=torch.uint8)
-        tensors = {}
-        for name, entry in header.items():
-            start, stop = entry["data_offsets"]
-            stored = _DTYPES.get(entry["dtype"], torch.uint8)
-            raw = data[start:stop].clone() if start % stored.itemsize else data[start:stop]
-            is_float = stored.is_floating_point
-            tensors[name] = raw.view(stored).view(entry["shape"]) if is_float else raw
-        return cls(tensors, device, dtype, str(path))
+        from safetensors.torch import load_file  # The GPU check runs with torch alone.
+
+        with reading(path):
+            return cls(load_file(path), device, dtype, str(path))
 
     def in_dtype(self, dtype: str, device: torch.device | None = None) -> "Weights":
         """The same tensors, with an account of their own."""

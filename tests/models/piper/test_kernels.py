@@ -14,7 +14,7 @@ from serve_app.models.piper.native import library
 from serve_app.models.piper.native.machine import Machine
 from serve_app.models.piper.native.program import Conv, Program
 from serve_app.models.piper.ort.part import Part
-from serve_app.utterance.journal import Journal
+from serve_app.utterance.journal import SegmentJournal
 from tests.support.downloads import high_piper_voice, piper_voice
 from tests.support.engines import run, snr_db
 from tests.support.piper import SPEC, TEXT, WHOLE, chunks_of, load, piper_tts, speak
@@ -41,7 +41,7 @@ def high_engines():
 @pytest.fixture(scope="module")
 def text():
     return chunks_of(
-        "Well, the train was late again. Yes.", family.read_card(piper_voice()).chunking
+        "Well, the train was late again. Yes.", family.read_card(piper_voice()).text_mode.chunking
     )
 
 
@@ -95,7 +95,7 @@ def test_a_failover_of_either_stage_gives_the_very_same_samples(request, loaded,
     frames, hop = frames[:56], card.samples_per_frame
     samples = run(decoder, NOISY, [Input((), frames.tobytes(), True)])
     for count in (1, 16, 29, 38, 55):
-        journal = Journal(card)
+        journal = SegmentJournal(card)
         journal.add_frames(frames.tobytes(), is_last=True)
         journal.num_samples = count * hop
         resume, messages = journal.for_decoder()
@@ -116,7 +116,7 @@ def test_every_instruction_set_of_this_cpu_and_any_number_of_threads_give_the_sa
 def test_neon_gives_the_same_samples_under_qemu(need, engines, tmp_path, monkeypatch):
     need("aarch64-linux-gnu-gcc")
     need("qemu-aarch64")
-    text = chunks_of("Hi.", family.read_card(piper_voice()).chunking)
+    text = chunks_of("Hi.", family.read_card(piper_voice()).text_mode.chunking)
     expected, neon = speak(engines, text, NOISY), neon_kernels(tmp_path)
     for machine in (engines[0].encoder.machine, engines[0].chain, engines[1].chain):
         monkeypatch.setattr(machine, "kernels", neon)

@@ -12,7 +12,7 @@ from serve_app.models.piper.native.library import ONNX_RUNTIME
 from serve_app.models.piper.ort import encoder
 from serve_app.models.piper.ort.carry import Carry, Chain
 from serve_app.models.piper.ort.part import Part
-from serve_app.utterance.journal import Journal
+from serve_app.utterance.journal import SegmentJournal
 from tests.support.downloads import piper_voice
 from tests.support.engines import run, snr_db
 from tests.support.piper import SPEC, TEXT, WHOLE, chunks_of, load, piper_tts, speak
@@ -89,7 +89,7 @@ def test_carried_state_forgets_a_stand_in_and_stays_small(narrow_voice, stage):
 
 
 def test_noise_follows_the_seed_and_not_the_step_size(engines):
-    chunks = chunks_of(f"{TEXT} Yes.", family.read_card(piper_voice()).chunking)
+    chunks = chunks_of(f"{TEXT} Yes.", family.read_card(piper_voice()).text_mode.chunking)
     noisy = replace(SPEC, temperature=None, seed=1)
     samples = speak(engines, chunks, noisy)
     assert snr_db(speak(engines, chunks, noisy, 23, 40), samples) > 60
@@ -99,13 +99,13 @@ def test_noise_follows_the_seed_and_not_the_step_size(engines):
 
 def test_both_stages_resume_from_the_journal_at_any_frame(engines):
     card, noisy = family.read_card(piper_voice()), replace(SPEC, temperature=None, seed=1)
-    text = [Input(chunks_of(f"{TEXT} Yes.", card.chunking), end=True)]
+    text = [Input(chunks_of(f"{TEXT} Yes.", card.text_mode.chunking), end=True)]
     frames = run(engines[0], noisy, text)
     samples, hop = run(engines[1], noisy, [Input((), frames.tobytes(), True)]), 256
     for count in (1, 30, 150, len(frames) - 1):
         resumed = run(engines[0], replace(noisy, num_done_frames=count), text, 40)
         np.testing.assert_allclose(resumed, frames[count:], atol=1e-3)
-        journal = Journal(card)
+        journal = SegmentJournal(card)
         journal.add_frames(frames.tobytes(), is_last=True)
         journal.num_samples = count * hop
         resume, messages = journal.for_decoder()

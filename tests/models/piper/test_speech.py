@@ -19,7 +19,7 @@ def engines():
 
 
 def test_chunking_does_not_stretch_the_speech(engines):
-    policy = family.read_card(piper_voice()).chunking
+    policy = family.read_card(piper_voice()).text_mode.chunking
 
     def count_frames(split):
         inputs = ([Input(split(text), end=True)] for text in SENTENCES[:8])

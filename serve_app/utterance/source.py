@@ -1,0 +1,103 @@
+"""Where an utterance's samples come from: a model's two stages (segment.py), or a phrase pack."""
+
+import math
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Sequence
+from typing import Protocol
+
+from firstword.v1.stages_pb2 import StageTiming
+from serve_app.audio.pcm import Samples
+from serve_app.config import STAGES
+from serve_app.errors import RequestError
+from serve_app.text.chunker import Release
+from serve_app.text.chunks import Chunk
+from serve_app.utterance.journal import SegmentJournal
+from serve_app.utterance.messages import Moved, Post, StageOutput
+from serve_app.utterance.request import Request
+from serve_app.utterance.timings import Timings
+
+
+class StageFault(RequestError):
+    """A replica failed an utterance, and no other could carry it on."""
+
+
+class Chunking(Protocol):
+    """See `serve_app.text.chunker.Chunker`."""
+
+    @property
+    def is_skipping(self) -> bool: ...
+
+    def push(self, text: str) -> list[Release]: ...
+
+    def flush(self, may_go_on: bool = False) -> list[Release]: ...
+
+
+class Segment(ABC):
+    """A stretch of text that is spoken in one go, and its samples until they are taken."""
+
+    def __init__(self, request: Request, journal: SegmentJournal) -> None:
+        self._request, self._card, self._journal = request, request.card, journal
+        self._pieces: deque[Samples] = deque()
+        self._num_taken = 0
+        self.is_decoded = False  # No more samples will come.
+        self.is_truncated = False  # The model overran its budget, and was cut off.
+        self.timing = dict.fromkeys(STAGES, StageTiming())  # Of each stage's first output.
+        self.words = Timings(request.card.marks_words) if request.word_timings else None
+
+    @property
+    def has_samples(self) -> bool:
+        return bool(self._pieces)
+
+    @property
+    def decoded_s(self) -> float:
+        """As the listener will hear it."""
+        return self._journal.num_samples / self._card.sample_rate / self._request.speed
+
+    @property
+    def taken_s(self) -> float:
+        """As the model made it."""
+        return self._num_taken / self._card.sample_rate
+
+    def take_samples(self) -> Samples:
+        samples = self._pieces.popleft()
+        self._num_taken += len(samples)
+        return samples
+
+    @abstractmethod
+    def send_text(self, chunks: Sequence[Chunk], is_end: bool) -> None: ...
+
+    def take(self, message: StageOutput | Moved, now: float) -> None:
+        """A message that it has posted. Raises RequestError if the utterance cannot go on."""
+        raise NotImplementedError
+
+    def advance(self, now: float) -> float:
+        """Does what is due. Returns when more will be."""
+        return math.inf
+
+    def report_playback(self, now: float) -> None:  # noqa: B027
+        """The listener's position has been corrected."""
+
+    def close(self) -> None:
+        self._pieces.clear()
+
+    def _add_samples(self, samples: Samples) -> None:
+        self._pieces.append(samples)
+        self._journal.num_samples += len(samples)
+
+
+class Source(Protocol):
+    @property
+    def chunker(self) -> Chunking:
+        """Cuts the text as this source needs it."""
+
+    @property
+    def num_faults(self) -> int: ...
+
+    def open(self, journal: SegmentJournal, post: Post, now: float) -> Segment: ...
+
+    def set_speaking(self, is_speaking: bool) -> None:
+        """Whether there is text to speak. A replica has room for more of those that have none."""
+
+    def close(self, unheard_s: float) -> None:
+        """The listener has that much left to hear."""
