@@ -3,8 +3,11 @@
 import re
 import subprocess
 import sys
+import tomllib
 
+import pytest
 import yaml
+from packaging.requirements import Requirement
 
 from tests.support.reference import ROOT
 
@@ -46,4 +49,14 @@ def test_the_chart_names_the_ray_and_the_release_that_the_image_has():
     chart = yaml.safe_load((ROOT / "helm/firstword/Chart.yaml").read_text())
     service = (ROOT / "helm/firstword/templates/rayservice.yaml").read_text()
     assert f'version = "{chart["appVersion"]}"' in project
-    assert "ray[serve]=={}".format(*re.findall(r'rayVersion: "(.+)"', service)) in project
+    pins = (ROOT / "requirements/base.txt").read_text().split()
+    assert "ray=={}".format(*re.findall(r'rayVersion: "(.+)"', service)) in pins
+
+
+@pytest.mark.parametrize("name", ["base", "test"])
+def test_the_pins_are_inside_the_packages_ranges(name):
+    lines = (ROOT / f"requirements/{name}.txt").read_text().splitlines()
+    pins = dict(line.split(" ;")[0].split("==") for line in lines)
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    for wanted in map(Requirement, project["dependencies"]):
+        assert pins[wanted.name] in wanted.specifier, wanted
