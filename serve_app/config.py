@@ -36,19 +36,19 @@ class Section(BaseModel):
 
 class RouterSettings(Section):
     replicas: int = Field(default=1, ge=1)
-    """Routers on one machine share the public ports."""
+    """The number of routers. Those on one machine share the public ports."""
     ray_resource: str | None = Field(default=None, min_length=1)
-    """A Ray custom resource of which each replica takes 1, to pin routers to some nodes."""
+    """Pins routers to nodes with this Ray custom resource. Each takes 1."""
     lame_duck_s: float = Field(default=0, ge=0)
-    """The time that load balancers need to notice a change. A stopping router fails its probes
-    but takes calls for this long, and a new one is ready for this long before it counts as up."""
+    """Time for load balancers to notice changes. For this long, a stopping router still takes
+    calls, and a ready one does not yet count as up."""
 
 
 class StageSettings(Section):
     min_replicas: int = Field(default=1, ge=1)
     """The replicas that always run."""
     max_replicas: int | None = Field(default=None, ge=1)
-    """Above the minimum, it turns on autoscaling."""
+    """A value above the minimum turns on autoscaling."""
     initial_replicas: int | None = Field(default=None, ge=1)
     """Where autoscaling starts, within its range. Set it for an upgrade under load."""
     cpus: float | None = Field(default=None, gt=0)
@@ -61,18 +61,17 @@ class StageSettings(Section):
     """Open segments per replica. Unset: 1024, or for Qwen3-TTS on a CPU 64. Qwen3-TTS takes fewer
     if its memory is short."""
     dtype: Literal["auto", "float32", "bfloat16"] = "auto"
-    """`auto`, `float32` or `bfloat16`. `auto` is the checkpoint's own if the device has it, and for
-    a decoder on a GPU the fastest that stays above 40 dB. Qwen3-TTS only."""
+    """`auto`, `float32` or `bfloat16`; see [Precision](gpu.md#precision). Qwen3-TTS only."""
     backbone: Literal["vllm", "torch"] = "vllm"
     """What runs an LM's transformer: `vllm`, or `torch` where that is missing. Qwen3-TTS only."""
     kv_cache_mib: float | None = Field(default=None, gt=0)
     """The size of an LM's KV cache. Unset: what its `gpu_share` has left, or up to 4 GiB on a CPU.
     Qwen3-TTS only."""
     max_step_ms: float = Field(default=10, gt=0)
-    """A batch is cut to take about this long, or twice a batch of one if that is longer. A new
-    stream waits for the step under way, but longer steps carry more streams. Qwen3-TTS only."""
+    """The time that a [batch](gpu.md#steps) may take, or twice one stream's time if that is longer.
+    Qwen3-TTS only."""
     ray_resource: str | None = Field(default=None, min_length=1)
-    """A Ray custom resource of which each replica takes 1, to pin the stage to some nodes."""
+    """Pins replicas to nodes with this Ray custom resource. Each takes 1."""
 
     @property
     def most_replicas(self) -> int:
@@ -87,22 +86,23 @@ class StageSettings(Section):
 
 class TextSettings(Section):
     idle_ms: float = Field(default=500, gt=0)
-    """With no text for this long, all that is held is spoken and the segment closes."""
+    """After this long without text, waiting text is spoken and the segment (one generation of the
+    model) ends."""
     segment_s: float = Field(default=30, ge=1, le=30)
     """Limit on a segment's estimated length. It closes at a sentence end past 80% of this, a
     clause end past 100%, or any word past 120%."""
     max_chars: int = Field(default=100_000, ge=1, le=1_000_000)
     """Limit on an utterance's text."""
     first_chunk_words: int | None = Field(default=None, ge=1, le=20)
-    """The words of a segment's first chunk. `null` is the model's own: 3 for Piper, which also
-    waits for 2 more, and 1 for Qwen3-TTS."""
+    """The words needed to start a segment. Unset: 1 for Qwen3-TTS, and 3 for Piper, which waits for
+    2 more."""
     lexicon: dict[Spelling, Spelling] = {}
     """Words or short phrases, each with how to say it: `{SQL: sequel}`."""
 
 
 class StyleSettings(Section):
     instruction: str = Field(default="", max_length=MAX_STYLE_CHARS)
-    """For a model that takes one. The three below are for the others."""
+    """For models that take instructions. Others use the next three keys."""
     speed: float = Field(default=1, ge=0.5, le=2)
     """Multiplies the request's speed, within the same range."""
     temperature: float | None = Field(default=None, ge=0, le=2)
@@ -144,10 +144,10 @@ _ALIASES = {
 
 class AliasSettings(Section):
     models: dict[str, str] = Field(default={}, validate_default=True)
-    """For the OpenAI and Cartesia routes: a name, or a pattern with `*`, and the model that it
-    stands for; `""` is the default model. Laid over `tts-1*`, `gpt-4o-mini-tts*` and `sonic*`."""
+    """Maps names or `*` patterns to models on the OpenAI and Cartesia routes; `""` means the
+    default model. Adds to the built-in aliases."""
     voices: dict[str, str] = Field(default={}, validate_default=True)
-    """The same for voices. Laid over OpenAI's 13 voices and LiveKit's default Cartesia voice."""
+    """The same for voices."""
 
     @field_validator("models", "voices")
     @classmethod
@@ -157,13 +157,13 @@ class AliasSettings(Section):
 
 class StreamSettings(Section):
     window_s: float = Field(default=4, ge=1)
-    """How far the stages may run ahead of the audio that has been written to the client."""
+    """How far the stages may work ahead of the audio sent."""
     max_lead_s: float = Field(default=10, gt=0, le=60)
     """Audio is held back while a client reports more than this in its buffer."""
     timeout_s: float = Field(default=120, gt=0)
     """An utterance with no text sent and no audio read for this long fails."""
     max_head_start_ms: float = Field(default=1000, ge=0, le=1000)
-    """The most that first audio is held on crowded replicas."""
+    """The longest delay of first audio on crowded replicas, to prevent gaps."""
     drain_s: float = Field(default=60, ge=0)
     """How long a stopping replica waits for its open utterances."""
 
@@ -172,9 +172,9 @@ class PacketSettings(Section):
     first_ms: float = Field(default=120, ge=40, le=1000)
     """The first packet's size, if the LM makes that much in a step. Qwen3-TTS's is 80 ms."""
     max_ms: float = Field(default=500, ge=200, le=2000)
-    """Later ones grow to this, as the listener's lead allows."""
+    """Later packets grow to this as the listener's buffer fills."""
     fixed_ms: float | None = Field(default=None, ge=80, le=1000)
-    """One size for every packet, in place of sizes that adapt."""
+    """One fixed size for every packet."""
 
 
 # What each profile changes, from `python -m load_tests.sweep`.
@@ -187,9 +187,9 @@ _PROFILES: dict[str, dict[str, dict[str, float]]] = {
 
 class AdmissionSettings(Section):
     max_rtf: float | None = Field(default=DEFAULT_MAX_RTF, gt=0)
-    """New work past this predicted RTF is refused. `null` turns the limit off."""
+    """New work is refused above this predicted real-time factor. `null` means no limit."""
     hysteresis: float = Field(default=0.1, ge=0, lt=1)
-    """The share by which the limit drops after a refusal."""
+    """The share by which the limit drops from a refusal until the next admission."""
     headroom_replicas: int = Field(default=0, ge=0)
     """Room is kept for losing this many replicas of each stage."""
     batch_share: float = Field(default=0.75, gt=0, le=1)
@@ -200,49 +200,49 @@ class AdmissionSettings(Section):
 
 class BreakerSettings(Section):
     error_rate: float = Field(default=0.01, gt=0, le=1)
-    """A breaker opens above this rate."""
+    """A circuit breaker opens above this error rate."""
     window_s: float = Field(default=30, gt=0)
     """The time over which rates are taken."""
     min_requests: int = Field(default=10, ge=1)
-    """The outcomes that a rate needs."""
+    """The fewest requests for a rate to count."""
     min_errors: int = Field(default=3, ge=1)
-    """The errors that a rate needs."""
+    """The fewest errors for a rate to count."""
     failure_run: int = Field(default=5, ge=1)
-    """It also opens on this many failures in a row."""
+    """This many failures in a row also open it."""
     outage_rate: float = Field(default=0.5, gt=0, le=1)
     """Even the last replicas are cut off above this rate."""
     outage_s: float = Field(default=2, ge=0)
-    """Or when a run of failures has lasted this long."""
+    """They are also cut off after failing continuously for this long."""
     open_s: float = Field(default=5, gt=0)
-    """The wait before probing."""
+    """The wait before trying again."""
     probes: int = Field(default=10, ge=1)
     """The successes that close it."""
     degrade_rate: float = Field(default=0.001, gt=0, le=1)
     """A model is degraded above this rate of faults."""
     degrade_min_errors: int = Field(default=2, ge=1)
-    """The faults that this rate needs."""
+    """The fewest faults that degrade a model."""
     safe_step_ms: float = Field(default=640, gt=0, le=1000)
-    """The audio that a step makes while degraded."""
+    """The packet size while degraded."""
 
 
 class FailoverSettings(Section):
     ping_timeout_ms: float = Field(default=1000, ge=400)
     """A replica with no heartbeat for this long is lost."""
     stall_s: float = Field(default=4.5, gt=0)
-    """So is one whose step lasts longer. Raise it for a large model on a CPU."""
+    """A replica is also lost if one step lasts longer. Raise it for large models on CPUs."""
     wait_s: float = Field(default=30, ge=0)
     """How long an utterance waits when no replica is left."""
     max_per_utterance: int = Field(default=10, ge=0)
-    """The faults that an utterance outlives."""
+    """The most faults that an utterance survives."""
     max_strikes: int = Field(default=2, ge=1)
-    """It fails once this many replicas in a row have failed with no output for it."""
+    """An utterance fails once this many replicas in a row fail before giving it output."""
 
 
 class FallbackSettings(Section):
     model: str | None = None
-    """The name of a served model that stands in for the others."""
+    """A served model that answers when another cannot."""
     phrases: File | None = None
-    """A phrase pack's folder."""
+    """A folder recorded by `firstword phrases`."""
 
 
 class AutoscalingSettings(Section):
@@ -276,17 +276,17 @@ class TlsSettings(Section):
 
 class LimitSettings(Section):
     max_connections: int = Field(default=4096, ge=1, lt=2**31)
-    """Per router and port."""
+    """Open connections per router and port."""
     max_contexts: int = Field(default=128, ge=1)
     """Open contexts on one Cartesia socket."""
     max_message_bytes: int = Field(default=16 * 2**20, ge=1024, lt=2**31)
     """One message or JSON body. JSON is also held to 12 bytes for each of `text.max_chars`."""
     handshake_s: float = Field(default=30, gt=0, le=3600)
-    """For a handshake, an HTTP request, or a call's first message."""
+    """Timeout for a handshake, an HTTP request, or a call's first message."""
     idle_connection_s: float = Field(default=900, ge=1, le=86_400)
     """A connection with no call for this long is closed."""
     connection_age_s: float | None = Field(default=None, ge=1, le=86_400)
-    """At about this age a connection takes no new call, and its client makes another."""
+    """At about this age, clients must reconnect for new calls."""
 
 
 class TelemetrySettings(Section):
@@ -302,26 +302,26 @@ class QualitySettings(Section):
     share: float = Field(default=0.01, ge=0, le=1)
     """The share of finished utterances that is scored."""
     interval_s: float = Field(default=2, ge=0)
-    """The least time between two scores at one router. Each takes about a second of one core."""
+    """The least time between a router's scores. Each takes about one CPU second."""
 
 
 class RolloutSettings(Section):
     state_dir: File = Field(default=Path("~/.local/state/firstword"), validate_default=True)
     """Where decisions are kept. Every router must see the same folder."""
     window_s: float = Field(default=600, gt=0)
-    """The judge forgets what is older."""
+    """Automatic rollback ignores older evidence."""
     min_utterances: int = Field(default=20, ge=1)
-    """The stable version's first packets that a comparison needs."""
+    """The fewest stable-version utterances for comparing latency."""
     min_bad: int = Field(default=3, ge=1)
     """The faults, slow first packets or defective clips that a rollback needs."""
     max_extra_error_rate: float = Field(default=0.01, ge=0, le=1)
     """How far the canary's rate of faults may exceed the stable version's."""
     max_latency_ratio: float = Field(default=1.5, ge=1)
-    """The canary's first-packet p99 over the stable version's."""
+    """Limit on the canary's first-packet p99, relative to the stable version's."""
     min_scores: int = Field(default=5, ge=2)
-    """The scored clips of each version that a comparison needs."""
+    """The fewest scored clips per version for comparing quality."""
     max_mos_drop: float = Field(default=0.3, ge=0)
-    """How far the canary's mean MOS may fall behind."""
+    """How far the canary's mean opinion score may fall behind."""
     max_extra_defect_rate: float = Field(default=0.3, ge=0, le=1)
     """How far its share of defective clips may exceed the stable version's."""
 
@@ -339,7 +339,7 @@ class CanarySettings(Section):
 
 class ModelSettings(Section):
     source: str = Field(min_length=1)
-    """A hub name, file or folder."""
+    """A Hugging Face name, file or folder."""
     name: str | None = Field(default=None, min_length=1)
     """What clients call it. Unset, its file or folder name."""
     version: Version | None = None
@@ -365,7 +365,7 @@ class Settings(Section):
     http_port: int = Field(default=8000, ge=1, le=65535)
     """The HTTP port."""
     models: list[ModelSettings] = Field(default=[ModelSettings(source=DEFAULT_MODEL)], min_length=1)
-    """Each is a source, or a mapping. The first is the default."""
+    """A list of sources or mappings. The first is the default."""
     profile: Literal["latency", "balanced", "throughput"] = "balanced"
     """`latency`, `balanced` or `throughput`: other defaults for `text.first_chunk_words` and
     `packets`."""
@@ -374,7 +374,7 @@ class Settings(Section):
     decoder: StageSettings = StageSettings()
     text: TextSettings = TextSettings()
     styles: dict[str, StyleSettings] = Field(default={}, validate_default=True)
-    """Presets by name, laid key by key over `neutral`, `friendly` and `alert`."""
+    """Presets by name, merged into `neutral`, `friendly` and `alert`."""
     voices: VoiceSettings = VoiceSettings()
     aliases: AliasSettings = AliasSettings()
     stream: StreamSettings = StreamSettings()

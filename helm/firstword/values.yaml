@@ -17,7 +17,7 @@ stream:
   # The longest that an upgrade or a drain waits for an utterance. All grace periods follow it.
   drain_s: 60
 
-# The rest is about Kubernetes. docs/deployment.md explains it.
+# The rest is about Kubernetes. See also docs/deployment.md.
 
 image:
   # Build it from cluster/ and push it to your registry.
@@ -65,6 +65,7 @@ securityContext:
   allowPrivilegeEscalation: false
   capabilities: {drop: [ALL]}
 
+# Only router pods mount these, and they pick up changes without a restart.
 secrets:
   keys: ""  # A Secret with a keys.yaml.
   tls: ""  # A Secret of type kubernetes.io/tls.
@@ -85,6 +86,7 @@ ray:
     redisAddress: ""  # host:port. Setting it turns on GCS fault tolerance.
     passwordSecret: ""  # A Secret with a `password`.
 
+# One Service, with the ports `grpc` and `http`.
 service:
   type: ClusterIP
   annotations: {}
@@ -107,10 +109,12 @@ gateway:
   grpcHost: ""
   httpHost: ""
 
+# Each pool keeps all but one of its minimum number of pods.
 podDisruptionBudget:
   enabled: true
   protectHead: false  # Blocks its eviction, and so node drains, until you move it yourself.
 
+# Opens Ray's and the stages' ports only to this release's pods, and the dashboard to the operator.
 networkPolicy:
   enabled: true
   clients: []  # Peers that may reach the two public ports. Empty: any. List Prometheus and your ingress too.

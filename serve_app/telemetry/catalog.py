@@ -44,10 +44,10 @@ CATALOG = {
     "packet_seconds": Metric(
         "histogram", "The wait for each later packet, while there was text", _MODEL, _SECONDS
     ),
-    "underruns": Metric("counter", "Packets that came after their listener ran dry", _MODEL),
+    "underruns": Metric("counter", "Packets that came after the player ran out", _MODEL),
     "refusals": Metric("counter", "Calls that were not admitted", ("cause",)),
     "errors": Metric(
-        "counter", "Utterances that failed through a fault of ours", (*_MODEL, "status")
+        "counter", "Utterances that failed through the server's fault", (*_MODEL, "status")
     ),
     "timeouts": Metric("counter", "Clients and replicas that stayed silent too long", ("kind",)),
     "failovers": Metric("counter", "Streams moved to another replica", (*_MODEL, "from_stage")),
@@ -64,8 +64,8 @@ CATALOG = {
     "first_packet_target_seconds": Metric("gauge", "The setting telemetry.first_packet_target_ms"),
     "streams": Metric("gauge", "A router's open utterances, or a stage's open segments"),
     "rtf": Metric("gauge", "A stage replica's predicted real-time factor"),
-    "pressure": Metric("gauge", "Its listeners over its capacity, which drives autoscaling"),
-    "queue_depth": Metric("gauge", "Its streams that are waiting for a step or a slot"),
+    "pressure": Metric("gauge", "A replica's listeners over capacity, for autoscaling"),
+    "queue_depth": Metric("gauge", "Streams waiting their turn at a replica"),
     "batch_size": Metric("histogram", "Streams in a step", (), (1, 2, 4, 8, 16, 32, 64, 128, 256)),
     "step_seconds": Metric("histogram", "The time that a step takes", (), _SECONDS),
     "voice_prompts": Metric(
@@ -81,7 +81,7 @@ CATALOG = {
     "rolled_back": Metric("gauge", "1 for a canary that has been rolled back", _MODEL),
     "shadows": Metric("counter", "Shadow utterances that have ended", (*_MODEL, "outcome")),
     "quality_mos": Metric(
-        "histogram", "DNSMOS's estimate, from 1 to 5", _MODEL, (1.5, 2, 2.5, 2.75, 3, 3.25, 3.5, 4)
+        "histogram", "Estimated opinion score, 1 to 5", _MODEL, (1.5, 2, 2.5, 2.75, 3, 3.25, 3.5, 4)
     ),
     "quality_attenuation_db": Metric(
         "histogram",
@@ -92,10 +92,10 @@ CATALOG = {
     "quality_clipping_ratio": Metric(
         "histogram", "The share of samples at full scale", _MODEL, _SHARES
     ),
-    "quality_silence_ratio": Metric("histogram", "The share that is silent", _MODEL, _SHARES),
+    "quality_silence_ratio": Metric("histogram", "A clip's silent share", _MODEL, _SHARES),
     "quality_length_ratio": Metric(
         "histogram",
-        "Length over what the text suggests",
+        "A clip's length over what its text suggests",
         _MODEL,
         (0.4, 0.6, 0.8, 1, 1.25, 1.6, 2.5),
     ),
