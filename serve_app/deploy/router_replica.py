@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
@@ -12,6 +11,7 @@ from serve_app.api.http.server import HttpServer
 from serve_app.api.ports import allow_many_sockets
 from serve_app.api.routes import build_routes
 from serve_app.config import CanarySettings, Settings
+from serve_app.deploy.collector import calm_collector
 from serve_app.deploy.directory import Directory
 from serve_app.deploy.reporter import HEAD_TIMEOUT_S, REPORT_S, Reporter, repeat
 from serve_app.models.base import ModelCard
@@ -48,7 +48,7 @@ class RouterReplica:
         self._rollout_reports: dict[str, Any] = {}
         self._grpc = GrpcServer(self._router)
         self._http = HttpServer(build_routes(self._router, self._describe, self._scrape), settings)
-        gc.freeze()  # As in a stage.
+        calm_collector()
         # Links first: as soon as the ports are ours, calls come, and the router before us stops.
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._link_to_all(), _FIRST_LINKS_S)

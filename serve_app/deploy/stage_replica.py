@@ -1,7 +1,6 @@
 """An LM or a decoder, as Serve runs it. Serve manages its life; speech never passes through it."""
 
 import asyncio
-import gc
 from dataclasses import asdict, replace
 from functools import partial
 
@@ -9,6 +8,7 @@ import ray
 
 from serve_app.config import Settings, Stage
 from serve_app.deploy import scaling
+from serve_app.deploy.collector import calm_collector
 from serve_app.deploy.directory import Directory
 from serve_app.deploy.reporter import REPORT_S, Reporter, repeat
 from serve_app.deploy.resources import num_allowed_cores, used_memory_share
@@ -41,7 +41,7 @@ class StageReplica:
             is_on_gpu=gpu is not None,
             runs_on=self._server.runs_on,
         )
-        gc.freeze()  # Or each full collection would walk all that start-up made, in mid-speech.
+        calm_collector()
         await directory.publish("replica", asdict(entry))
         # Once we return, Serve drains the replica that we replace. Routers must have us by then.
         peers = (await directory.read("replica")).values()

@@ -88,13 +88,18 @@ class Link(ReplicaView):
     def open(self, request: pb.OpenStream, listener: Listener) -> int:
         """The stream's number. Its first input is expected to follow, and to take this along."""
         command = self._number(pb.Command(open=request), listener)
-        self._outbox.put_until(command, time.monotonic() + _FOR_WHAT_FOLLOWS_S)
+        self._outbox.put(command, time.monotonic() + _FOR_WHAT_FOLLOWS_S)
         return command.stream
 
     def send(self, command: pb.Command, can_wait: bool = False) -> None:
-        if command.stream in self._listeners or command.stream in self._seats:
+        """One that can wait may be overtaken by any that cannot."""
+        if command.stream not in self._listeners and command.stream not in self._seats:
+            return
+        if can_wait:
             spacing_s = min(len(self._seats) * _SPACING_PER_SEAT_S, _MAX_SPACING_S)
-            self._outbox.put(command, can_wait * spacing_s)
+            self._outbox.put_unhurried(command, spacing_s)
+        else:
+            self._outbox.put(command)
 
     def cancel(self, number: int) -> None:
         self.send(pb.Command(stream=number, cancel=True))
@@ -116,7 +121,7 @@ class Link(ReplicaView):
         command = self._number(pb.Command(reserve=request), Listener(count_answer))
         self._seats.add(command.stream)
         self.num_asked += 1
-        self._outbox.put_until(command, time.monotonic() + request.is_taken * _FOR_WHAT_FOLLOWS_S)
+        self._outbox.put(command, time.monotonic() + request.is_taken * _FOR_WHAT_FOLLOWS_S)
         return command.stream
 
     def _number(self, command: pb.Command, listener: Listener) -> pb.Command:

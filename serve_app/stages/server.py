@@ -170,7 +170,7 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
             case "reserve":
                 answer = self._reserve((link, command.stream), command.reserve)
                 # Nobody waits for the answer to a seat that is taken: any message may carry it.
-                link.put_until(answer, math.inf if command.reserve.is_taken else 0)
+                link.put(answer, math.inf if command.reserve.is_taken else 0)
             case "speaking":
                 self.admission.set_speaking((link, command.stream), command.speaking)
             case "release_s":

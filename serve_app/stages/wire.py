@@ -64,19 +64,26 @@ class Outbox(Generic[Item]):
         self._items: deque[Item] = deque()
         self._wakeup = asyncio.Event()
         self._alarm = Alarm(self.wake)
-        self._taken_at = 0.0
+        self._unhurried: list[Item] = []
+        self._unhurried_alarm, self._unhurried_sent_at = Alarm(self._send_unhurried), 0.0
 
-    def put(self, item: Item, spacing_s: float = 0) -> None:
-        """It may wait for company until `spacing_s` after the last message."""
-        self.put_until(item, self._taken_at + spacing_s)
-
-    def put_until(self, item: Item, send_at: float) -> None:
+    def put(self, item: Item, send_at: float = 0) -> None:
         """It may wait for company until then."""
         self._items.append(item)
         if send_at <= time.monotonic():
             self.wake()
         else:
             self._alarm.set(send_at)
+
+    def put_unhurried(self, item: Item, spacing_s: float) -> None:
+        """These go together, `spacing_s` apart. Others overtake them, and so never wait behind."""
+        self._unhurried.append(item)
+        if len(self._unhurried) > 1:
+            return
+        if (send_at := self._unhurried_sent_at + spacing_s) <= time.monotonic():
+            self._send_unhurried()
+        else:
+            self._unhurried_alarm.set(send_at)
 
     def wake(self) -> None:
         self._wakeup.set()
@@ -85,7 +92,6 @@ class Outbox(Generic[Item]):
         """The items for one message; none after a bare `wake`."""
         await self._wakeup.wait()
         self._alarm.cancel()
-        self._taken_at = time.monotonic()
         batch: list[Item] = []
         size = 0
         while self._items:
@@ -95,3 +101,8 @@ class Outbox(Generic[Item]):
             batch.append(self._items.popleft())
         self._wakeup.clear()
         return batch
+
+    def _send_unhurried(self) -> None:
+        self._items += self._unhurried
+        self._unhurried, self._unhurried_sent_at = [], time.monotonic()
+        self.wake()

@@ -17,6 +17,7 @@ from serve_app.utterance.first_packet import served_s
 from serve_app.utterance.request import Request
 
 _PAUSE_S = 0.1  # A shorter wait for text is no event.
+_MAX_PAUSES = 16  # A span keeps only its last events, and these must not push a failover out.
 
 
 class UtteranceTrace:
@@ -33,7 +34,7 @@ class UtteranceTrace:
         self._labels: dict[str, str] = {}
         self._facts: dict[str, str | int] = {"request_id": call_id}
         self._untold: list[Callable[[], None]] = []  # They wait until the first packet is out.
-        self._num_underruns = self._num_failovers = 0
+        self._num_underruns = self._num_failovers = self._num_pauses = 0
 
     def admitted(self, request: Request) -> None:
         self._labels = request.card.labels
@@ -56,7 +57,8 @@ class UtteranceTrace:
                     self._num_underruns += 1
                     self._span.add_event("firstword.underrun", {"gap_ms": round(1000 * news.gap_s)})
                     metrics.count("underruns", **self._labels)
-            case m.WaitedForText() if news.seconds >= _PAUSE_S:
+            case m.WaitedForText() if news.seconds >= _PAUSE_S and self._num_pauses < _MAX_PAUSES:
+                self._num_pauses += 1
                 duration_ms = round(1000 * news.seconds)
                 self._span.add_event("firstword.text_pause", {"duration_ms": duration_ms})
             case m.FirstPacketMade():

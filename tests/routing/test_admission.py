@@ -203,3 +203,13 @@ async def test_a_replica_whose_cache_is_short_refuses_until_it_has_room(monkeypa
         await until(lambda: all(stage.server.admission.max_streams == 3 for stage in rig.stages))
         more, _ = await fill(client)
         assert len(more) == 1
+
+
+async def test_a_call_waits_for_a_replicas_answer_only_when_the_replica_is_filling_up():
+    async with echo_cluster(99, rtf=0.1, text=NEVER_IDLE) as rig, rig.client() as client:
+        admission, asked = rig.of("lm")[0].server.admission, []
+        reserve = admission.reserve
+        admission.reserve = lambda key, request: (asked.append(request), reserve(key, request))
+        held, _ = await fill(client)
+        assert [request.is_taken for request in asked] == [True] * 2 + [False] * (len(asked) - 2)
+        assert len(held) == admission.num_seats == 8

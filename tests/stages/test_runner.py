@@ -1,4 +1,4 @@
-import asyncio
+import math
 import time
 from unittest.mock import Mock
 
@@ -175,17 +175,19 @@ def test_a_stream_takes_no_slot_before_its_first_input():
     assert bench.step() == [(2, 2)]
 
 
-async def test_what_can_wait_shares_a_message_and_what_cannot_takes_it_along():
+async def test_what_can_wait_shares_a_message_and_what_cannot_overtakes_it():
     outbox = Outbox()
-    outbox.put(pb.Command(stream=1))
-    await outbox.take()
-    taking = asyncio.create_task(outbox.take())
-    outbox.put(pb.Command(stream=2), spacing_s=60)
-    await asyncio.sleep(0.01)
-    outbox.put(pb.Command(stream=3))
-    assert [command.stream for command in await taking] == [2, 3]
-    outbox.put(pb.Command(stream=4), spacing_s=0.01)
-    assert len(await outbox.take()) == 1
+
+    async def sent():
+        return [command.stream for command in await outbox.take()]
+
+    outbox.put_unhurried(pb.Command(stream=1), 0)
+    assert await sent() == [1]
+    for stream in (2, 3):
+        outbox.put_unhurried(pb.Command(stream=stream), 0.05)
+    outbox.put(pb.Command(stream=4), send_at=math.inf)
+    outbox.put(pb.Command(stream=5))
+    assert await sent() + await sent() == [4, 5, 2, 3]
 
 
 def test_the_second_frame_follows_the_first_ahead_of_everyone():
