@@ -27,7 +27,7 @@ def settings_page() -> str:
             sections[f"`{name}`"] = (f"{name}.", type(field.default))
     del sections["`decoder`"]
     lines = ["# Settings", "", _NOTICE.format("serve_app/config.py"), ""]
-    lines.append("[Configuration](configuration.md) says how to set these.")
+    lines.append("Look up a setting here. [Configuration](configuration.md) says how to set it.")
     for title, (prefix, section) in sections.items():
         title = "`lm` and `decoder`" if prefix == "lm." else title
         lines += ["", f"## {title}", "", "| Key | Default | Meaning |", "|---|---|---|"]
@@ -41,7 +41,9 @@ def _setting_rows(prefix: str, section: type[config.Section]) -> Iterator[str]:
             assert isinstance(field.default, config.Section), f"{name} needs a docstring"
             continue
         default = "required" if field.is_required() else field.default
-        default = config.DEFAULT_MODEL if name == "models" else default
+        default = (
+            config.DEFAULT_MODEL if (section, name) == (config.Settings, "models") else default
+        )
         default = "unset" if default is None or isinstance(default, config.Section) else default
         default = "empty" if default in ("", {}) else default
         keys = f"`{prefix}{name}`" + (f", `decoder.{name}`" if prefix == "lm." else "")
@@ -51,9 +53,9 @@ def _setting_rows(prefix: str, section: type[config.Section]) -> Iterator[str]:
 def metrics_page() -> str:
     lines = ["# Metrics", "", _NOTICE.format("serve_app/telemetry/catalog.py"), ""]
     lines += [
+        "Look up a metric here. [Operations](operations.md#metrics) says how to collect them.",
         "Every series has the labels `stage` and `replica` of the process that reports it, and a",
-        "stage replica's also have `model` and `version`. [Operations](operations.md#metrics) says",
-        "how to collect them.",
+        "stage replica's also have `model` and `version`.",
         "",
         "| Name | Type | More labels | Meaning |",
         "|---|---|---|---|",
@@ -72,7 +74,7 @@ def metrics_page() -> str:
         lines.append(f"| `{label}` | {', '.join(f'`{value}`' for value in values)} |")
     lines += [
         "",
-        "`rejected` is the client's fault, such as bad text or silence. `failed` is ours.",
+        "`rejected` is the client's fault, such as bad text, and `failed` is the cluster's.",
     ]
     return "\n".join(lines) + "\n"
 

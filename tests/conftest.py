@@ -41,17 +41,9 @@ def need():
 
 
 @pytest.fixture(scope="session")
-def checkpoints(need, tmp_path_factory):
-    """A folder of small Qwen3-TTS checkpoints with seeded random weights."""
+def checkpoints(need):
     need(reference.PYTHON)
-    folder, job = tmp_path_factory.mktemp("qwen3"), reference.checkpoint_job
-    reference.run_reference(
-        job(folder / "custom", "tiny-wide", size="1b7", end_gain=3),
-        job(folder / "design", "tiny", kind="voice_design", size="1b7", end_gain=1.6, seed=1),
-        job(folder / "endless", "tiny", dtype="bfloat16", seed=2),
-        job(folder / "base", "tiny", kind="base", end_gain=1.6, seed=3),
-    )
-    return folder
+    return reference.checkpoints()
 
 
 @pytest.fixture

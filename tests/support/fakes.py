@@ -97,6 +97,35 @@ class WholeTextLm(EchoLm):
     Stream = WholeTextStream
 
 
+class BlurredDecoder(EchoDecoder):
+    """Each step's samples depend on where the step begins, as a flow-matching decoder's do."""
+
+    SHAPE = DecoderShape(first_frames=3, hop_frames=5, context_frames=5, is_exact=False)
+
+    class Stream(EchoStream):
+        position = 0
+
+        @property
+        def is_ready(self):
+            return self.has_ended or len(self.unread) >= BlurredDecoder.SHAPE.chunk_at(
+                self.position
+            )
+
+    def open(self, spec):
+        stream = super().open(spec)
+        stream.position = self.SHAPE.replay_from(spec.num_done_frames)
+        return stream
+
+    def step(self, batch):
+        results = super().step(batch)
+        for stream, output in results.items():
+            stream.position += output.num_frames
+        return results
+
+    def render(self, frames):
+        return super().render(frames) * np.linspace(1, 0.5, HOP * len(frames), dtype=np.float32)
+
+
 def heard(audio):
     """The text that 16-bit audio from the echo model stands for."""
     levels = np.frombuffer(audio, "<i2")[::HOP] / 32767 * 256

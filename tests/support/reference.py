@@ -1,16 +1,21 @@
 """Calls the makers' `qwen-tts`, which needs an environment of its own."""
 
+import hashlib
 import json
 import os
 import pickle
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+
+from filelock import FileLock
 
 from tests.support.downloads import gpt2_vocabulary
 
 ROOT = Path(__file__).parents[2]
 PYTHON = ROOT / ".venv-reference/bin/python"
+_SHAPES = "serve_app/gpu_check/shapes.py"
 
 
 def run_reference(*jobs):
@@ -35,3 +40,29 @@ def checkpoint_job(
     variant = {"shape": shape, "kind": kind, "size": size, "dtype": dtype}
     files = {"folder": folder, "vocabulary": gpt2_vocabulary()}
     return "make_checkpoint", files | variant | {"end_gain": end_gain, "seed": seed}
+
+
+def checkpoints():
+    """A folder of small Qwen3-TTS checkpoints with seeded random weights. Tests only read it."""
+    sources = [Path(__file__), ROOT / "requirements/reference.txt", ROOT / _SHAPES]
+    sources += sorted((ROOT / "tests/reference").glob("*.py"))
+    stamp = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    folder, job = ROOT / ".tools/checkpoints", checkpoint_job
+    folder.parent.mkdir(exist_ok=True)
+    with FileLock(f"{folder}.lock"):
+        if not (folder / stamp).exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            run_reference(
+                job(folder / "custom", "tiny-wide", size="1b7", end_gain=3),
+                job(
+                    folder / "design", "tiny", kind="voice_design", size="1b7", end_gain=1.6, seed=1
+                ),
+                job(folder / "endless", "tiny", dtype="bfloat16", seed=2),
+                job(folder / "base", "tiny", kind="base", end_gain=1.6, seed=3),
+            )
+            (folder / stamp).touch()
+    return folder
+
+
+if __name__ == "__main__":
+    checkpoints()

@@ -184,7 +184,7 @@ async def echo_cluster(
 
 
 @functools.cache
-def _piper():
+def piper_engines():
     from serve_app.models.piper import family
 
     path, options = piper_voice(), EngineOptions()
@@ -192,15 +192,20 @@ def _piper():
     return family.read_card(path), dict(zip(STAGES, engines, strict=True))
 
 
-@contextlib.asynccontextmanager
-async def piper_cluster(replicas=1, **settings):
+def piper_cluster(replicas=1, **settings):
     """The same around the default voice."""
-    card, engines = _piper()
+    return family_cluster(*piper_engines(), replicas, **settings)
+
+
+@contextlib.asynccontextmanager
+async def family_cluster(card, engines, replicas=1, routers=1, **settings):
+    """`engines` are by stage."""
     rig = Rig(Settings(**{"quality": {"share": 0}} | settings), [card], {})
     try:
         for stage, _ in itertools.product(STAGES, range(replicas)):
             await rig.add_stage(stage, card.id, engine=engines[stage])
-        await rig.add_router()
+        for _ in range(routers):
+            await rig.add_router()
         yield rig
     finally:
         await rig.close()

@@ -150,3 +150,15 @@ async def test_built_in_voices_never_touch_the_store(cluster):
         rig.router.voice_store = None
         for options in ({}, {"voice": "OTHER", "model": "spare"}):
             assert heard(await client.speak("Hi", **options).read()) == "Hi"
+
+
+@pytest.mark.parametrize(
+    ("needs", "lack"),
+    [({"clip_s": (5, 30)}, "a clip of 5 to 30 s"), ({"needs_transcript": True}, "a transcript")],
+)
+async def test_a_model_says_what_a_voice_lacks(cluster, needs, lack):
+    async with cluster(spare={"voice_needs": VoiceNeeds(clones=True, **needs)}) as rig:
+        await ask(rig, "PUT", "/me", body=CLIP)
+        async with rig.client(api_key="ann") as client:
+            with pytest.raises(FirstwordError, match=f"spare needs voice me to have {lack}"):
+                await client.speak("Hi.", voice="me").read()

@@ -48,7 +48,9 @@ def read_card(path: Path) -> ModelCard:
             voices=dict.fromkeys(speaker_ids(path), language),
             languages=(language,),
             text_mode=TextMode(chunking=_CHUNKING),
-            decoder=DecoderShape(context_frames=graph.replay_frames),
+            decoder=DecoderShape(
+                lookahead_frames=graph.lookahead_frames, context_frames=graph.replay_frames
+            ),
             marks_words=True,
         )
 

@@ -52,9 +52,13 @@ class VoiceGraph:
         return cut_layers(self._net.between([self._frames], [self._samples]), cut)
 
     @property
+    def lookahead_frames(self) -> int:
+        return context_frames(self.vocoder())
+
+    @property
     def replay_frames(self) -> int:
         """How many frames before a sample a decoder needs, to give the very same sample."""
-        return context_frames(self.vocoder()) + _ROUNDING_FRAMES
+        return self.lookahead_frames + _ROUNDING_FRAMES
 
     def _find_cuts(self) -> None:
         (ceil,) = self._of_type("Ceil")

@@ -1,0 +1,237 @@
+"""What every family must do, behind the real router. A new one adds a line to `family`."""
+
+import asyncio
+import threading
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from firstword import FirstwordError
+from firstword.v1 import stages_pb2 as pb
+from firstword.v1.speech_pb2 import Options
+from serve_app.config import STAGES
+from serve_app.models.base import Engine, EngineOptions, Feed, Input, StreamSpec, TextMode
+from serve_app.models.registry import locate
+from serve_app.stages.scheduler import scheduler_for
+from serve_app.stages.warm_up import tune
+from serve_app.text.chunks import Chunk
+from serve_app.utterance.journal import Journal
+from tests.support import fakes
+from tests.support.engines import run, snr_db
+from tests.support.fakes import until
+from tests.support.hearing import hear
+from tests.support.rig import UNHURRIED, family_cluster, piper_engines
+
+TEXT, OTHER = "The first few words come, and the rest follow.", "Another one speaks meanwhile."
+SAME_DB = 60  # Rounding differs with a step's size.
+each_stage = pytest.mark.parametrize("stage", STAGES)
+
+
+@pytest.fixture(scope="module", params=["piper", "qwen3", "whole text", "inexact chunks"])
+def family(request):
+    """A card, and an engine for each stage."""
+    match request.param:
+        case "piper":
+            return piper_engines()
+        case "qwen3":
+            return load(request.getfixturevalue("checkpoints") / "custom")
+        case "whole text":
+            card = replace(fakes.CARD, text_mode=TextMode(Feed.WHOLE))
+            return card, {"lm": fakes.WholeTextLm(), "decoder": fakes.EchoDecoder()}
+        case "inexact chunks":
+            card = replace(fakes.CARD, decoder=fakes.BlurredDecoder.SHAPE)
+            return card, {"lm": fakes.EchoLm(), "decoder": fakes.BlurredDecoder()}
+
+
+def load(source):
+    module, path = locate(str(source))
+    options = EngineOptions(max_streams=4, backbone="torch")
+    engines = module.load_lm(path, options), module.load_decoder(path, options)
+    return module.read_card(path), dict(zip(STAGES, engines, strict=True))
+
+
+class Watched(Engine):
+    """A family's engine, with a record of its streams and a place to put a fault."""
+
+    standing_of = property(fset=lambda self, own: setattr(self._engine, "standing_of", own))
+
+    def __init__(self, engine):
+        self._engine, self.live, self.largest_batch = engine, {}, 0
+        self.max_streams, self.max_batch = engine.max_streams, engine.max_batch
+        self.makes_one_frame = engine.makes_one_frame
+        self.before_step = lambda batch: None
+
+    def open(self, spec):
+        self.live[stream := self._engine.open(spec)] = spec
+        return stream
+
+    def step(self, batch):
+        self.before_step(batch)
+        self.largest_batch = max(self.largest_batch, len(batch))
+        return self._engine.step(batch)
+
+    def close(self, stream):
+        del self.live[stream]
+        self._engine.close(stream)
+
+
+def serve(family, **settings):
+    card, engines = family
+    watched = {stage: Watched(engine) for stage, engine in engines.items()}
+    return family_cluster(card, watched, **UNHURRIED | settings)
+
+
+def engine_of(rig, stage):
+    return rig.of(stage, rig.cards[0].id)[0].engine
+
+
+async def say(rig, text=TEXT, seed=1):
+    return await hear(rig, text, seed=seed, text_arrival="whole")
+
+
+@pytest.fixture(scope="module")
+def undisturbed(family):
+    async def speak():
+        async with serve(family) as rig:
+            return (await say(rig)).samples
+
+    return asyncio.run(speak())
+
+
+@pytest.fixture(scope="module")
+def frames(family):
+    """All that the LM makes of the text."""
+    card, engines = family
+    engines["lm"].standing_of = Engine.standing_of
+    return run(engines["lm"], spec_for(card), [Input([Chunk(TEXT, "", True)], end=True)]).tobytes()
+
+
+def spec_for(card, **fields):
+    return StreamSpec(*next(iter(card.voices.items())), seed=1, **fields)
+
+
+@each_stage
+def test_it_warms_up_and_its_cost_is_learnt(family, stage):
+    card, engines = family
+    engine, text = Watched(engines[stage]), [Chunk(TEXT, "", True)]
+    engine.standing_of = Engine.standing_of
+    costs = tune(engine, card, scheduler_for(stage, card.decoder), text, EngineOptions())
+    assert costs.cost.step_s > 0 and not engine.live
+
+
+def test_the_card_tells_the_truth_about_the_decoder(family, frames):
+    card, shape, decoder = family[0], family[0].decoder, family[1]["decoder"]
+    stream, spec, whole = decoder.open(spec_for(card)), spec_for(card), [Input((), frames, True)]
+    stream.push(Input(frames=frames[: shape.frames_to_start * card.frame_bytes]))
+    assert stream.is_ready
+    decoder.close(stream)
+    one_pass, chunked = run(decoder, spec, whole), run(decoder, spec, whole, shape.hop_frames)
+    assert len(one_pass) == len(frames) // card.frame_bytes * card.samples_per_frame
+    assert (snr_db(chunked, one_pass) > SAME_DB) == shape.is_exact
+
+
+@pytest.mark.parametrize("packet_ms", [100, 1000])
+async def test_packet_size_does_not_change_the_audio(family, undisturbed, packet_ms):
+    async with serve(family, packets={"fixed_ms": packet_ms}) as rig:
+        assert snr_db((await say(rig)).samples, undisturbed) > SAME_DB
+
+
+async def test_text_that_comes_word_by_word_is_spoken(family):
+    async with serve(family) as rig:
+        whole = await hear(rig, TEXT, seed=1, text_arrival="live")
+        words = [f"{word} " for word in TEXT.split()]
+        words[-1] = words[-1].strip()
+        pieces = await hear(rig, words, seed=1, text_arrival="live")
+    assert snr_db(pieces.samples, whole.samples) > SAME_DB
+
+
+async def test_a_batch_does_not_change_the_audio(family, undisturbed):
+    async with serve(family) as rig:
+        lm, all_there = engine_of(rig, "lm"), threading.Event()
+        lm.before_step = lambda batch: all_there.wait()
+        calls = asyncio.gather(say(rig), say(rig, OTHER, 2), say(rig, OTHER * 2, 3))
+        await until(lambda: sum(bool(u.journal.segment) for u in rig.router.utterances) == 3, 600)
+        await asyncio.sleep(0.1)  # Their text is on the link.
+        all_there.set()
+        assert snr_db((await calls)[0].samples, undisturbed) > SAME_DB
+        assert lm.largest_batch > 1 or lm.max_batch == 1
+
+
+@each_stage
+async def test_a_resumed_stream_equals_an_uninterrupted_one(family, undisturbed, stage):
+    async with serve(family, packets={"fixed_ms": 200}) as rig:
+        steps = iter(range(10_000))
+
+        def fail_the_fourth(batch):
+            if next(steps) == 3:
+                raise RuntimeError("a fault")
+
+        engine_of(rig, stage).before_step = fail_the_fourth
+        heard = await say(rig)
+    assert heard.events[-1].done.failovers == 1
+    assert snr_db(heard.samples, undisturbed) > SAME_DB
+
+
+def test_a_serialised_journal_brings_new_replicas_to_the_same_samples(family, frames):
+    card, engines = family
+    shape, hop, width = card.decoder, card.samples_per_frame, card.frame_bytes
+    size = 10_000 if shape.is_exact else None
+
+    def decode(spec, data):
+        stream, pieces = engines["decoder"].open(spec), []
+        stream.push(Input((), data, True))
+        position = shape.replay_from(spec.num_done_frames)
+        while not (pieces and pieces[-1].finished):
+            pieces += engines["decoder"].step({stream: size or shape.chunk_at(position)}).values()
+            position += pieces[-1].num_frames
+        engines["decoder"].close(stream)
+        return np.concatenate([piece.data for piece in pieces])
+
+    num_done = len(frames) // width * 2 // 3
+    journal = Journal(card, Options(model=card.name))
+    segment = journal.open_segment()
+    segment.texts.append(pb.StreamInput(chunks=[{"text": TEXT, "ends_sentence": True}], end=True))
+    segment.add_frames(frames[: (num_done + 2) * width], is_last=False)
+    segment.num_samples = num_done * hop
+    segment = Journal.from_bytes(journal.to_bytes(), [card]).segment
+
+    resume, (text,) = segment.for_lm()
+    spec = spec_for(card, num_done_frames=resume.done_frames, done_frames=resume.frames)
+    chunks = [Chunk(chunk.text, chunk.lookahead, chunk.ends_sentence) for chunk in text.chunks]
+    segment.add_frames(run(engines["lm"], spec, [Input(chunks, end=text.end)]).tobytes(), True)
+    resume, inputs = segment.for_decoder()
+    rest = decode(spec_for(card, num_done_frames=num_done), b"".join(i.frames for i in inputs))
+    whole = decode(spec_for(card), frames)
+    assert snr_db(rest[resume.context_frames * hop :], whole[num_done * hop :]) > SAME_DB
+
+
+async def test_a_cancel_frees_all_and_leaves_nothing_for_the_next_to_hear(family, undisturbed):
+    async with (
+        serve(family, stream={"window_s": 1, "timeout_s": 1000}) as rig,
+        rig.client() as client,
+    ):
+        engines = [engine_of(rig, stage) for stage in STAGES]
+        room = [engine._engine.num_fitting for engine in engines]
+        for seed in range(5):  # More than Qwen3-TTS has slots here.
+            async with client.speak(OTHER * 3, seed=seed) as speech:
+                await anext(aiter(speech))
+            await until(lambda: not any(engine.live for engine in engines), 600)
+        assert [engine._engine.num_fitting for engine in engines] == room
+        assert snr_db((await say(rig)).samples, undisturbed) > SAME_DB
+
+
+@each_stage
+async def test_a_stream_that_breaks_every_step_it_is_in_fails_alone(family, undisturbed, stage):
+    async with serve(family) as rig:
+        engine = engine_of(rig, stage)
+
+        def fail_with_the_unlucky(batch):
+            if any(engine.live[stream].seed == 13 for stream in batch):
+                raise RuntimeError("a fault")
+
+        engine.before_step = fail_with_the_unlucky
+        good, bad = await asyncio.gather(say(rig), say(rig, OTHER, 13), return_exceptions=True)
+        assert isinstance(bad, FirstwordError) and bad.code.name == "INTERNAL"
+        assert snr_db(good.samples, undisturbed) > SAME_DB
+        await until(lambda: not engine.live, 600)
