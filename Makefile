@@ -12,6 +12,7 @@ setup: ## Install and download all that the tests need.
 	@scripts/install clients
 	@scripts/tools
 	$(BIN)/python -m tests.support.downloads
+	$(BIN)/python -m tests.support.reference
 
 test: setup
 	scripts/test $(ARGS)

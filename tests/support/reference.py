@@ -15,7 +15,6 @@ from tests.support.downloads import gpt2_vocabulary
 
 ROOT = Path(__file__).parents[2]
 PYTHON = ROOT / ".venv-reference/bin/python"
-_SHAPES = "serve_app/gpu_check/shapes.py"
 
 
 def run_reference(*jobs):
@@ -44,7 +43,8 @@ def checkpoint_job(
 
 def checkpoints():
     """A folder of small Qwen3-TTS checkpoints with seeded random weights. Tests only read it."""
-    sources = [Path(__file__), ROOT / "requirements/reference.txt", ROOT / _SHAPES]
+    sources = [Path(__file__), ROOT / "requirements/reference.txt"]
+    sources += [ROOT / f"serve_app/gpu_check/{name}.py" for name in ("shapes", "random_weights")]
     sources += sorted((ROOT / "tests/reference").glob("*.py"))
     stamp = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     folder, job = ROOT / ".tools/checkpoints", checkpoint_job

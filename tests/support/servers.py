@@ -45,7 +45,7 @@ def running(command, is_up):
 
 @contextlib.contextmanager
 def jaeger():
-    """Yields the URLs of its UI and API, and of its Zipkin receiver."""
+    """Yields the URLs of its UI and API, and of its Zipkin receiver: this build predates OTLP."""
     ports = [
         "query.http-server.host-port",
         "collector.zipkin.host-port",
