@@ -123,7 +123,7 @@ async def losses(count: int, is_freeze: bool) -> dict[str, Any]:
         world.invite(CAPACITY // 2, ramp_s=5)
         await asyncio.sleep(3)
         for _ in range(count):
-            victim = random.choice([stage for stage in world.stages if not stage.is_empty])
+            victim = random.choice([stage for stage in world.stages if stage.num_streams])
             if is_freeze:
                 victim.is_frozen = True
             else:

@@ -82,6 +82,10 @@ class VirtualStage(StageServer):
         return not self.is_killed
 
     @property
+    def num_streams(self) -> int:
+        return self._runner.num_streams
+
+    @property
     def is_empty(self) -> bool:
         return not (self._runner.num_streams or self.admission.num_seats)
 

@@ -60,9 +60,9 @@ class Link(ReplicaView):
         self.is_up = False
         self._task = asyncio.create_task(self._keep_up())
 
-    async def reserve(self, request: pb.Reserve) -> int:
+    async def reserve(self, request: pb.Reserve, must_answer: bool = False) -> int:
         """A seat's number. Raises RequestError if the replica refuses, or is lost."""
-        if self.has_room_to_spare(request):
+        if not must_answer and self.has_room_to_spare(request):
             request.is_taken = True
             return self._ask(request, lambda answer: None)
         answers = asyncio.Queue[pb.StreamOutput]()

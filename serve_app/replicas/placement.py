@@ -77,7 +77,8 @@ class ReplicaView:
         cost = Cost(load.base_rtf, load.rtf_per_stream)
         rtf = cost.rtf(max(seats, load.demand) * max(1, request.speed))
         is_roomy = rtf < _SPARE_SHARE * request.max_rtf and seats < _SPARE_SHARE * load.max_streams
-        return is_roomy and not self.is_late and self.breaker.state == "closed"
+        is_well = not self.is_late and self.breaker.state == "closed"
+        return is_roomy and is_well and not request.is_batch  # A batch share may be any size.
 
 
 View = TypeVar("View", bound=ReplicaView)

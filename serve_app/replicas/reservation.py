@@ -116,7 +116,9 @@ class Reservation:
                 continue
             share = share_of_device(link, self._pool.live(), self._next_stop(stage))
             request = request_for(link, len(candidates), share, self._settings.admission, is_batch)
-            if not (error := await self._ask(stage, link, request)):
+            # If it has just frozen, only a wait for its answer lets the fallback step in.
+            must_answer = has_fallback and len(candidates) == 1
+            if not (error := await self._ask(stage, link, request, must_answer)):
                 return
             if error.status is Status.RESOURCE_EXHAUSTED:
                 refusals.append(error)
@@ -131,10 +133,12 @@ class Reservation:
             raise unavailable("breaker", f"the breaker is open on every {stage} replica of {name}")
         raise unavailable("no_replica", f"{name} has no {stage} replica")
 
-    async def _ask(self, stage: Stage, link: Link, request: pb.Reserve) -> RequestError | None:
+    async def _ask(
+        self, stage: Stage, link: Link, request: pb.Reserve, must_answer: bool = False
+    ) -> RequestError | None:
         request.speed = self.speed
         try:
-            number = await link.reserve(request)
+            number = await link.reserve(request, must_answer)
         except RequestError as error:
             return error
         if not link.holds(number):  # Lost between its answer and our turn.

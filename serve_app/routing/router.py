@@ -25,9 +25,9 @@ from serve_app.telemetry.metrics import metrics
 from serve_app.text.reader import preload
 from serve_app.timers import Changes, LagMeter
 from serve_app.utterance import messages as m
+from serve_app.utterance.model_source import ModelSource
 from serve_app.utterance.playback import Playback
 from serve_app.utterance.request import Call, Request
-from serve_app.utterance.segment import ModelSource
 from serve_app.utterance.source import Source
 from serve_app.utterance.trace import UtteranceTrace
 from serve_app.utterance.utterance import Utterance
@@ -166,19 +166,20 @@ class Router:
         held: ExitStack,
         quota: Quota,
         headers: Mapping[str, str],
-        shadow_of: UtteranceTrace | None = None,
+        original: UtteranceTrace | None = None,
     ) -> _Caller:
+        """`original` is for a shadow: the trace of the call that it copies."""
         call_id, now = secrets.token_hex(16), time.monotonic()
-        trace = UtteranceTrace(call_id, headers, shadow_of)
+        trace = UtteranceTrace(call_id, headers, original)
 
         def tell_refusal(kind: object, error: BaseException | None, stack: object) -> None:
-            if isinstance(error, RequestError) and not shadow_of:
+            if isinstance(error, RequestError) and not original:
                 trace.refused(error)
-            elif error and not shadow_of:
+            elif error and not original:
                 trace.hear(m.Ended("cancelled"))
 
         held.push(tell_refusal)
-        return _Caller(Call(call_id, now, trace.traceparent, bool(shadow_of)), quota, trace, held)
+        return _Caller(Call(call_id, now, trace.traceparent, bool(original)), quota, trace, held)
 
     def _enter(self, caller: _Caller) -> None:
         if self.is_stopping:
@@ -198,7 +199,7 @@ class Router:
         if quota.is_batch and health.is_degraded:
             raise overloaded("degraded", f"model {card.name} is degraded, and takes no batch work")
         reservation = Reservation(card, self.pool, self.settings, request.speed)
-        with ExitStack() as taken:
+        with ExitStack() as taken:  # Given back if this model refuses, before the next is asked.
             taken.enter_context(health.in_use())
             taken.callback(reservation.release)
             await reservation.admit(quota.is_batch or call.is_shadow, candidate.has_fallback)

@@ -101,7 +101,7 @@ class StageRunner:
             stream.pace.fixed_step_s = command.fixed_step_s
         elif kind == "heard_s":
             stream.pace.report(command.heard_s, received_at)
-        else:
+        elif kind == "cancel":
             self._remove(stream)
 
     def drop_link(self, link: Hashable) -> None:

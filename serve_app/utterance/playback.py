@@ -110,7 +110,9 @@ class Playback:
     def count_gap(self, now: float) -> float:
         """The silence before a packet that goes now, if that is our fault."""
         late_s = max(0, now - self._runs_dry_at)
-        excused_until = max(self._asked_at, self._text_resumed_at + _RESTART_S)
+        excused_until = self._asked_at
+        if self._text_resumed_at >= self._asked_at:  # It is the first packet since.
+            excused_until = self._text_resumed_at + _RESTART_S
         if excused_until > self._runs_dry_at or not self._is_heard:
             self._delay_left_s = _PLAYER_DELAY_S  # The client was late, in writing or in reading.
             return 0

@@ -1,4 +1,4 @@
-"""Where an utterance's samples come from: a model's two stages (segment.py), or a phrase pack."""
+"""Where an utterance's samples come from: a model (model_source.py), or a phrase pack."""
 
 import math
 from abc import ABC, abstractmethod

@@ -1,7 +1,7 @@
 """One segment's stream at one stage, carried on from replica to replica.
 
-`start`, `recover` and `arrive` say whether it has a replica to `open` on. If not, it is looking
-for one, and will post `Moved`.
+`start` and `recover` say whether it has a replica to `open` on. If not, it is looking for one, and
+will post `Moved`.
 """
 
 import asyncio
@@ -27,12 +27,8 @@ class StageStream:
         post: Post,
         lead_s: Callable[[float], float],
     ) -> None:
-        self.stage, self._reservation, self._settings, self._post = (
-            stage,
-            reservation,
-            settings,
-            post,
-        )
+        self.stage, self._post = stage, post
+        self._reservation, self._settings = reservation, settings
         self._listener = Listener(lambda output: post(StageOutput(stage, output)), lead_s)
         self._link: Link | None = None
         self._number = 0  # On the link.
@@ -95,11 +91,11 @@ class StageStream:
         self._moving = asyncio.create_task(self._move(link))
         return False
 
-    def arrive(self, link: Link | None) -> bool:
+    def arrive(self, link: Link | None) -> None:
         """Raises StageFault if no replica came in time."""
         self._link, self._moving = link, None
         if link:
-            return True
+            return
         has_stalled = self._last_failure is Status.DEADLINE_EXCEEDED
         fate, wait_s = "stalled" if has_stalled else "was lost", self._settings.wait_s
         raise StageFault(

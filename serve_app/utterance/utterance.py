@@ -273,7 +273,8 @@ class Utterance:
         """Each step of the tidying up runs, even if one before it raises."""
         was_speaking, self._phase, self._error = self._phase is Phase.SPEAKING, Phase.ENDED, error
         self._alarm.cancel()
-        self._events.clear()
+        if error:  # After a cancel, those that are numbered and counted must still go.
+            self._events.clear()
         clock, audio_ms, now = self._clock, self._packets.audio_ms, time.monotonic()
         if not error:
             done = pb.Done(reason=_REASONS[outcome], audio_ms=audio_ms, first_packet=clock.parts)
@@ -283,11 +284,12 @@ class Utterance:
         ended = m.Ended(outcome, error, audio_ms, faults, clock.served_s, clock.waited_s(now))
         steps: list[Callable[[], None]] = [self._segment.close] if was_speaking else []
         steps.append(partial(self._source.close, self._playback.unheard_s(now) * ended.was_spoken))
-        for step in steps + [partial(observer, ended) for observer in self._observers]:
+        for step in steps:
             try:
                 step()
             except Exception as bug:
                 report_bug(bug, "ending an utterance")
+        self._tell(ended)
 
     @property
     def _is_door_waiting(self) -> bool:
@@ -301,7 +303,10 @@ class Utterance:
 
     def _tell(self, news: m.News) -> None:
         for observer in self._observers:
-            observer(news)
+            try:
+                observer(news)
+            except Exception as bug:
+                report_bug(bug, "observing an utterance")
 
 
 def _outcome_of(error: RequestError | None) -> m.Outcome:

@@ -16,7 +16,7 @@ from serve_app.models.catalog import open_models
 from serve_app.replicas.placement import Replica
 from serve_app.routing.router import Router
 from serve_app.text.reader import say
-from serve_app.utterance.segment import ModelSegment
+from serve_app.utterance.model_source import ModelSegment
 from serve_app.verify.sentences import SENTENCES
 from tests.support.cluster import NO_LIMIT, Cluster
 from tests.support.fakes import until
@@ -76,9 +76,10 @@ def expected(checkpoints):
 
 
 @pytest.fixture(scope="module")
-def cluster(checkpoints, expected):
+def cluster(checkpoints, expected, tmp_path_factory):
     models = [{"source": str(checkpoints / m), "lm": {"backbone": b}} for m, b in MODELS.items()]
-    (config := checkpoints / "cluster.yaml").write_text(json.dumps({"models": models}))
+    config = tmp_path_factory.mktemp("config") / "cluster.yaml"
+    config.write_text(json.dumps({"models": models}))
     settings = ["--set=text.idle_ms=60000", "--set=failover.wait_s=300", NO_LIMIT]
     with Cluster(f"--config={config}", *settings, has_hooks=True) as running:
         yield running

@@ -7,6 +7,7 @@ import grpc
 import pytest
 
 from firstword import AsyncClient, FirstwordError
+from firstword.v1 import speech_pb2 as pb
 from firstword.v1 import stages_pb2_grpc
 from serve_app.access.keys import Key, digest, write_keys
 from serve_app.stages.wire import TOKEN_HEADER
@@ -213,3 +214,11 @@ async def test_a_call_waits_for_a_replicas_answer_only_when_the_replica_is_filli
         held, _ = await fill(client)
         assert [request.is_taken for request in asked] == [True] * 2 + [False] * (len(asked) - 2)
         assert len(held) == admission.num_seats == 8
+
+
+async def test_a_small_batch_share_holds_on_an_idle_replica():
+    key = Key(name="bulk", sha256=digest("bulk"), priority="batch")
+    async with echo_cluster(100, text=NEVER_IDLE, admission={"batch_share": 0.1}) as rig:
+        calls = [rig.router.open(pb.Options(), key) for _ in range(30)]
+        results = await asyncio.gather(*calls, return_exceptions=True)
+        assert sum(not isinstance(result, Exception) for result in results) == 10

@@ -83,3 +83,12 @@ async def test_text_that_only_the_fallback_cannot_read_is_not_called_a_mistake()
         await take_down(rig)
         with pytest.raises(FirstwordError, match="UNAVAILABLE.*spare cannot read"):
             await client.speak("你好", allow_fallback=True).read()
+
+
+async def test_the_fallback_answers_for_a_last_replica_that_has_just_frozen():
+    async with echo_cluster(spare={}, fallback={"model": "spare"}) as rig, rig.client() as client:
+        frozen = rig.of("lm")[0]
+        frozen.freeze()
+        frozen.server._apply_to_seat = lambda link, command: True
+        speech = client.speak("Hi.", allow_fallback=True)
+        assert (heard(await speech.read()), speech.started.model) == ("Hi.", "spare")

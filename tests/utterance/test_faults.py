@@ -10,7 +10,8 @@ from firstword.v1 import speech_pb2 as pb
 from serve_app.access.keys import Key, digest
 from serve_app.errors import invalid
 from serve_app.text.chunker import Chunker
-from serve_app.utterance.segment import ModelSegment
+from serve_app.utterance.messages import PacketMade
+from serve_app.utterance.model_source import ModelSegment
 from serve_app.utterance.utterance import Utterance
 from tests.support.fakes import heard
 from tests.support.rig import NEVER_IDLE, echo_cluster
@@ -84,3 +85,16 @@ async def test_nothing_that_comes_after_its_end_starts_a_timer(monkeypatch):
             utterance.report_playback(0)
             utterance.flush()
         assert not start_timer.called
+
+
+async def test_a_cancel_loses_no_packet_that_has_been_counted():
+    async with echo_cluster() as rig:
+        utterance = await rig.router.open(pb.Options())
+        utterance._observers = [
+            *utterance._observers,
+            lambda news: isinstance(news, PacketMade) and utterance.cancel(),
+        ]
+        utterance.push_text("Many words, one after another. " * 5)
+        _, *packets, done = [event async for event in utterance.events()]
+    assert [event.audio.sequence for event in packets] == list(range(len(packets)))
+    assert done.done.audio_ms == pytest.approx(sum(e.audio.duration_ms for e in packets))

@@ -152,3 +152,13 @@ async def test_a_profile_sets_defaults(settings, words, first_ms):
         await hear(rig, "a b c d e f g h i j")
     assert rig.settings.packets.first_ms == first_ms
     assert len(rig.lm.opened[0].inputs[0].chunks[0].text.split()) == (words or 1)
+
+
+def test_a_wait_for_text_excuses_only_the_packet_that_follows_it():
+    playback = Playback(Settings())
+    playback.sent(0.1, now=0)
+    playback.waited_for_text(10, now=10)
+    assert playback.count_gap(now=10.05) == 0
+    playback.sent(0.12, now=10.05)
+    playback.asked_for_more(now=10.05)
+    assert playback.count_gap(now=15.27) == pytest.approx(5)

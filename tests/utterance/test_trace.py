@@ -3,13 +3,15 @@
 import asyncio
 import logging
 import threading
+from unittest.mock import Mock
 
 import pytest
 from opentelemetry.trace import StatusCode
 
 from firstword import FirstwordError
 from serve_app.replicas.placement import Replica, scraped_with
-from tests.support.fakes import POISON, until
+from serve_app.utterance.trace import UtteranceTrace
+from tests.support.fakes import POISON, heard, until
 from tests.support.rig import NEVER_IDLE, echo_cluster
 
 
@@ -115,9 +117,9 @@ async def test_the_wait_for_a_seat_is_part_of_the_first_packets_time():
         link = rig.router.pool.links("echo", "lm")[0]
         reserve = link.reserve
 
-        async def reserve_slowly(request):
+        async def reserve_slowly(*args):
             await asyncio.sleep(0.2)
-            return await reserve(request)
+            return await reserve(*args)
 
         link.reserve = reserve_slowly
         speech = client.speak("Hi")
@@ -132,3 +134,17 @@ def test_scraping_each_nodes_port_once_counts_every_replica_once():
     everyone = [*routers, Replica("lm", "lm", "m", "b", 0), Replica("decoder", "dec", "m", "c", 0)]
     pages = [scraped_with(router, everyone) for router in routers]
     assert pages == [["r0", "lm", "dec"], ["r1", "r2"], ["r1", "r2"]]
+
+
+async def test_text_that_opens_with_a_pause_has_its_stages_spans(told):
+    async with echo_cluster() as rig, rig.client() as client:
+        await client.speak('<break time="100ms"/>Hi').read()
+        await until(lambda: told.spans("firstword.lm.first_frame"))
+        await until(lambda: told.spans("firstword.decode.first_packet"))
+
+
+async def test_a_bug_in_an_observer_does_not_reach_the_listener(monkeypatch):
+    monkeypatch.setattr(UtteranceTrace, "hear", Mock(side_effect=KeyError))
+    async with echo_cluster() as rig, rig.client() as client:
+        assert heard(await client.speak("Fine.").read()) == "Fine."
+        await rig.until_idle()

@@ -20,6 +20,7 @@ from serve_app.timers import QuietTimer
 from serve_app.utterance.utterance import Utterance
 
 SERVICE_NAME = pb.DESCRIPTOR.services_by_name["SpeechService"].full_name
+_CANCEL_LAG_S = 0.2  # A cancelled call ends its requests too, just before gRPC tells us of it.
 
 Request = TypeVar("Request", bound=Message)
 
@@ -163,7 +164,8 @@ async def _read_requests(
             apply_request(request, utterance)
             if request.HasField("cancel"):
                 return
-        await asyncio.sleep(0)  # A cancelled call ends its requests too, just before it tells us.
+        if not utterance.journal.num_chars:  # It would count as the client's mistake.
+            await asyncio.sleep(_CANCEL_LAG_S)
         utterance.finalize()
     except RequestError as error:
         utterance.fail(error)

@@ -81,7 +81,8 @@ class ModelSegment(Segment):
         )
         self._lm, self._decoder = stream("lm"), stream("decoder")
         for own in (self._lm, self._decoder):
-            self._open_on(own, own.start(), now)
+            if own.start():
+                self._open_on(own, now)
 
     # Text to the LM.
 
@@ -102,9 +103,11 @@ class ModelSegment(Segment):
     def take(self, message: StageOutput | Moved, now: float) -> None:
         stream = self._lm if message.stage == "lm" else self._decoder
         if isinstance(message, Moved):
-            self._open_on(stream, stream.arrive(message.link), now)
+            stream.arrive(message.link)
+            self._open_on(stream, now)
         elif (output := message.output).HasField("failure"):
-            self._open_on(stream, stream.recover(output.failure, now), now)
+            if stream.recover(output.failure, now):
+                self._open_on(stream, now)
         else:
             stream.note_output(output.finished)
             if output.HasField("timing"):
@@ -181,10 +184,8 @@ class ModelSegment(Segment):
 
     # Opening a stream, for the first time or on a replica that takes over.
 
-    def _open_on(self, stream: StageStream, is_ready: bool, now: float) -> None:
+    def _open_on(self, stream: StageStream, now: float) -> None:
         """The journal brings the replica to where the segment is now."""
-        if not is_ready:
-            return  # `Moved` will say when it is.
         request = self._describe(stream.stage, now)
         if stream is self._lm:
             resume, inputs = self._journal.for_lm()
@@ -204,7 +205,7 @@ class ModelSegment(Segment):
             request.fixed_step_s = self._fixed_step_s
         if stage == "lm":
             request.frame_limit = self._frame_limit
-        if not self._playback.has_begun:
+        if not (self._journal.number or self._journal.num_samples):
             request.traceparent = self._source.call.traceparent
         return request
 
