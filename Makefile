@@ -1,4 +1,4 @@
-.PHONY: demo setup test lint rehearse bench drills generate protos pins clean
+.PHONY: demo setup check test lint rehearse bench drills generate protos pins clean
 
 BIN := .venv/bin
 
@@ -13,6 +13,11 @@ setup: ## Install and download all that the tests need.
 	@scripts/tools
 	$(BIN)/python -m tests.support.downloads
 	$(BIN)/python -m tests.support.reference
+
+check: ## The linters, and the quick tests.
+	@scripts/install test
+	$(BIN)/python -m tests.support.downloads
+	$(MAKE) lint & scripts/test --quick; tested=$$?; wait $$! && exit $$tested
 
 test: setup
 	scripts/test $(ARGS)
