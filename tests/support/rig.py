@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import functools
 import itertools
+import threading
 import time
 from dataclasses import dataclass, replace
 
@@ -60,12 +61,21 @@ class Stage:
         self.server._deliver = lambda *args: None
 
 
+def _in_turn(step, lock):
+    def locked():
+        with lock:
+            return step()
+
+    return locked
+
+
 class Rig:
     def __init__(self, settings, cards, canaries):
         self.settings, self.cards, self.canaries = settings, cards, canaries
         self.stages, self.routers, self.addresses = [], [], []
         self._numbers, self._ports, self._jobs = itertools.count(), [], []
         self.http = self.http_port = None
+        self._locks = {}  # Replicas may share a real engine, which is made for one thread.
 
     router = property(lambda self: self.routers[0])
     address = property(lambda self: self.addresses[0])
@@ -98,6 +108,7 @@ class Rig:
             costs,
             lambda: None,
         )
+        runner.step = _in_turn(runner.step, self._locks.setdefault(engine, threading.Lock()))
         server = StageServer(stage, lambda: runner, self.settings.admission)
         name, address = f"{stage}-{next(self._numbers)}", await server.start("127.0.0.1")
         model, _, version = model.partition("@")
