@@ -190,6 +190,8 @@ class AdmissionSettings(Section):
     """New work is refused above this predicted real-time factor. `null` means no limit."""
     hysteresis: float = Field(default=0.1, ge=0, lt=1)
     """The share by which the limit drops from a refusal until the next admission."""
+    max_wait_ms: float = Field(default=3000, ge=0)
+    """How long an open call's first text may wait for room, before the call is refused."""
     headroom_replicas: int = Field(default=0, ge=0)
     """Room is kept for losing this many replicas of each stage."""
     batch_share: float = Field(default=0.75, gt=0, le=1)

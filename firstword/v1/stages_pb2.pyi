@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -17,6 +18,32 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _Use:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _UseEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Use.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    USE_SPEAKING: _Use.ValueType  # 0
+    USE_AHEAD: _Use.ValueType  # 1
+    """Speaking, for a listener who has plenty in hand."""
+    USE_RESTING: _Use.ValueType  # 2
+    """It has spoken, and waits for its client to write or to read."""
+    USE_UNUSED: _Use.ValueType  # 3
+    """It has had nothing to say yet."""
+
+class Use(_Use, metaclass=_UseEnumTypeWrapper):
+    """What a seat's utterance is doing, which sets what the seat counts for."""
+
+USE_SPEAKING: Use.ValueType  # 0
+USE_AHEAD: Use.ValueType  # 1
+"""Speaking, for a listener who has plenty in hand."""
+USE_RESTING: Use.ValueType  # 2
+"""It has spoken, and waits for its client to write or to read."""
+USE_UNUSED: Use.ValueType  # 3
+"""It has had nothing to say yet."""
+Global___Use: _TypeAlias = Use  # noqa: Y015
 
 @_typing.final
 class LinkRequest(_message.Message):
@@ -49,10 +76,10 @@ class Command(_message.Message):
     HEARD_S_FIELD_NUMBER: _builtins.int
     CANCEL_FIELD_NUMBER: _builtins.int
     RESERVE_FIELD_NUMBER: _builtins.int
-    SPEAKING_FIELD_NUMBER: _builtins.int
     RELEASE_S_FIELD_NUMBER: _builtins.int
     FIXED_STEP_S_FIELD_NUMBER: _builtins.int
     PREPARE_FIELD_NUMBER: _builtins.int
+    USE_FIELD_NUMBER: _builtins.int
     stream: _builtins.int
     """A stream's or a seat's number, chosen by the router; unique on its link."""
     frame_limit: _builtins.int
@@ -60,12 +87,12 @@ class Command(_message.Message):
     heard_s: _builtins.float
     """See OpenStream.heard_s."""
     cancel: _builtins.bool
-    speaking: _builtins.bool
-    """Whether the seat's utterance has text to speak. It does at first."""
     release_s: _builtins.float
     """Gives the seat up. Its listener has this much left to hear."""
     fixed_step_s: _builtins.float
     """See OpenStream.fixed_step_s."""
+    use: Global___Use.ValueType
+    """The seat's, from now on."""
     @_builtins.property
     def open(self) -> Global___OpenStream: ...
     @_builtins.property
@@ -88,16 +115,16 @@ class Command(_message.Message):
         heard_s: _builtins.float = ...,
         cancel: _builtins.bool = ...,
         reserve: Global___Reserve | None = ...,
-        speaking: _builtins.bool = ...,
         release_s: _builtins.float = ...,
         fixed_step_s: _builtins.float = ...,
         prepare: Global___OpenStream | None = ...,
+        use: Global___Use.ValueType = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["cancel", b"cancel", "fixed_step_s", b"fixed_step_s", "frame_limit", b"frame_limit", "heard_s", b"heard_s", "input", b"input", "kind", b"kind", "open", b"open", "prepare", b"prepare", "release_s", b"release_s", "reserve", b"reserve", "speaking", b"speaking"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cancel", b"cancel", "fixed_step_s", b"fixed_step_s", "frame_limit", b"frame_limit", "heard_s", b"heard_s", "input", b"input", "kind", b"kind", "open", b"open", "prepare", b"prepare", "release_s", b"release_s", "reserve", b"reserve", "use", b"use"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cancel", b"cancel", "fixed_step_s", b"fixed_step_s", "frame_limit", b"frame_limit", "heard_s", b"heard_s", "input", b"input", "kind", b"kind", "open", b"open", "prepare", b"prepare", "release_s", b"release_s", "reserve", b"reserve", "speaking", b"speaking", "stream", b"stream"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cancel", b"cancel", "fixed_step_s", b"fixed_step_s", "frame_limit", b"frame_limit", "heard_s", b"heard_s", "input", b"input", "kind", b"kind", "open", b"open", "prepare", b"prepare", "release_s", b"release_s", "reserve", b"reserve", "stream", b"stream", "use", b"use"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["open", "input", "frame_limit", "heard_s", "cancel", "reserve", "speaking", "release_s", "fixed_step_s", "prepare"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["open", "input", "frame_limit", "heard_s", "cancel", "reserve", "release_s", "fixed_step_s", "prepare", "use"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -112,6 +139,8 @@ class Reserve(_message.Message):
     IS_BATCH_FIELD_NUMBER: _builtins.int
     SPEED_FIELD_NUMBER: _builtins.int
     IS_TAKEN_FIELD_NUMBER: _builtins.int
+    USE_FIELD_NUMBER: _builtins.int
+    HAS_BEGUN_FIELD_NUMBER: _builtins.int
     max_rtf: _builtins.float
     """Unset for an utterance that is already admitted."""
     sizing_rtf: _builtins.float
@@ -121,6 +150,10 @@ class Reserve(_message.Message):
     """A listener at twice the speed takes the work of two."""
     is_taken: _builtins.bool
     """The replica's load showed room to spare, so the router has not waited."""
+    use: Global___Use.ValueType
+    """Whatever it is, there must be room for one more to speak."""
+    has_begun: _builtins.bool
+    """It goes on after a rest, and may take the room that is kept for that."""
     def __init__(
         self,
         *,
@@ -129,10 +162,12 @@ class Reserve(_message.Message):
         is_batch: _builtins.bool = ...,
         speed: _builtins.float = ...,
         is_taken: _builtins.bool = ...,
+        use: Global___Use.ValueType = ...,
+        has_begun: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_max_rtf", b"_max_rtf", "_sizing_rtf", b"_sizing_rtf", "max_rtf", b"max_rtf", "sizing_rtf", b"sizing_rtf"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_rtf", b"_max_rtf", "_sizing_rtf", b"_sizing_rtf", "is_batch", b"is_batch", "is_taken", b"is_taken", "max_rtf", b"max_rtf", "sizing_rtf", b"sizing_rtf", "speed", b"speed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_rtf", b"_max_rtf", "_sizing_rtf", b"_sizing_rtf", "has_begun", b"has_begun", "is_batch", b"is_batch", "is_taken", b"is_taken", "max_rtf", b"max_rtf", "sizing_rtf", b"sizing_rtf", "speed", b"speed", "use", b"use"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_rtf: _TypeAlias = _typing.Literal["max_rtf"]  # noqa: Y015
     _WhichOneofArgType__max_rtf: _TypeAlias = _typing.Literal["_max_rtf", b"_max_rtf"]  # noqa: Y015
@@ -511,7 +546,7 @@ class ReplicaLoad(_message.Message):
     streams: _builtins.int
     seats: _builtins.int
     demand: _builtins.float
-    """Seats, with those that wait for text as a fraction."""
+    """The seats that are speaking, in streams at normal speed."""
     base_rtf: _builtins.float
     """The RTF with n streams is base_rtf + n * rtf_per_stream."""
     rtf_per_stream: _builtins.float

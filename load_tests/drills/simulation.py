@@ -21,6 +21,7 @@ from serve_app.routing.router import Router
 from serve_app.verify.sentences import SENTENCES
 from tests.support.fakes import CARD, heard
 
+_WHOLE = pb.Options(text_arrival=pb.TEXT_ARRIVAL_WHOLE)
 _PER_STAGE, _NUM_ROUTERS = 50, 3
 # No scheduler could carry more: it is what the replicas make in their longest steps.
 CAPACITY = int(_PER_STAGE / (0.005 + 0.12))
@@ -87,7 +88,7 @@ class World:
     async def _listen(self, router: Router, text: str) -> Hearing:
         hearing, audio = Hearing(time.monotonic()), b""
         try:
-            with closing(await router.open(pb.Options())) as utterance:
+            with closing(await router.open(_WHOLE)) as utterance:
                 hearing.was_admitted = True
                 utterance.push_text(text)
                 utterance.finalize()

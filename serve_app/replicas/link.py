@@ -177,7 +177,9 @@ class Link(ReplicaView):
             if load.step_age_s > self._settings.stall_s:
                 metrics.count("timeouts", int(self.is_up), kind="stall")
                 return True
-            is_freer = load.has_free_slot > self.load.has_free_slot
+            is_freer = (
+                load.has_free_slot > self.load.has_free_slot or load.demand < self.load.demand
+            )
             if not self.is_up or is_freer or load.draining != self.load.draining:
                 self._changes.announce()
             self.is_up, self.load = True, load

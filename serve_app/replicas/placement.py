@@ -10,9 +10,11 @@ from firstword.v1 import stages_pb2 as pb
 from serve_app.config import DEFAULT_MAX_RTF, AdmissionSettings, BreakerSettings
 from serve_app.models.base import model_id
 from serve_app.replicas.breaker import Breaker
+from serve_app.replicas.waiting_line import Rank
 from serve_app.stages.load import Cost
 
 _SPARE_SHARE = 0.3
+_BEGUN_MAX_RTF = 0.95
 _HEAD_START_TURNS = 2
 _HEAD_START_RTFS = 0.45, 0.7  # It is phased in between these.
 
@@ -107,20 +109,22 @@ def request_for(
     num_replicas: int,
     share_of_device: float,
     settings: AdmissionSettings,
-    is_batch: bool,
+    rank: Rank,
 ) -> pb.Reserve:
     """`num_replicas` are in rotation at its stage."""
+    request = pb.Reserve(is_batch=rank is Rank.BATCH, has_begun=rank is Rank.BEGUN)
     if settings.max_rtf is None:
-        return pb.Reserve(max_rtf=math.inf, sizing_rtf=DEFAULT_MAX_RTF, is_batch=is_batch)
+        request.max_rtf, request.sizing_rtf = math.inf, DEFAULT_MAX_RTF
+        return request
     limit = device_limit = settings.max_rtf * share_of_device
-    if num_replicas > settings.headroom_replicas:
+    if request.has_begun:
+        limit = max(limit, _BEGUN_MAX_RTF * share_of_device)
+    elif num_replicas > settings.headroom_replicas:
         limit *= 1 - settings.headroom_replicas / num_replicas
-    return pb.Reserve(
-        max_rtf=limit * (settings.batch_share if is_batch else 1),
-        # A new replica gets a GPU share of its own, but on a full machine no new cores.
-        sizing_rtf=device_limit if view.replica.is_on_gpu else settings.max_rtf,
-        is_batch=is_batch,
-    )
+    request.max_rtf = limit * (settings.batch_share if request.is_batch else 1)
+    # A new replica gets a GPU share of its own, but on a full machine no new cores.
+    request.sizing_rtf = device_limit if view.replica.is_on_gpu else settings.max_rtf
+    return request
 
 
 def share_of_device(

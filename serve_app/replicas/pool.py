@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,6 +10,7 @@ from serve_app.config import STAGES, Settings
 from serve_app.replicas.breaker import Breaker
 from serve_app.replicas.link import Link
 from serve_app.replicas.placement import Replica
+from serve_app.replicas.waiting_line import WaitingLine
 from serve_app.timers import Changes
 
 
@@ -18,7 +20,8 @@ class ReplicaPool:
         self._replicas: dict[str, Replica] = {}
         self._links: dict[str, Link] = {}
         self._by_role: dict[tuple[str, str], list[Link]] = {}  # By model and stage.
-        self.changes = Changes()  # A link has come, gone, begun to drain, or freed a slot.
+        self.changes = Changes()  # A link has come, gone, begun to drain, or gained room.
+        self.lines = defaultdict[str, WaitingLine](lambda: WaitingLine(self.changes))  # By model.
 
     async def update(self, replicas: Iterable[Replica]) -> None:
         self._replicas = {replica.id: replica for replica in replicas}

@@ -88,7 +88,13 @@ class PhraseSource:
     def open(self, journal: SegmentJournal, post: Post, now: float) -> Segment:
         return _Recording(self.request, journal, self._samples)
 
-    def set_speaking(self, is_speaking: bool) -> None:
+    def take_turn(self, post: Post) -> bool:
+        return True
+
+    def note_audio(self, lead_s: float) -> None:
+        """It holds no seat."""
+
+    def rest(self) -> None:
         """It holds no seat."""
 
     def close(self, unheard_s: float) -> None:

@@ -16,6 +16,7 @@ from serve_app.errors import RequestError, SetupError, Status, nearest, overload
 from serve_app.models.base import ModelCard
 from serve_app.replicas.pool import ReplicaPool
 from serve_app.replicas.reservation import Reservation
+from serve_app.replicas.waiting_line import Rank
 from serve_app.routing.candidates import Candidate, Role, candidates, shadow_of
 from serve_app.routing.options import list_voices, names_other_voice, resolve
 from serve_app.routing.phrases import PhrasePack, PhraseSource
@@ -198,11 +199,13 @@ class Router:
             raise unavailable("breaker", f"the breaker of model {card.name} is open")
         if quota.is_batch and health.is_degraded:
             raise overloaded("degraded", f"model {card.name} is degraded, and takes no batch work")
-        reservation = Reservation(card, self.pool, self.settings, request.speed)
+        rank = Rank.BATCH if quota.is_batch or call.is_shadow else Rank.NEW
+        reservation = Reservation(card, self.pool, self.settings, request.speed, rank)
         with ExitStack() as taken:  # Given back if this model refuses, before the next is asked.
             taken.enter_context(health.in_use())
             taken.callback(reservation.release)
-            await reservation.admit(quota.is_batch or call.is_shadow, candidate.has_fallback)
+            has_text = request.options.text_arrival == pb.TEXT_ARRIVAL_WHOLE
+            await reservation.admit(has_text, candidate.has_fallback)
             quota.check_rate()  # Again: others of a burst were charged while we waited.
             caller.held.push(taken.pop_all())
         reservation.prepare(request.spec)

@@ -1,8 +1,7 @@
 """A replica's seats: who may start, and how hard the replica is pressed."""
 
 import heapq
-import math
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Hashable
 
 from firstword.v1 import stages_pb2 as pb
@@ -12,8 +11,8 @@ from serve_app.stages.load import Cost
 
 SeatKey = tuple[Hashable, int]  # The link, and the seat's number on it.
 
-_DUTY_MEMORY_S = 20
-_MIN_WAITING_SHARE = 0.05
+_MOST_KEPT_SHARE = 0.5  # For resting seats in all, so that they cannot keep everyone out.
+_AHEAD_WEIGHT = 0.8  # A listener with plenty in hand needs none of the limit's margin.
 _MAX_TAIL_S = 30
 _REFUSAL_COUNTS_S = 3  # A refused listener is taken to have wanted about a sentence.
 
@@ -24,11 +23,9 @@ class Admission:
     ) -> None:
         self._settings, self._num_slots, self._clock = settings, max_streams, clock
         self.max_streams = max_streams  # Fewer than the slots when the KV cache is short.
-        self._seats: set[SeatKey] = set()
-        self._waiting: set[SeatKey] = set()
-        self._haste: dict[SeatKey, float] = {}  # The work of fast speech, beyond one stream.
-        self._seat_s = self._waiting_s = 0.0  # Recent totals, which give a waiting seat's share.
-        self._counted_at = clock()
+        self._seats: dict[SeatKey, tuple[pb.Use.ValueType, int]] = {}  # Its use, and its work.
+        self._counts = Counter[pb.Use.ValueType]()
+        self._work = Counter[pb.Use.ValueType]()  # In hundredths of a stream at normal speed.
         self.is_refusing = False
         self._sizing_rtf = DEFAULT_MAX_RTF
         self._tails: list[float] = []  # When those who have left will have heard their audio.
@@ -42,19 +39,16 @@ class Admission:
 
     @property
     def has_free_slot(self) -> bool:
-        return len(self._seats) - len(self._waiting) < self._num_slots
+        return self._num_speaking < self._num_slots
 
     @property
     def demand(self) -> float:
         """In streams at normal speed."""
-        haste = sum(extra for key, extra in self._haste.items() if key not in self._waiting)
-        return self._num_streams() + haste
+        return (self._work[pb.USE_SPEAKING] + self._work[pb.USE_AHEAD]) / 100
 
-    def _num_streams(self) -> float:
-        """A seat that waits for text counts by how much of the time seats speak."""
-        self._count_time()
-        duty = 1 - self._waiting_s / self._seat_s if self._seat_s else 1
-        return len(self._seats) - len(self._waiting) * (1 - max(duty, _MIN_WAITING_SHARE))
+    @property
+    def _num_speaking(self) -> int:
+        return self._counts[pb.USE_SPEAKING] + self._counts[pb.USE_AHEAD]
 
     @property
     def pressure(self) -> float:
@@ -91,40 +85,49 @@ class Admission:
         elif not self.has_free_slot:
             # Queueing here while it holds a slot at the other stage could deadlock.
             raise overloaded("max_streams", "it has no free slot")
-        self._count_time()
-        self._seats.add(key)
-        if request.speed > 1:
-            self._haste[key] = request.speed - 1
+        self._seat(key, request.use, round(100 * max(1, request.speed)))
 
-    def set_speaking(self, key: SeatKey, is_speaking: bool) -> None:
-        self._count_time()
-        if is_speaking:
-            self._waiting.discard(key)
-        elif key in self._seats:
-            self._waiting.add(key)
+    def set_use(self, key: SeatKey, use: pb.Use.ValueType) -> None:
+        if work := self._unseat(key):
+            self._seat(key, use, work)
 
     def release(self, key: SeatKey, unheard_s: float = 0) -> None:
-        self.set_speaking(key, True)
         # Stages run ahead of playback, so seats alone would hide how many people are listening.
-        if key in self._seats and unheard_s > 0:
+        if self._unseat(key) and unheard_s > 0:
             self._forget_the_past()
             heapq.heappush(self._tails, self._clock() + min(unheard_s, _MAX_TAIL_S))
-        self._seats.discard(key)
-        self._haste.pop(key, None)
 
     def drop_link(self, link: Hashable) -> None:
         for key in [key for key in self._seats if key[0] is link]:
             self.release(key)
 
+    def _seat(self, key: SeatKey, use: pb.Use.ValueType, work: int) -> None:
+        self._seats[key] = use, work
+        self._counts[use] += 1
+        self._work[use] += work
+
+    def _unseat(self, key: SeatKey) -> int:
+        """Its work; 0 if there is no such seat."""
+        use, work = self._seats.pop(key, (pb.USE_UNUSED, 0))
+        self._counts[use] -= bool(work)
+        self._work[use] -= work
+        return work
+
     def _check(self, request: pb.Reserve) -> None:
         if self.is_draining:
             raise unavailable("draining", "the replica is stopping")
-        wanted, rtf = self._num_streams() + 1, self.cost.rtf(self.demand + max(1, request.speed))
-        resume_share = 1 - self._settings.hysteresis
-        limit = request.max_rtf * (resume_share if self.is_refusing else 1)
         most = self.max_streams * (self._settings.batch_share if request.is_batch else 1)
-        is_full = bool(self._seats) and (rtf > limit or wanted > most)
-        if not request.is_batch:
+        wanted, demand = self._num_speaking + 1, self.demand + max(1, request.speed)
+        limit, resume_share = request.max_rtf, 1 - self._settings.hysteresis
+        if not request.has_begun:
+            fitting, resting = max(0, self.cost.capacity(limit)), pb.USE_RESTING
+            wanted += min(self._counts[resting], int(_MOST_KEPT_SHARE * most))
+            demand += min(self._work[resting] / 100, _MOST_KEPT_SHARE * fitting)
+            demand -= (1 - _AHEAD_WEIGHT) * self._work[pb.USE_AHEAD] / 100
+            limit *= resume_share if self.is_refusing else 1
+        rtf = self.cost.rtf(demand)
+        is_full = self._num_speaking > 0 and (rtf > limit or wanted > most)
+        if not (request.is_batch or request.has_begun):
             self.is_refusing = is_full
         if not is_full:
             return
@@ -135,13 +138,6 @@ class Admission:
         raise overloaded(
             "rtf", f"one more stream would bring its RTF to {rtf:.2f}, over {limit:.2f}"
         )
-
-    def _count_time(self) -> None:
-        now = self._clock()
-        kept = math.exp((self._counted_at - now) / _DUTY_MEMORY_S)
-        self._seat_s = kept * self._seat_s + (1 - kept) * len(self._seats)
-        self._waiting_s = kept * self._waiting_s + (1 - kept) * len(self._waiting)
-        self._counted_at = now
 
     def _forget_the_past(self) -> None:
         now = self._clock()

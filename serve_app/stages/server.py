@@ -171,8 +171,8 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
                 answer = self._reserve((link, command.stream), command.reserve)
                 # Nobody waits for the answer to a seat that is taken: any message may carry it.
                 link.put(answer, math.inf if command.reserve.is_taken else 0)
-            case "speaking":
-                self.admission.set_speaking((link, command.stream), command.speaking)
+            case "use":
+                self.admission.set_use((link, command.stream), command.use)
             case "release_s":
                 self.admission.release((link, command.stream), command.release_s)
                 self._changes.announce()

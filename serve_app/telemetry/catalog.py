@@ -104,6 +104,7 @@ CATALOG = {
 REFUSAL_CAUSES = (
     "rtf",
     "max_streams",
+    "queue",
     "router_lag",
     "key_streams",
     "key_rate",

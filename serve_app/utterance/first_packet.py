@@ -14,7 +14,7 @@ _TEXT_WAS_WAITING_S = 0.005  # Text that is read this soon after admission came 
 class FirstPacketClock:
     def __init__(self, called_at: float, admitted_at: float) -> None:
         self._called_at, self._admitted_at = called_at, admitted_at
-        self._text_at = self._opened_at = 0.0
+        self._text_at = self._enough_at = self._opened_at = 0.0
         self.parts: pb.FirstPacket | None = None
 
     @property
@@ -28,6 +28,9 @@ class FirstPacketClock:
     def text_came(self, now: float) -> None:
         self._text_at = self._text_at or now
 
+    def text_is_enough(self) -> None:
+        self._enough_at = self._enough_at or time.monotonic()
+
     def segment_opened(self) -> None:
         self._opened_at = self._opened_at or time.monotonic()
 
@@ -37,15 +40,16 @@ class FirstPacketClock:
         lm, decoder, text_at = timing["lm"], timing["decoder"], self._text_at
         was_waiting = text_at - self._admitted_at < _TEXT_WAS_WAITING_S
         admit_s = text_at - self._called_at if was_waiting else 0
+        turn_s = self._opened_at - self._enough_at
         parts = {
-            "text_ms": 1000 * (self._opened_at - text_at) + lm.input_wait_ms,
-            "queue_ms": 1000 * (admit_s + held_s) + lm.queue_ms + decoder.queue_ms,
+            "text_ms": 1000 * (self._enough_at - text_at) + lm.input_wait_ms,
+            "queue_ms": 1000 * (admit_s + turn_s + held_s) + lm.queue_ms + decoder.queue_ms,
             "lm_ms": lm.compute_ms + decoder.input_wait_ms,
             "decode_ms": decoder.compute_ms,
         }
         rest_ms = 1000 * (time.monotonic() - text_at + admit_s) - sum(parts.values())
         self.parts = pb.FirstPacket(**parts, transport_ms=max(0, rest_ms))
-        return FirstPacketMade(self.parts, text_at, held_s, encoded_from)
+        return FirstPacketMade(self.parts, text_at, (self._enough_at, turn_s), held_s, encoded_from)
 
 
 def served_s(parts: pb.FirstPacket) -> float:

@@ -76,12 +76,16 @@ class WaitedForText:
     seconds: float
 
 
+class TurnCame:
+    """The replicas have room for it to speak."""
+
+
 class Tick:
     """A deadline may have passed."""
 
 
 ClientMessage = Text | Flush | Finalize | PlaybackReport | IdleLimit | Read | Stop
-Message = ClientMessage | StageOutput | Moved | FailedOver | WaitedForText | Tick
+Message = ClientMessage | StageOutput | Moved | FailedOver | WaitedForText | TurnCame | Tick
 Post = Callable[[Message], None]
 
 # To the observers.
@@ -101,6 +105,7 @@ class SamplesMade:
 class FirstPacketMade:
     parts: speech_pb2.FirstPacket
     text_at: float
+    turn: tuple[float, float]  # When it began to wait for room, and for how long.
     held_s: float  # For a head start, until `encoded_from`.
     encoded_from: float
 

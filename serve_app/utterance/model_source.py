@@ -1,5 +1,6 @@
 """One generation of a model: text to an LM replica, its frames to a decoder, samples back."""
 
+import asyncio
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,19 +12,21 @@ from firstword.v1 import stages_pb2 as pb
 from serve_app.audio.fade import fade_out
 from serve_app.audio.pcm import Samples
 from serve_app.config import Settings, Stage
+from serve_app.errors import as_request_error
 from serve_app.replicas.reservation import Reservation
+from serve_app.replicas.waiting_line import Rank
 from serve_app.stages.wire import describe
 from serve_app.text.chunker import Chunker
 from serve_app.text.chunks import Chunk
 from serve_app.utterance.journal import SegmentJournal
-from serve_app.utterance.messages import Moved, Post, StageOutput, WaitedForText
+from serve_app.utterance.messages import Moved, Post, StageOutput, Stop, TurnCame, WaitedForText
 from serve_app.utterance.playback import Playback
 from serve_app.utterance.request import Call, Request
 from serve_app.utterance.source import Segment
 from serve_app.utterance.stage_stream import StageStream
 
 
-@dataclass(frozen=True)
+@dataclass
 class ModelSource:
     """What all the segments of one utterance share."""
 
@@ -32,6 +35,7 @@ class ModelSource:
     reservation: Reservation
     playback: Playback
     settings: Settings
+    _claiming: asyncio.Task[None] | None = None
 
     @property
     def chunker(self) -> Chunker:
@@ -50,11 +54,32 @@ class ModelSource:
     def open(self, journal: SegmentJournal, post: Post, now: float) -> Segment:
         return ModelSegment(self, journal, post, now)
 
-    def set_speaking(self, is_speaking: bool) -> None:
-        self.reservation.set_speaking(is_speaking)
+    def take_turn(self, post: Post) -> bool:
+        if not (self._claiming or self.reservation.claim_at_once()):
+            self._claiming = asyncio.create_task(self._claim(post))
+        return not self._claiming
+
+    def note_audio(self, lead_s: float) -> None:
+        if not self.call.is_shadow:
+            self.reservation.rank = Rank.BEGUN
+        self.reservation.note_lead(lead_s)
+
+    def rest(self) -> None:
+        self.reservation.rest()
 
     def close(self, unheard_s: float) -> None:
+        if self._claiming:
+            self._claiming.cancel()
         self.reservation.release(unheard_s)
+
+    async def _claim(self, post: Post) -> None:
+        outcome: TurnCame | Stop = TurnCame()
+        try:
+            await self.reservation.claim()
+        except Exception as error:
+            outcome = Stop(as_request_error(error))
+        self._claiming = None
+        post(outcome)
 
 
 class ModelSegment(Segment):
@@ -80,9 +105,7 @@ class ModelSegment(Segment):
             lead_s=self._playback.lead_s,
         )
         self._lm, self._decoder = stream("lm"), stream("decoder")
-        for own in (self._lm, self._decoder):
-            if own.start():
-                self._open_on(own, now)
+        self.unpark(now)
 
     # Text to the LM.
 
@@ -177,12 +200,20 @@ class ModelSegment(Segment):
         for stream in (self._lm, self._decoder):
             stream.send(pb.Command(heard_s=self._heard_s(now)))
 
-    def close(self) -> None:
-        super().close()
+    def park(self) -> None:
         for stream in (self._lm, self._decoder):
             stream.cancel()
 
-    # Opening a stream, for the first time or on a replica that takes over.
+    def close(self) -> None:
+        super().close()
+        self.park()
+
+    # Opening a stream: for the first time, after a rest, or on a replica that takes over.
+
+    def unpark(self, now: float) -> None:
+        for stream in (self._lm, self._decoder):
+            if not stream.is_finished and stream.start():
+                self._open_on(stream, now)
 
     def _open_on(self, stream: StageStream, now: float) -> None:
         """The journal brings the replica to where the segment is now."""

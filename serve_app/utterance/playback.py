@@ -101,6 +101,9 @@ class Playback:
             self._head_start_s, self.held_s = 0, now - self._held_from
         return self._too_far_ahead_until
 
+    def is_too_far_ahead(self, now: float) -> bool:
+        return now < self._too_far_ahead_until
+
     # Underruns.
 
     def waited_s(self, now: float) -> float:

@@ -78,6 +78,12 @@ class Segment(ABC):
     def report_playback(self, now: float) -> None:  # noqa: B027
         """The listener's position has been corrected."""
 
+    def park(self) -> None:  # noqa: B027
+        """Frees what the stages hold for it. The samples that it has can still be taken."""
+
+    def unpark(self, now: float) -> None:  # noqa: B027
+        """Goes on from the journal."""
+
     def close(self) -> None:
         self._pieces.clear()
 
@@ -96,8 +102,14 @@ class Source(Protocol):
 
     def open(self, journal: SegmentJournal, post: Post, now: float) -> Segment: ...
 
-    def set_speaking(self, is_speaking: bool) -> None:
-        """Whether there is text to speak. A replica has room for more of those that have none."""
+    def take_turn(self, post: Post) -> bool:
+        """Whether there is room to speak. If not, it will post `TurnCame` or `Stop`."""
+
+    def note_audio(self, lead_s: float) -> None:
+        """A packet has gone, and the listener now holds that much."""
+
+    def rest(self) -> None:
+        """Gives its room up, until its next turn."""
 
     def close(self, unheard_s: float) -> None:
         """The listener has that much left to hear."""

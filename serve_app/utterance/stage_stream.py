@@ -37,7 +37,7 @@ class StageStream:
         self._moving: asyncio.Task[None] | None = None
         self._last_failure = Status.UNAVAILABLE
         self._suspicions: list[bool] = []  # For each suspect failure in a row: was there output?
-        self._was_aborted = False
+        self._was_aborted = self.is_finished = False
 
     def start(self) -> bool:
         self._link = self._reservation.link(self.stage)
@@ -61,7 +61,7 @@ class StageStream:
             self._link.send(command, can_wait=self._has_output)
 
     def note_output(self, is_last: bool) -> None:
-        self._has_output = True
+        self._has_output, self.is_finished = True, is_last
         if is_last and self._link:
             self._link.breaker.record(True)
             self._link = None

@@ -12,6 +12,7 @@ from serve_app.text.chunker import Release
 from serve_app.text.chunks import Chunk
 from serve_app.text.scripts import is_mostly_outside
 from serve_app.text.tags import Pause
+from serve_app.text.words import is_speakable
 from serve_app.utterance.journal import Journal
 from serve_app.utterance.request import Request
 from serve_app.utterance.source import Chunking
@@ -22,6 +23,7 @@ WHOLE_TEXT_WAIT_S = 0.02
 _TOKEN_BYTES = 16
 # Chunking holds the event loop, so a document is chunked as it is spoken.
 _SLICE_CHARS, _SLICES_AT_ONCE = 128, 4
+_MAX_WORDLESS_S = 1  # After this, more spaces and marks no longer put the idle time off.
 _PAUSE_PACKET_S = 0.5
 _MAX_PAUSES_S = 1800.0  # Silence costs its encoding, and admission does not count it.
 # While text is still coming, fewer characters say too little about its script.
@@ -64,7 +66,7 @@ class TextQueue:
         self._idle_at = now + self._idle_s  # From the start, since text usually follows at once.
         self._may_be_whole_until = 0.0
         self._has_told_end = False  # Of the head's text.
-        self.spoken_at = now
+        self.spoken_at = self._words_at = now
         self.is_finalized = False
         self.was_empty = True  # It has had neither speech nor a pause.
 
@@ -88,7 +90,9 @@ class TextQueue:
         if was_skipping:
             self._chunk_some()
         # Unspoken text is a pause to the model, which may be left in mid-word until the idle time.
-        if not (was_skipping and self._is_skipping):
+        self._words_at = now if is_speakable(text) else self._words_at
+        is_wordless = now > self._words_at + _MAX_WORDLESS_S and self._idle_at < math.inf
+        if not (is_wordless or (was_skipping and self._is_skipping)):
             self._idle_at = now + self._idle_s
 
     def cut(self, reason: Cut.Reason.ValueType) -> None:
@@ -135,11 +139,6 @@ class TextQueue:
     def head(self) -> Part | None:
         """What is to be spoken or announced next."""
         return self._parts[0] if self._parts else None
-
-    @property
-    def has_speech(self) -> bool:
-        """The chunker may hold words until the idle time, so those count too."""
-        return self._idle_at < math.inf or isinstance(self.head, SegmentText)
 
     @property
     def opens_at(self) -> float:

@@ -16,6 +16,7 @@ from serve_app.utterance import messages as m
 from serve_app.utterance.first_packet import served_s
 from serve_app.utterance.request import Request
 
+_NO_WAIT_S = 0.005
 _PAUSE_S = 0.1  # A shorter wait for text is no event.
 _MAX_PAUSES = 16  # A span keeps only its last events, and these must not push a failover out.
 
@@ -71,6 +72,9 @@ class UtteranceTrace:
     def _first_packet(self, packet: m.FirstPacketMade) -> None:
         text_at, at = packet.text_at, packet.encoded_from
         self._note("firstword.text", text_at, text_at + packet.parts.text_ms / 1000)
+        asked_at, turn_s = packet.turn
+        if turn_s > _NO_WAIT_S:
+            self._note("firstword.queue", asked_at, asked_at + turn_s, waits_for="room")
         if packet.held_s:
             self._note("firstword.queue", at - packet.held_s, at, waits_for="head start")
         self._note("firstword.encode", at, time.monotonic())
@@ -93,6 +97,8 @@ class UtteranceTrace:
             metrics.count(name, outcome=end.outcome, **labels)
         if labels and not self._is_shadow:
             metrics.count("audio_seconds", end.audio_ms / 1000, **labels)
+            if end.error and end.error.cause == "queue":
+                metrics.count("refusals", cause="queue")
             if end.error and end.outcome == "failed":
                 metrics.count("errors", status=end.error.status.value, **labels)
         facts = {"audio_ms": round(end.audio_ms), "underruns": self._num_underruns}

@@ -21,7 +21,7 @@ from serve_app.config import Settings
 from serve_app.errors import RequestError, Status, as_request_error, invalid, report_bug
 from serve_app.telemetry.metrics import metrics
 from serve_app.text.tags import Pause
-from serve_app.text.words import NOTHING_TO_SAY
+from serve_app.text.words import NOTHING_TO_SAY, is_speakable
 from serve_app.timers import Alarm
 from serve_app.utterance import messages as m
 from serve_app.utterance.first_packet import FirstPacketClock
@@ -38,10 +38,14 @@ _REASONS = {
     "cancelled": pb.Done.REASON_CANCELLED,
 }
 
+_REST_AFTER_S = 2  # Beyond the idle time, with no audio taken, it gives its room up.
+_PROMISED_TEXT_S = 0.25  # A call that says that it has its text gets room for this long.
+
 
 class Phase(Enum):
     BETWEEN_SEGMENTS = auto()  # Where it starts. It waits for text, or says a pause or a flush.
     SPEAKING = auto()  # A segment is open.
+    PARKED = auto()  # The same, but the client stopped reading, and the stages have dropped it.
     ENDED = auto()  # It holds nothing, and ignores every message.
 
 
@@ -73,11 +77,14 @@ class Utterance:
         self._alarm = Alarm(partial(self.post, m.Tick()))
 
         self._timeout_s, self._active_at = settings.stream.timeout_s, now
+        self._rest_after_s = settings.text.idle_ms / 1000 + _REST_AFTER_S
+        self._rests_at = now + _PROMISED_TEXT_S  # Infinite while it has no room to give up.
+        self._has_words = self._reads_in_bursts = False
         self._if_empty_s: float | None = None
         self._is_truncated = False
         self._num_failovers = 0
         self._error: RequestError | None = None
-        self._alarm.set(min(self._text.wake_at, now + self._timeout_s))
+        self._alarm.set(min(self._text.wake_at, self._rests_at, now + self._timeout_s))
 
     # For doors.
 
@@ -165,6 +172,9 @@ class Utterance:
                     self._active_at = now
                     self._clock.text_came(now)
                     self._tell(message)
+                if not self._has_words and is_speakable(message.text):
+                    self._has_words = True
+                    self._take_turn(now)  # While the rest of the first chunk is on its way.
             case m.Flush():
                 self._text.cut(Cut.REASON_FLUSH)
                 self._tell(message)
@@ -184,6 +194,8 @@ class Utterance:
             case m.FailedOver():
                 self._num_failovers += 1
                 self._tell(message)
+            case m.TurnCame():
+                self._take_turn(now)
             case m.Stop():
                 self._end(_outcome_of(message.error), message.error)
 
@@ -197,13 +209,31 @@ class Utterance:
             message = f"no text came and no audio was read for {self._timeout_s:g} s"
             raise RequestError(Status.DEADLINE_EXCEEDED, message)
         self._text.advance(now)
-        if self._phase is Phase.SPEAKING:
+        if self._phase in (Phase.SPEAKING, Phase.PARKED):
             wake_at = self._speak(now)
         if self._phase is Phase.BETWEEN_SEGMENTS:
             wake_at = self._begin_next(now)
         if self._phase is not Phase.ENDED:
-            self._source.set_speaking(self._text.has_speech)
-            self._alarm.set(min(wake_at, self._text.wake_at, times_out_at))
+            rests_at = self._rest_if_due(now)
+            self._alarm.set(min(wake_at, rests_at, self._text.wake_at, times_out_at))
+
+    def _take_turn(self, now: float) -> bool:
+        has_turn = self._source.take_turn(self.post)
+        self._rests_at = now + self._rest_after_s if has_turn else math.inf
+        return has_turn
+
+    def _rest_if_due(self, now: float) -> float:
+        """Gives its room up while it waits for the client. Returns when to look again."""
+        if now < self._rests_at:
+            return self._rests_at
+        if self._phase is Phase.SPEAKING:
+            if not self._segment.has_samples:
+                return math.inf  # It is the stages that it waits for.
+            self._segment.park()
+            self._phase = Phase.PARKED
+        self._source.rest()
+        self._rests_at = math.inf
+        return math.inf
 
     def _speak(self, now: float) -> float:
         """Text to the segment, and its samples to the door. Returns when to look again."""
@@ -211,6 +241,9 @@ class Utterance:
         if news := self._text.take_news():
             segment.send_text(news.chunks, news.is_closed)
             self._tell(m.TextSent(news.chunks))
+        if self._phase is Phase.PARKED and self._wants_audio(now) and self._take_turn(now):
+            self._phase, self._reads_in_bursts = Phase.SPEAKING, True
+            segment.unpark(now)
         wake_at = segment.advance(now)
         while segment.has_samples and self._is_door_waiting:
             until = self._playback.holds_until(now, segment.decoded_s, segment.is_decoded)
@@ -232,6 +265,9 @@ class Utterance:
         if isinstance(head, SegmentText):
             if (opens_at := self._text.opens_at) > now:
                 return opens_at
+            self._clock.text_is_enough()
+            if not self._take_turn(now):
+                return math.inf
             if self.journal.segment_samples:
                 self.post(m.WaitedForText(now - self._text.spoken_at))
             self._clock.segment_opened()
@@ -241,7 +277,11 @@ class Utterance:
         if self._text.is_behind or not self._is_door_waiting:
             return math.inf
         if isinstance(head, Pause):
+            # No audio goes out while the call could still be refused.
+            if not (self._playback.has_begun or self._take_turn(now)):
+                return math.inf
             self._send(self._packets.pause(head.seconds))
+            self._source.note_audio(self._playback.lead_s(now))
             self._text.pop(now)
             return math.inf if self._events else now
         is_end = head is None and self._text.is_finalized
@@ -268,10 +308,15 @@ class Utterance:
             self._tell(self._clock.stop(segment.timing, self._playback.held_s, now))
         self._send(words)
         self._send(audio)
+        self._source.note_audio(lead_s := self._playback.lead_s(now))
+        if self._phase is Phase.SPEAKING:
+            # Flow control lets one who reads as it plays take many seconds at a time.
+            self._rests_at = now + self._rest_after_s + lead_s * self._reads_in_bursts
 
     def _end(self, outcome: m.Outcome, error: RequestError | None = None) -> None:
         """Each step of the tidying up runs, even if one before it raises."""
-        was_speaking, self._phase, self._error = self._phase is Phase.SPEAKING, Phase.ENDED, error
+        was_speaking = self._phase in (Phase.SPEAKING, Phase.PARKED)
+        self._phase, self._error = Phase.ENDED, error
         self._alarm.cancel()
         if error:  # After a cancel, those that are numbered and counted must still go.
             self._events.clear()
@@ -294,6 +339,9 @@ class Utterance:
     @property
     def _is_door_waiting(self) -> bool:
         return self._reader is not None and not self._events
+
+    def _wants_audio(self, now: float) -> bool:
+        return self._is_door_waiting and not self._playback.is_too_far_ahead(now)
 
     def _send(self, event: pb.Event | None) -> None:
         if event:

@@ -30,7 +30,9 @@ async def take_down(rig):
 async def test_the_fallback_model_answers_only_where_allowed_and_says_so(trouble):
     async with echo_cluster(1, **TO_SPARE) as rig, rig.client() as client:
         usual = client.stream(allow_fallback=True)
-        assert not (await anext(usual.events())).started.fallback
+        usual.send("Holding on ")
+        await anext(aiter(usual))
+        assert not usual.started.fallback
         if trouble == "down":
             await take_down(rig)
         speech = client.speak("Hello.", voice="plain", allow_fallback=True)

@@ -47,14 +47,27 @@ def seats(count, clock, **cost):
     return admission
 
 
-def test_a_seat_that_waits_for_text_counts_by_the_measured_share_of_speaking():
-    admission = seats(8, clock := Clock())
-    for number in range(6):
-        admission.set_speaking(("link", number), False)
-    clock.now += 100
-    assert admission.demand == pytest.approx(2 + 6 * 0.25)
-    admission.drop_link("link")
-    assert admission.demand == 0
+@pytest.mark.parametrize(
+    ("count", "use", "for_new", "for_begun"),
+    [
+        (40, pb.USE_UNUSED, 10, 11),
+        (3, pb.USE_RESTING, 7, 11),
+        (40, pb.USE_RESTING, 5, 11),
+        (10, pb.USE_AHEAD, 2, 1),
+    ],
+)
+def test_the_room_that_seats_leave(count, use, for_new, for_begun):
+    def room(**request):
+        admission = seats(count, Clock())
+        for number in range(count):
+            admission.set_use(("link", number), use)
+        with pytest.raises(RequestError):
+            for number in range(99):
+                admission.reserve(("other", number), pb.Reserve(**request))
+        admission.drop_link("link")
+        return admission.demand
+
+    assert (room(max_rtf=0.801), room(max_rtf=0.95, has_begun=True)) == (for_new, for_begun)
 
 
 def test_pressure_counts_those_still_listening_and_those_refused():

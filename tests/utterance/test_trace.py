@@ -81,7 +81,8 @@ async def test_outcomes_are_counted_by_whose_fault_they_are_and_never_quote_the_
     settings = {"text": NEVER_IDLE, "stream": {"timeout_s": 1}}
     async with echo_cluster(1, **settings) as rig, rig.client() as client:
         silent = client.stream()
-        await anext(silent.events())
+        silent.send("Holding on ")
+        await anext(aiter(silent))
         with pytest.raises(FirstwordError, match="RESOURCE_EXHAUSTED"):
             await client.speak("swordfish").read()
         await rig.until_idle()
