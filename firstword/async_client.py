@@ -10,7 +10,7 @@ from collections.abc import AsyncIterable, AsyncIterator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self, Unpack
 
-from firstword.client import DEFAULT_ADDRESS, DEFAULT_MAX_RETRIES, Client
+from firstword.client import DEFAULT_ADDRESS, DEFAULT_MAX_RETRIES, DEFAULT_RESUME_S, Client
 from firstword.options import Options
 from firstword.speech import Speech
 from firstword.v1 import speech_pb2 as pb
@@ -98,6 +98,7 @@ class AsyncClient:
         ca_file: str | os.PathLike[str] | None = None,
         tls_server_name: str | None = None,
         max_retries: int = DEFAULT_MAX_RETRIES,
+        resume_s: float = DEFAULT_RESUME_S,
     ) -> None:
         self._client = Client(
             address,
@@ -106,6 +107,7 @@ class AsyncClient:
             ca_file=ca_file,
             tls_server_name=tls_server_name,
             max_retries=max_retries,
+            resume_s=resume_s,
         )
 
     def speak(

@@ -11,12 +11,13 @@ import grpc
 from firstword.errors import FirstwordError
 from firstword.options import Options, to_message
 from firstword.retry import Backoff
-from firstword.speech import Speech
+from firstword.speech import Dial, Speech
 from firstword.v1 import speech_pb2 as pb
 from firstword.v1 import speech_pb2_grpc
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 DEFAULT_MAX_RETRIES = 5
+DEFAULT_RESUME_S = 15.0
 
 
 class Client:
@@ -31,15 +32,24 @@ class Client:
         ca_file: str | os.PathLike[str] | None = None,
         tls_server_name: str | None = None,
         max_retries: int = DEFAULT_MAX_RETRIES,
+        resume_s: float = DEFAULT_RESUME_S,
     ) -> None:
-        """`ca_file` turns TLS on, and is trusted in place of the usual roots."""
+        """`ca_file` turns TLS on, and is trusted in place of the usual roots.
+
+        An utterance whose router is lost looks for another for `resume_s`.
+        """
         api_key = (api_key or "").strip()
         if not (api_key.isascii() and api_key.isprintable()):
             raise ValueError("api_key holds characters that no key has")
         self._metadata = (("authorization", f"Bearer {api_key}"),) if api_key else ()
-        self._max_retries = max_retries
+        self._max_retries, self._resume_s = max_retries, resume_s
         # A connection of its own, or all the clients of a process would use the same router.
         options: list[tuple[str, int | str]] = [("grpc.use_local_subchannel_pool", 1)]
+        # gRPC's own first wait, a second, is longer than a listener's buffer.
+        options += [
+            ("grpc.initial_reconnect_backoff_ms", 100),
+            ("grpc.max_reconnect_backoff_ms", 2000),
+        ]
         options += [("grpc.enable_http_proxy", 0)] if _is_loopback(address) else []
         if tls_server_name:
             options.append(("grpc.ssl_target_name_override", tls_server_name))
@@ -68,6 +78,8 @@ class Client:
                 ),
                 Backoff(self._max_retries, timeout_s),
                 start=None,
+                resume_s=self._resume_s,
+                whole=(text, self._dial_stream(traceparent)),
             )
         arrival = "whole" if isinstance(text, Collection) else "live"
         options["text_arrival"] = options.get("text_arrival") or arrival
@@ -84,11 +96,10 @@ class Client:
     ) -> Speech:
         """Opens an utterance whose text you `send`. Only you can know its `text_arrival`."""
         return Speech(
-            lambda requests, left_s: self._stub.Stream(
-                requests, left_s, self._headers(traceparent)
-            ),
+            self._dial_stream(traceparent),
             Backoff(self._max_retries, timeout_s),
             start=to_message(options),
+            resume_s=self._resume_s,
         )
 
     def voices(self, *, timeout_s: float | None = 10) -> list[pb.Voice]:
@@ -107,6 +118,10 @@ class Client:
 
     def __exit__(self, *exc_info: object) -> None:
         self.close()
+
+    def _dial_stream(self, traceparent: str | None) -> Dial:
+        headers = self._headers(traceparent)
+        return lambda requests, left_s: self._stub.Stream(requests, left_s, headers)
 
     def _headers(self, traceparent: str | None) -> tuple[tuple[str, str], ...]:
         return (*self._metadata, ("traceparent", traceparent)) if traceparent else self._metadata

@@ -27,4 +27,4 @@ def to_message(options: Options) -> pb.Options:
     for name in ("encoding", "text_arrival"):
         if value := fields.get(name):
             fields[name] = f"{name}_{value}".upper()
-    return pb.Options(**fields)
+    return pb.Options(**fields, checkpoints=True)

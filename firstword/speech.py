@@ -8,6 +8,7 @@ from typing import Any, Self
 import grpc
 
 from firstword.errors import FirstwordError
+from firstword.resume import Outage, Progress, is_lost
 from firstword.retry import Backoff, retry_hint_s
 from firstword.v1 import speech_pb2 as pb
 
@@ -22,10 +23,22 @@ class Speech:
     from any thread. Leaving a `with` block stops the utterance.
     """
 
-    def __init__(self, dial: Dial, backoff: Backoff, start: pb.Options | None) -> None:
-        self._dial, self._backoff = dial, backoff
-        self._takes_text = start is not None
-        self._sent = [pb.StreamRequest(start=start)]  # Kept for a retry, until one is admitted.
+    def __init__(
+        self,
+        dial: Dial,
+        backoff: Backoff,
+        start: pb.Options | None,
+        *,
+        resume_s: float = 0,
+        whole: tuple[str, Dial] | None = None,
+    ) -> None:
+        """With no `start`, `dial` sends the text. `whole` is that text, and a dial to resume by."""
+        self._dial, self._backoff, self._outage = dial, backoff, Outage(resume_s)
+        self._takes_text, self._progress = start is not None, Progress(start)
+        self._dial_stream, self._may_redial = whole[1] if whole else dial, resume_s > 0
+        if whole:
+            self._progress.note_sent(pb.StreamRequest(text=whole[0]))
+            self._progress.note_sent(pb.StreamRequest(finalize=pb.Finalize()))
         self._lock = threading.Lock()
         self._cancelled = threading.Event()
         self._has_given_up = False
@@ -60,12 +73,13 @@ class Speech:
     def events(self) -> Iterator[pb.Event]:
         while True:
             try:
-                yield from map(self._note, self._call)
+                yield from filter(self._note, (response.event for response in self._call))
                 return
             except grpc.RpcError as error:
-                failure = FirstwordError.from_rpc(error)
-            # Never after Started, so no audio can come twice.
-            if not self.started and self._retry(retry_hint_s(failure)):
+                if self.done:
+                    return
+                failure, delay_s = FirstwordError.from_rpc(error), self._next_delay_s(error)
+            if delay_s is not None and self._retry(delay_s):
                 continue
             self._has_given_up = True
             if self._source_error:
@@ -87,27 +101,43 @@ class Speech:
     def __exit__(self, *exc_info: object) -> None:
         self.cancel()
 
-    def _note(self, response: pb.StreamResponse) -> pb.Event:
-        event = response.event
+    def _note(self, event: pb.Event) -> bool:
+        """Whether it is news to the caller."""
         if event.HasField("started"):
-            with self._lock:
-                self.started = event.started
-                self._sent.clear()
-        elif event.HasField("done"):
-            self.done = event.done
-        return event
+            self.started = self.started or event.started
+        else:
+            self._outage.end()
+            self.done = event.done if event.HasField("done") else self.done
+        return self._progress.note_received(event)
 
     def _start_call(self) -> None:
         requests = self._requests = queue.SimpleQueue[pb.StreamRequest | None]()
-        for request in self._sent:
+        for request in self._progress.requests():
             requests.put(request)
-        self._call = self._dial(iter(requests.get, None), self._backoff.time_left_s)
-        if self._takes_text and not self._call.add_callback(lambda: requests.put(None)):
+        dial = self._dial_stream if self._progress.has_checkpoint else self._dial
+        self._call = dial(iter(requests.get, None), self._backoff.time_left_s)
+        if not self._call.add_callback(lambda: requests.put(None)):
             requests.put(None)  # Ends gRPC's thread that waits for the next request.
 
-    def _retry(self, hint_s: float | None) -> bool:
-        if (delay_s := self._backoff.next_delay_s(hint_s)) is None:
-            return False
+    def _may_go_on(self, error: grpc.RpcError) -> bool:
+        is_refused = retry_hint_s(FirstwordError.from_rpc(error)) is not None
+        # After Started only from a checkpoint, so that nothing can come twice.
+        can_call = self._progress.has_checkpoint or not self.started
+        return can_call and (is_refused or is_lost(error)) and not self._cancelled.is_set()
+
+    def _next_delay_s(self, error: grpc.RpcError) -> float | None:
+        """None to give up."""
+        if not self._may_go_on(error):
+            return None
+        if self._progress.has_audio or (self.started and is_lost(error)):
+            return self._outage.next_delay_s()
+        if (hint_s := retry_hint_s(FirstwordError.from_rpc(error))) is not None:
+            return self._backoff.next_delay_s(hint_s)
+        # Lost as it opened. Only once, so that a server that is not there is reported at once.
+        may_redial, self._may_redial = self._may_redial, False
+        return 0 if may_redial else None
+
+    def _retry(self, delay_s: float) -> bool:
         self._cancelled.wait(delay_s)
         with self._lock:
             if self._cancelled.is_set():
@@ -122,16 +152,14 @@ class Speech:
         if not self._takes_text:
             raise ValueError("this utterance was given its whole text; use Client.stream")
         with self._lock:
-            if not self.started:
-                self._sent.append(request)
+            self._progress.note_sent(request)
             self._requests.put(request)
 
     def _is_over(self) -> bool:
         with self._lock:
             if self._call.is_active():
                 return False
-            is_refused = retry_hint_s(FirstwordError.from_rpc(self._call)) is not None
-            return not is_refused or self._has_given_up or self._cancelled.is_set()
+            return self._has_given_up or not self._may_go_on(self._call)
 
     def _send_all(self, pieces: Iterable[str]) -> None:
         try:

@@ -166,6 +166,8 @@ class StreamSettings(Section):
     """The longest delay of first audio on crowded replicas, to prevent gaps."""
     drain_s: float = Field(default=60, ge=0)
     """How long a stopping replica waits for its open utterances."""
+    checkpoint_life_s: float = Field(default=900, gt=0)
+    """How long a client can resume from a checkpoint."""
 
 
 class PacketSettings(Section):

@@ -23,22 +23,21 @@ _sym_db = _symbol_database.Default()
 
 
 from firstword.v1 import speech_pb2 as firstword_dot_v1_dot_speech__pb2
-from firstword.v1 import stages_pb2 as firstword_dot_v1_dot_stages__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x66irstword/v1/journal.proto\x12\x0c\x66irstword.v1\x1a\x19\x66irstword/v1/speech.proto\x1a\x19\x66irstword/v1/stages.proto\"\xb4\x01\n\x07Journal\x12&\n\x07options\x18\x01 \x01(\x0b\x32\x15.firstword.v1.Options\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\r\n\x05\x63hars\x18\x03 \x01(\r\x12\x1f\n\x04\x63uts\x18\x04 \x03(\x0b\x32\x11.firstword.v1.Cut\x12\x17\n\x0fsegment_samples\x18\x05 \x03(\x04\x12\'\n\x04open\x18\x06 \x01(\x0b\x32\x19.firstword.v1.OpenSegment\"\xa4\x01\n\x03\x43ut\x12\n\n\x02\x61t\x18\x01 \x01(\r\x12(\n\x06reason\x18\x02 \x01(\x0e\x32\x18.firstword.v1.Cut.Reason\x12\r\n\x05\x63ount\x18\x03 \x01(\r\"X\n\x06Reason\x12\x16\n\x12REASON_UNSPECIFIED\x10\x00\x12\x10\n\x0cREASON_FLUSH\x10\x01\x12\x0f\n\x0bREASON_IDLE\x10\x02\x12\x13\n\x0fREASON_FINALIZE\x10\x03\"X\n\x0bOpenSegment\x12(\n\x05texts\x18\x01 \x03(\x0b\x32\x19.firstword.v1.StreamInput\x12\x0e\n\x06\x66rames\x18\x02 \x01(\x0c\x12\x0f\n\x07samples\x18\x03 \x01(\x04\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x66irstword/v1/journal.proto\x12\x0c\x66irstword.v1\x1a\x19\x66irstword/v1/speech.proto\"\xba\x02\n\x07Journal\x12&\n\x07options\x18\x01 \x01(\x0b\x32\x15.firstword.v1.Options\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\r\n\x05voice\x18\x03 \x01(\x0c\x12\x13\n\x0bis_fallback\x18\x04 \x01(\x08\x12%\n\x04text\x18\x05 \x01(\x0b\x32\x17.firstword.v1.TextPlace\x12\'\n\x05\x61udio\x18\x06 \x01(\x0b\x32\x18.firstword.v1.AudioPlace\x12\x10\n\x08segments\x18\x07 \x01(\r\x12\'\n\x04open\x18\x08 \x01(\x0b\x32\x19.firstword.v1.OpenSegment\x12\x11\n\tfailovers\x18\t \x01(\r\x12\x14\n\x0cis_truncated\x18\n \x01(\x08\x12\r\n\x05owner\x18\x0b \x01(\x0c\x12\x0f\n\x07made_at\x18\x0c \x01(\x01\"`\n\tTextPlace\x12\r\n\x05\x63hars\x18\x01 \x01(\r\x12\x11\n\tidle_cuts\x18\x02 \x03(\r\x12\x10\n\x08releases\x18\x03 \x01(\r\x12\x10\n\x08\x63hecksum\x18\x04 \x01(\x07\x12\r\n\x05parts\x18\x05 \x01(\r\"\x9c\x01\n\nAudioPlace\x12\x0e\n\x06sample\x18\x01 \x01(\x04\x12\r\n\x05words\x18\x02 \x01(\r\x12\x13\n\x0blast_word_s\x18\x03 \x01(\x01\x12\x0e\n\x06num_in\x18\x04 \x01(\x04\x12\x0f\n\x07num_out\x18\x05 \x01(\x04\x12\x10\n\x08num_kept\x18\x06 \x01(\x04\x12\x12\n\nnum_silent\x18\x07 \x01(\x04\x12\x13\n\x0bnum_trimmed\x18\x08 \x01(\r\"W\n\x0bOpenSegment\x12\x14\n\x0c\x65\x61rly_chunks\x18\x01 \x01(\r\x12\x0e\n\x06\x66rames\x18\x02 \x01(\x0c\x12\r\n\x05words\x18\x03 \x01(\r\x12\x13\n\x0bnext_word_s\x18\x04 \x01(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'firstword.v1.journal_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_JOURNAL']._serialized_start=99
-  _globals['_JOURNAL']._serialized_end=279
-  _globals['_CUT']._serialized_start=282
-  _globals['_CUT']._serialized_end=446
-  _globals['_CUT_REASON']._serialized_start=358
-  _globals['_CUT_REASON']._serialized_end=446
-  _globals['_OPENSEGMENT']._serialized_start=448
-  _globals['_OPENSEGMENT']._serialized_end=536
+  _globals['_JOURNAL']._serialized_start=72
+  _globals['_JOURNAL']._serialized_end=386
+  _globals['_TEXTPLACE']._serialized_start=388
+  _globals['_TEXTPLACE']._serialized_end=484
+  _globals['_AUDIOPLACE']._serialized_start=487
+  _globals['_AUDIOPLACE']._serialized_end=643
+  _globals['_OPENSEGMENT']._serialized_start=645
+  _globals['_OPENSEGMENT']._serialized_end=732
 # @@protoc_insertion_point(module_scope)

@@ -96,6 +96,7 @@ class Options(_message.Message):
     WORD_TIMINGS_FIELD_NUMBER: _builtins.int
     ALLOW_FALLBACK_FIELD_NUMBER: _builtins.int
     TEXT_ARRIVAL_FIELD_NUMBER: _builtins.int
+    CHECKPOINTS_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """Empty: the server's default."""
     voice: _builtins.str
@@ -117,6 +118,8 @@ class Options(_message.Message):
     """Another model may answer when this one cannot."""
     text_arrival: Global___TextArrival.ValueType
     """For Stream."""
+    checkpoints: _builtins.bool
+    """Events may then carry one."""
     def __init__(
         self,
         *,
@@ -132,10 +135,11 @@ class Options(_message.Message):
         word_timings: _builtins.bool = ...,
         allow_fallback: _builtins.bool = ...,
         text_arrival: Global___TextArrival.ValueType = ...,
+        checkpoints: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_seed", b"_seed", "_speed", b"_speed", "_temperature", b"_temperature", "seed", b"seed", "speed", b"speed", "temperature", b"temperature"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seed", b"_seed", "_speed", b"_speed", "_temperature", b"_temperature", "allow_fallback", b"allow_fallback", "encoding", b"encoding", "language", b"language", "model", b"model", "sample_rate", b"sample_rate", "seed", b"seed", "speed", b"speed", "style", b"style", "temperature", b"temperature", "text_arrival", b"text_arrival", "voice", b"voice", "word_timings", b"word_timings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seed", b"_seed", "_speed", b"_speed", "_temperature", b"_temperature", "allow_fallback", b"allow_fallback", "checkpoints", b"checkpoints", "encoding", b"encoding", "language", b"language", "model", b"model", "sample_rate", b"sample_rate", "seed", b"seed", "speed", b"speed", "style", b"style", "temperature", b"temperature", "text_arrival", b"text_arrival", "voice", b"voice", "word_timings", b"word_timings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__seed: _TypeAlias = _typing.Literal["seed"]  # noqa: Y015
     _WhichOneofArgType__seed: _TypeAlias = _typing.Literal["_seed", b"_seed"]  # noqa: Y015
@@ -205,6 +209,7 @@ class StreamRequest(_message.Message):
     FINALIZE_FIELD_NUMBER: _builtins.int
     CANCEL_FIELD_NUMBER: _builtins.int
     PLAYBACK_FIELD_NUMBER: _builtins.int
+    RESUME_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """Any piece of the text; pieces are joined as they are."""
     @_builtins.property
@@ -221,6 +226,10 @@ class StreamRequest(_message.Message):
     def cancel(self) -> Global___Cancel: ...
     @_builtins.property
     def playback(self) -> Global___Playback: ...
+    @_builtins.property
+    def resume(self) -> Global___Resume:
+        """In place of start."""
+
     def __init__(
         self,
         *,
@@ -230,16 +239,54 @@ class StreamRequest(_message.Message):
         finalize: Global___Finalize | None = ...,
         cancel: Global___Cancel | None = ...,
         playback: Global___Playback | None = ...,
+        resume: Global___Resume | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["cancel", b"cancel", "finalize", b"finalize", "flush", b"flush", "kind", b"kind", "playback", b"playback", "start", b"start", "text", b"text"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cancel", b"cancel", "finalize", b"finalize", "flush", b"flush", "kind", b"kind", "playback", b"playback", "resume", b"resume", "start", b"start", "text", b"text"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cancel", b"cancel", "finalize", b"finalize", "flush", b"flush", "kind", b"kind", "playback", b"playback", "start", b"start", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cancel", b"cancel", "finalize", b"finalize", "flush", b"flush", "kind", b"kind", "playback", b"playback", "resume", b"resume", "start", b"start", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["start", "text", "flush", "finalize", "cancel", "playback"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["start", "text", "flush", "finalize", "cancel", "playback", "resume"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
 Global___StreamRequest: _TypeAlias = StreamRequest  # noqa: Y015
+
+@_typing.final
+class Resume(_message.Message):
+    """Goes on with an utterance whose call was lost, on any router. Send all its text, flushes and
+    finalize again after this. The counts are of what you have had, which does not come again.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHECKPOINT_FIELD_NUMBER: _builtins.int
+    SAMPLE_FIELD_NUMBER: _builtins.int
+    PACKETS_FIELD_NUMBER: _builtins.int
+    WORDS_FIELD_NUMBER: _builtins.int
+    FLUSHES_FIELD_NUMBER: _builtins.int
+    checkpoint: _builtins.bytes
+    sample: _builtins.int
+    """The first one to send. Not before the event that carried the checkpoint."""
+    packets: _builtins.int
+    """The next Audio.sequence."""
+    words: _builtins.int
+    flushes: _builtins.int
+    def __init__(
+        self,
+        *,
+        checkpoint: _builtins.bytes = ...,
+        sample: _builtins.int = ...,
+        packets: _builtins.int = ...,
+        words: _builtins.int = ...,
+        flushes: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "flushes", b"flushes", "packets", b"packets", "sample", b"sample", "words", b"words"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Resume: _TypeAlias = Resume  # noqa: Y015
 
 @_typing.final
 class Flush(_message.Message):
@@ -344,6 +391,9 @@ class Event(_message.Message):
     DONE_FIELD_NUMBER: _builtins.int
     ERROR_FIELD_NUMBER: _builtins.int
     FIRST_PACKET_FIELD_NUMBER: _builtins.int
+    CHECKPOINT_FIELD_NUMBER: _builtins.int
+    checkpoint: _builtins.bytes
+    """Opaque, and at most 64 KiB. It replaces the one before; an empty one leaves you with none."""
     @_builtins.property
     def started(self) -> Global___Started:
         """Once, before any audio."""
@@ -378,13 +428,19 @@ class Event(_message.Message):
         done: Global___Done | None = ...,
         error: Global___Error | None = ...,
         first_packet: Global___FirstPacket | None = ...,
+        checkpoint: _builtins.bytes | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "done", b"done", "error", b"error", "first_packet", b"first_packet", "flushed", b"flushed", "kind", b"kind", "started", b"started", "words", b"words"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_checkpoint", b"_checkpoint", "audio", b"audio", "checkpoint", b"checkpoint", "done", b"done", "error", b"error", "first_packet", b"first_packet", "flushed", b"flushed", "kind", b"kind", "started", b"started", "words", b"words"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "done", b"done", "error", b"error", "first_packet", b"first_packet", "flushed", b"flushed", "kind", b"kind", "started", b"started", "words", b"words"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_checkpoint", b"_checkpoint", "audio", b"audio", "checkpoint", b"checkpoint", "done", b"done", "error", b"error", "first_packet", b"first_packet", "flushed", b"flushed", "kind", b"kind", "started", b"started", "words", b"words"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__checkpoint: _TypeAlias = _typing.Literal["checkpoint"]  # noqa: Y015
+    _WhichOneofArgType__checkpoint: _TypeAlias = _typing.Literal["_checkpoint", b"_checkpoint"]  # noqa: Y015
     _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["started", "audio", "words", "flushed", "done", "error", "first_packet"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__checkpoint) -> _WhichOneofReturnType__checkpoint | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
 Global___Event: _TypeAlias = Event  # noqa: Y015

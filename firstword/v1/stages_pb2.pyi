@@ -228,7 +228,7 @@ class OpenStream(_message.Message):
     """0 for the stage's own, as is the next."""
     max_packet_s: _builtins.float
     @_builtins.property
-    def resume(self) -> Global___Resume: ...
+    def resume(self) -> Global___Takeover: ...
     def __init__(
         self,
         *,
@@ -240,7 +240,7 @@ class OpenStream(_message.Message):
         temperature: _builtins.float | None = ...,
         frame_limit: _builtins.int | None = ...,
         heard_s: _builtins.float = ...,
-        resume: Global___Resume | None = ...,
+        resume: Global___Takeover | None = ...,
         alone: _builtins.bool = ...,
         fixed_step_s: _builtins.float | None = ...,
         head_start_s: _builtins.float = ...,
@@ -270,7 +270,7 @@ class OpenStream(_message.Message):
 Global___OpenStream: _TypeAlias = OpenStream  # noqa: Y015
 
 @_typing.final
-class Resume(_message.Message):
+class Takeover(_message.Message):
     """What another replica has done. The stream's input then comes again."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -296,7 +296,7 @@ class Resume(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Resume: _TypeAlias = Resume  # noqa: Y015
+Global___Takeover: _TypeAlias = Takeover  # noqa: Y015
 
 @_typing.final
 class StreamInput(_message.Message):

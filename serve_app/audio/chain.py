@@ -1,7 +1,8 @@
 """The steps from a model's samples to a client's bytes. Each carries its state across packets."""
 
+import math
 from collections.abc import Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import soxr
@@ -10,6 +11,8 @@ from serve_app.audio.encoder import Encoder
 from serve_app.audio.pcm import NO_SAMPLES, Samples
 from serve_app.audio.tempo import Tempo
 from serve_app.audio.trim import Trimmer
+
+_WARM_UP_S = 0.1  # Longer than the resampler's filter.
 
 
 class Step(Protocol):
@@ -44,19 +47,31 @@ class Resampler:
         return np.asarray(tail)
 
 
+class Restart(NamedTuple):
+    """A place from which a new chain gives the same samples, once its resampler has warmed up."""
+
+    num_in: int = 0  # Of the segment.
+    num_out: int = 0  # Of the utterance, as are the rest.
+    num_kept: int = 0
+    num_silent: int = 0  # At the output's rate.
+    num_trimmed: int = 0
+
+
 class AudioChain:
+    """No step carries anything from one segment or pause into the next, except the encoder."""
+
     def __init__(
         self, encoding: str, source_rate: int, rate: int, speed: float = 1, gain: float = 1
     ) -> None:
-        self._source_rate, self._speed = source_rate, speed
+        self._source_rate, self._rate, self._speed = source_rate, rate, speed
         self._trimmer, self._encoder = Trimmer(source_rate), Encoder(encoding, rate)
-        # These change how long speech lasts, so a pause joins the chain after them.
-        self._timing: list[Step] = [self._trimmer]
-        self._timing += [Tempo(source_rate, speed)] if speed != 1 else []
-        self._shaping: list[Step] = [Gain(gain)] if gain != 1 else []
-        self._shaping += [Resampler(source_rate, rate)] if rate != source_rate else []
-        self._steps = self._timing + self._shaping
-        self._num_silent = 0
+        self._steps: list[Step] = [self._trimmer]
+        self._steps += [Tempo(source_rate, speed)] if speed != 1 else []
+        self._steps += [Gain(gain)] if gain != 1 else []
+        self._steps += [Resampler(source_rate, rate)] if rate != source_rate else []
+        self._start = Restart()
+        self._num_in = self.num_out = self._num_silent = 0
+        self._num_to_skip = self._first_out = 0
 
     @property
     def num_kept(self) -> int:
@@ -66,26 +81,60 @@ class AudioChain:
     @property
     def given_s(self) -> float:
         """Where all that was given so far will end, for the listener. `sent_s` may lag it."""
-        num_samples = self.num_kept / self._speed + self._num_silent
-        return num_samples / self._source_rate + self._encoder.padding_s
+        speech_s = self.num_kept / self._speed / self._source_rate
+        return speech_s + self._num_silent / self._rate + self._encoder.padding_s
 
     @property
     def sent_s(self) -> float:
-        return self._encoder.sent_s
+        return self._first_out / self._rate + self._encoder.sent_s
+
+    @property
+    def restart(self) -> Restart:
+        """The latest one. The tempo filter has none within a segment."""
+        start, source_rate, rate = self._start, self._source_rate, self._rate
+        period = source_rate // math.gcd(source_rate, rate)
+        warm_up = round(_WARM_UP_S * source_rate) * (rate != source_rate)
+        count = ((self.num_out - start.num_out) * source_rate // rate - warm_up) // period * period
+        if self._speed != 1 or count <= 0:
+            return start
+        return start._replace(
+            num_in=self._num_in - (self.num_kept - start.num_kept - count),
+            num_out=start.num_out + count * rate // source_rate,
+            num_kept=start.num_kept + count,
+        )
+
+    def go_on_from(self, restart: Restart, num_to_skip: int, first_out: int) -> None:
+        """The input begins `num_to_skip` before the restart, and the output at `first_out`."""
+        self._start, self._num_to_skip, self._first_out = restart, num_to_skip, first_out
+        self._num_in, self.num_out = restart.num_in, restart.num_out
+        self._num_silent = restart.num_silent
+        self._trimmer.go_on_from(restart.num_trimmed, restart.num_kept)
 
     def push(self, samples: Samples) -> bytes:
-        return self._encoder.encode(_push(self._steps, samples))
+        if skipped := min(self._num_to_skip, len(samples)):
+            samples, self._num_to_skip = samples[skipped:], self._num_to_skip - skipped
+        self._num_in += len(samples)
+        return self._encode(_push(self._steps, samples))
+
+    def end_segment(self) -> bytes:
+        data = self._encode(_drain(self._steps))
+        self._num_in, dropped = 0, self._trimmer.num_dropped
+        self._start = Restart(0, self.num_out, self.num_kept, self._num_silent, dropped)
+        return data
 
     def pause(self, seconds: float) -> bytes:
-        silence = np.zeros(round(seconds * self._source_rate), np.float32)
+        data, silence = self.end_segment(), np.zeros(round(seconds * self._rate), np.float32)
         self._num_silent += len(silence)
-        samples = np.concatenate([_drain(self._timing), silence])
-        return self._encoder.encode(_push(self._shaping, samples))
+        return data + self._encode(silence) + self.end_segment()
 
     def drain(self, is_end: bool) -> bytes:
         """All that is held. Doing it again gives nothing."""
-        data = self._encoder.encode(_drain(self._steps))
-        return data + (self._encoder.finish() if is_end else self._encoder.drain())
+        return self.end_segment() + (self._encoder.finish() if is_end else self._encoder.drain())
+
+    def _encode(self, samples: Samples) -> bytes:
+        num_sent_before = max(0, self._first_out - self.num_out)
+        self.num_out += len(samples)
+        return self._encoder.encode(samples[num_sent_before:])
 
 
 def _push(steps: Sequence[Step], samples: Samples) -> Samples:

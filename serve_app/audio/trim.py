@@ -22,7 +22,13 @@ class Trimmer:
         return samples
 
     def drain(self) -> Samples:
-        return NO_SAMPLES  # All that it holds is silence.
+        if self._held is not None:  # All that it holds is silence.
+            self.num_dropped, self._held = self.num_dropped + len(self._held), NO_SAMPLES
+        return NO_SAMPLES
+
+    def go_on_from(self, num_dropped: int, num_kept: int) -> None:
+        self.num_dropped, self.num_kept = num_dropped, num_kept
+        self._held = None if num_kept else NO_SAMPLES
 
     def _from_first_sound(self, samples: Samples) -> Samples:
         room = self._most - self.num_dropped

@@ -6,6 +6,7 @@ Asking the replicas through a Serve handle would let one frozen replica hide all
 import asyncio
 import json
 import os
+import secrets
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,7 @@ from serve_app.replicas.placement import Replica
 
 Topic = Literal["replica", "metrics", "rollouts"]
 _NAMESPACE = b"firstword"
+_SECRET_VARIABLE = "CHECKPOINT_SIGNING_SECRET"  # For Ray clusters that take over from each other.
 
 
 class Directory:
@@ -38,6 +40,16 @@ class Directory:
     async def read(self, topic: Topic) -> dict[str, Any]:
         """By replica id. Entries of the dead are removed."""
         return await asyncio.wrap_future(self._thread.submit(self._read, topic))
+
+    async def shared_secret(self) -> bytes:
+        """The first router's, which outlives it."""
+        return await asyncio.wrap_future(self._thread.submit(self._shared_secret))
+
+    def _shared_secret(self) -> bytes:
+        key = f"{self._app}/secret".encode()
+        own = os.environ.get(_SECRET_VARIABLE, "").encode() or secrets.token_bytes()
+        internal_kv._internal_kv_put(key, own, overwrite=False, namespace=_NAMESPACE)
+        return bytes(internal_kv._internal_kv_get(key, namespace=_NAMESPACE))
 
     def _publish(self, topic: Topic, content: Any) -> None:
         key, entry = self._prefix(topic) + self._actor.encode(), json.dumps([self.own.id, content])

@@ -41,7 +41,8 @@ class RouterReplica:
         self._directory = Directory("router")
         usage = Usage(ports={"grpc": settings.grpc_port, "http": settings.http_port})
         self._reporter = Reporter(self._directory, settings.telemetry, usage)
-        self._router, self._sources = Router(settings, cards, canaries), sources
+        secret = await self._directory.shared_secret()
+        self._router, self._sources = Router(settings, cards, canaries, secret), sources
         start_counters(self._router)
         self._replicas = [self._directory.own]
         self._refreshing, self._scraping = asyncio.Lock(), asyncio.Lock()

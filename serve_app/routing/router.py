@@ -5,14 +5,24 @@ import secrets
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from firstword.v1 import speech_pb2 as pb
 from serve_app.access.keys import Key, KeyRing, owner_of
 from serve_app.access.quota import Quota
+from serve_app.access.seal import Seal, stale
 from serve_app.config import CanarySettings, Settings
-from serve_app.errors import RequestError, SetupError, Status, nearest, overloaded, unavailable
+from serve_app.errors import (
+    RequestError,
+    SetupError,
+    Status,
+    invalid,
+    nearest,
+    overloaded,
+    unavailable,
+)
 from serve_app.models.base import ModelCard
 from serve_app.replicas.pool import ReplicaPool
 from serve_app.replicas.reservation import Reservation
@@ -28,7 +38,7 @@ from serve_app.timers import Changes, LagMeter
 from serve_app.utterance import messages as m
 from serve_app.utterance.model_source import ModelSource
 from serve_app.utterance.playback import Playback
-from serve_app.utterance.request import Call, Request
+from serve_app.utterance.request import Call, Request, Resumption
 from serve_app.utterance.source import Source
 from serve_app.utterance.trace import UtteranceTrace
 from serve_app.utterance.utterance import Utterance
@@ -52,8 +62,13 @@ class Router:
         settings: Settings,
         cards: Iterable[ModelCard],
         canaries: Mapping[str, CanarySettings] | None = None,
+        secret: bytes | None = None,
     ) -> None:
-        """Raises SetupError for a bad key file, phrase pack, fallback model or rollout file."""
+        """Raises SetupError for a bad key file, phrase pack, fallback model or rollout file.
+
+        Routers with the same `secret` take each other's checkpoints.
+        """
+        self._seal = Seal(secret or secrets.token_bytes(), settings.stream.checkpoint_life_s)
         self.settings = settings
         preload(settings.text.lexicon)
         self.releases = Releases(settings, cards, canaries or {})
@@ -105,7 +120,7 @@ class Router:
         """Raises a refusal, or else returns an utterance, which must be closed."""
         with ExitStack() as held:
             caller = self._greet(held, self._quota_of(key), headers or {})
-            request = await self._resolve(options, owner_of(key))
+            request = await self._resolve(options, owner_of(key), self.releases.primaries())
             self._enter(caller)
             refusal = unavailable("no_replica", "no model can answer")
             for candidate in candidates(request, self.releases, self.pool, self.settings):
@@ -121,6 +136,29 @@ class Router:
                 shadow.cancel()
             raise refusal
 
+    async def resume(
+        self, had: pb.Resume, key: Key | None = None, headers: Mapping[str, str] | None = None
+    ) -> Utterance:
+        """As `open`, for an utterance that this router or another has lost."""
+        with ExitStack() as held:
+            caller = self._greet(held, self._quota_of(key), headers or {})
+            saved = self._seal.open(owner_of(key), had.checkpoint)
+            if had.sample < saved.audio.sample:
+                raise invalid(f"this checkpoint resumes at sample {saved.audio.sample} or later")
+            name = saved.options.model
+            cards = {c.name: c for c in self.releases.cards if c.version == saved.version}
+            if name not in cards:
+                raise stale(f"version {saved.version} of model {name} is no longer served")
+            request = await self._resolve(saved.options, owner_of(key), {name: cards[name]})
+            if request.voice_digest() != saved.voice:
+                raise stale("its voice or its style has changed")
+            resumption = Resumption(saved, had)
+            request = replace(request, is_fallback=saved.is_fallback, resumption=resumption)
+            self._enter(caller, resumption.has_begun)
+            if resumption.has_begun:
+                return self._take_over(caller, request)
+            return await self._ask_model(caller, Candidate(Role.PRIMARY, request), asked=None)
+
     async def watch(self) -> None:
         """Follows the event loop's lag and the file of keys, until it is cancelled."""
         await asyncio.gather(self.lag.run(), *([self._keys.follow()] if self._keys else []))
@@ -133,10 +171,10 @@ class Router:
         return [voice for card in cards for voice in list_voices(card, own)]
 
     async def drain(self) -> None:
-        """Waits for the open utterances, and fails those that outlast `stream.drain_s`."""
+        """Waits for the open utterances, and sends those that outlast `stream.drain_s` away."""
         await self._endings.until(lambda: not self.num_streams, self.settings.stream.drain_s)
         for utterance in list(self.utterances):
-            utterance.fail(RequestError(Status.UNAVAILABLE, "the router has stopped"))
+            utterance.fail(unavailable("draining", "the router has stopped"))
 
     def describe_models(self) -> list[dict[str, Any]]:
         return [
@@ -149,8 +187,10 @@ class Router:
             for card in self.releases.cards
         ]
 
-    async def _resolve(self, options: pb.Options, owner: str) -> Request:
-        cards, styles, store = self.releases.primaries(), self.settings.styles, self.voice_store
+    async def _resolve(
+        self, options: pb.Options, owner: str, cards: Mapping[str, ModelCard]
+    ) -> Request:
+        styles, store = self.settings.styles, self.voice_store
         if not names_other_voice(options, cards):
             return resolve(options, cards, styles)
         registered = await asyncio.to_thread(store.find, owner, options.voice)
@@ -180,19 +220,25 @@ class Router:
                 trace.hear(m.Ended("cancelled"))
 
         held.push(tell_refusal)
-        return _Caller(Call(call_id, now, trace.traceparent, bool(original)), quota, trace, held)
+        sign = None if original else partial(self._seal.sign, owner_of(quota.key))
+        call = Call(call_id, now, trace.traceparent, bool(original), sign)
+        return _Caller(call, quota, trace, held)
 
-    def _enter(self, caller: _Caller) -> None:
+    def _enter(self, caller: _Caller, has_begun: bool = False) -> None:
         if self.is_stopping:
             raise unavailable("draining", "the router is stopping")
-        if self.utterances and self.lag.lag_s > self.settings.admission.max_loop_lag_ms / 1000:
+        is_lagging = self.lag.lag_s > self.settings.admission.max_loop_lag_ms / 1000
+        if self.utterances and is_lagging and not has_begun:
             for shadow in self._shadows:
                 shadow.cancel()
             raise overloaded("router_lag", "the router is overloaded")
         caller.quota.enter()
         caller.held.callback(caller.quota.leave)
 
-    async def _ask_model(self, caller: _Caller, candidate: Candidate, asked: Request) -> Utterance:
+    async def _ask_model(
+        self, caller: _Caller, candidate: Candidate, asked: Request | None
+    ) -> Utterance:
+        """`asked` is what a shadow would copy."""
         call, quota, request = caller.call, caller.quota, candidate.request
         card, health = request.card, self.releases.health[request.card.id]
         if not health.allows(candidate.has_fallback):
@@ -212,11 +258,22 @@ class Router:
         playback = Playback(self.settings, health.is_degraded, is_heard=not call.is_shadow)
         source = ModelSource(call, request, reservation, playback, self.settings)
         observers = self.releases.observers(card, call.is_shadow)
-        if candidate.role is not Role.CANARY and (
-            copy := shadow_of(asked, self.releases, self.settings)
+        if (
+            asked
+            and candidate.role is not Role.CANARY
+            and (copy := shadow_of(asked, self.releases, self.settings))
         ):
             return self._start_with_shadow(caller, source, observers, copy)
         return self._start(caller, request, source, playback, observers)
+
+    def _take_over(self, caller: _Caller, request: Request) -> Utterance:
+        """It takes its seats as after a rest. Only part of it is heard here, so none is scored."""
+        reservation = Reservation(request.card, self.pool, self.settings, request.speed, Rank.BEGUN)
+        playback = Playback(self.settings, self.releases.health[request.card.id].is_degraded)
+        source = ModelSource(caller.call, request, reservation, playback, self.settings)
+        utterance = self._start(caller, request, source, playback, [])
+        utterance.post(m.FailedOver("router", "", Status.UNAVAILABLE))
+        return utterance
 
     async def _play_phrase(
         self, caller: _Caller, request: Request, whole_text: WholeText | None
@@ -225,6 +282,7 @@ class Router:
         if not (self._phrases and text) or (samples := self._phrases.find(text)) is None:
             raise unavailable("no_replica", "no phrase matches")
         source = PhraseSource(self._phrases, samples, request)
+        caller = replace(caller, call=replace(caller.call, sign=None))
         return self._start(caller, source.request, source, Playback(self.settings), [])
 
     def _start(

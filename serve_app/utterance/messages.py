@@ -66,7 +66,7 @@ class Moved:
 
 @dataclass(slots=True)
 class FailedOver:
-    stage: Stage
+    stage: Stage | Literal["router"]
     replica: str
     status: Status
 

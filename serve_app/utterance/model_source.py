@@ -95,7 +95,8 @@ class ModelSegment(Segment):
         window = round(source.settings.stream.window_s * source.request.speed / card.frame_s)
         # With less than the decoder needs for a chunk, the two stages would wait for each other.
         least = 2 * (max(shape.first_frames, shape.hop_frames) + shape.lookahead_frames)
-        self._window = self._frame_limit = max(window, least)
+        self._window = max(window, least)
+        self._frame_limit = self._num_taken // card.samples_per_frame + self._window
         self._gathered, self._gathered_until = b"", math.inf  # Frames for the decoder.
         stream = partial(
             StageStream,
@@ -110,6 +111,10 @@ class ModelSegment(Segment):
     # Text to the LM.
 
     def send_text(self, chunks: Sequence[Chunk], is_end: bool) -> None:
+        num_early = 0 if self._journal.texts else self._journal.restored.early_chunks
+        if num_early and is_end:
+            self.send_text(chunks[:num_early], is_end=False)
+            chunks = chunks[num_early:]
         message = pb.StreamInput(end=is_end)
         for chunk in chunks:
             sent = message.chunks.add(

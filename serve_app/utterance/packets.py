@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from firstword.v1 import speech_pb2 as pb
-from serve_app.audio.chain import AudioChain
+from firstword.v1.journal_pb2 import AudioPlace
+from serve_app.audio.chain import AudioChain, Restart
 from serve_app.audio.pcm import Samples
 from serve_app.utterance.request import Request, codec_name
 from serve_app.utterance.source import Segment
@@ -11,18 +12,39 @@ from serve_app.utterance.timings import TimedWord
 
 
 class Packetizer:
+    """After a resume, it leaves out the samples, words and flushes that the client has had."""
+
     def __init__(self, request: Request) -> None:
         self._request, self._rate = request, request.card.sample_rate
+        resumed = request.resumption
+        place, had = (
+            (resumed.journal.audio, resumed.had) if resumed else (AudioPlace(), pb.Resume())
+        )
+        has_header = request.encoding == pb.ENCODING_WAV and had.sample
         self._chain = AudioChain(
-            codec_name(request.encoding),
+            codec_name(pb.ENCODING_PCM_S16LE if has_header else request.encoding),
             self._rate,
             request.sample_rate,
             request.speed,
             request.gain,
         )
-        self._num_packets = 0
-        self._last_word_s = 0.0
-        self.audio_ms = 0.0
+        if resumed:
+            restart = Restart(*(getattr(place, name) for name in Restart._fields))
+            num_to_skip = restart.num_in % request.card.samples_per_frame
+            self._chain.go_on_from(restart, num_to_skip, had.sample)
+        self._had, self._checkpoint_sample = had, place.sample
+        self._num_packets, self._num_words, self.num_flushes = had.packets, place.words, 0
+        self._last_word_s = place.last_word_s
+        self.audio_ms = self.resumed_ms = 1000 * self._chain.sent_s
+
+    @property
+    def has_reached_checkpoint(self) -> bool:
+        return self._chain.num_out >= self._checkpoint_sample
+
+    def save(self, place: AudioPlace) -> None:
+        place.CopyFrom(AudioPlace(**self._chain.restart._asdict()))
+        place.sample, place.words = self._chain.num_out, self._num_words
+        place.last_word_s = self._last_word_s
 
     def started(self, request_id: str) -> pb.Event:
         request = self._request
@@ -45,8 +67,13 @@ class Packetizer:
         num_kept = self._chain.num_kept - num_kept
         return self._words(segment, num_kept) if num_kept else None, audio
 
-    def last_words(self, segment: Segment) -> pb.Event | None:
-        return self._words(segment, 0)
+    def end_of(self, segment: Segment) -> tuple[pb.Event | None, pb.Event | None]:
+        """The words that are left, and the audio that the chain has held back."""
+        return self._words(segment, 0), self._event(self._chain.end_segment())
+
+    def flushed(self) -> pb.Event | None:
+        self.num_flushes += 1
+        return pb.Event(flushed=pb.Flushed()) if self.num_flushes > self._had.flushes else None
 
     def pause(self, seconds: float) -> pb.Event | None:
         return self._event(self._chain.pause(seconds))
@@ -68,7 +95,9 @@ class Packetizer:
             start_s = max(start_s, self._last_word_s)
             self._last_word_s = end_s = max(start_s, end_s)
             times = {"start_ms": 1000 * start_s, "end_ms": 1000 * end_s}
-            placed.append(pb.Word(text=word.written, spoken=word.spoken, **times))
+            self._num_words += 1
+            if self._num_words > self._had.words:
+                placed.append(pb.Word(text=word.written, spoken=word.spoken, **times))
         return pb.Event(words=pb.Words(words=placed)) if placed else None
 
     def _words(self, segment: Segment, num_samples: int) -> pb.Event | None:

@@ -38,6 +38,9 @@ class Playback:
         self._sent_s += duration_s
         self._runs_dry_at = max(self._runs_dry_at, now) + duration_s
 
+    def resumed_at(self, sent_s: float) -> None:
+        self._sent_s = sent_s
+
     def report(self, buffered_s: float, now: float) -> None:
         """On a steady network each report is what the last one and the packets since predict."""
         buffered_s = min(buffered_s, self._sent_s)  # It cannot hold more than it was sent.

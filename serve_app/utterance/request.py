@@ -1,8 +1,11 @@
 """What is known of an utterance before its text: the call, and its options once checked."""
 
+import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from firstword.v1 import speech_pb2 as pb
+from firstword.v1.journal_pb2 import Journal
 from serve_app.models.base import ModelCard, StreamSpec
 from serve_app.voices.store import Voice
 
@@ -13,6 +16,19 @@ class Call:
     made_at: float
     traceparent: str = ""  # Passed on to the stages. Empty unless the call is traced.
     is_shadow: bool = False  # A copy for a version on trial, which nobody hears.
+    sign: Callable[[Journal], bytes] | None = None  # Makes a checkpoint for its key.
+
+
+@dataclass(frozen=True, slots=True)
+class Resumption:
+    """What a call that goes on from a checkpoint starts with."""
+
+    journal: Journal
+    had: pb.Resume
+
+    @property
+    def has_begun(self) -> bool:
+        return self.journal.HasField("open") or self.journal.text.parts > 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +44,7 @@ class Request:
     text_arrival: pb.TextArrival.ValueType = pb.TEXT_ARRIVAL_LIVE
     is_fallback: bool = False
     registered: Voice | None = None
+    resumption: Resumption | None = None
 
     def pinned_options(self) -> pb.Options:
         """With what was chosen for the client filled in, so that they give the same audio again."""
@@ -35,7 +52,14 @@ class Request:
         pinned.CopyFrom(self.options)
         pinned.model, pinned.voice = self.card.name, self.spec.voice
         pinned.seed, pinned.sample_rate = self.spec.seed, self.sample_rate
+        pinned.DiscardUnknownFields()
         return pinned
+
+    def voice_digest(self) -> bytes:
+        """Changes if the same options come to mean another recording, or another style."""
+        spec = self.spec
+        facts = spec.clone, spec.language, spec.instruction, spec.temperature, self.speed, self.gain
+        return hashlib.sha256(repr(facts).encode()).digest()[:8]
 
 
 def codec_name(encoding: pb.Encoding.ValueType) -> str:

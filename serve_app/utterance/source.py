@@ -39,11 +39,13 @@ class Segment(ABC):
     def __init__(self, request: Request, journal: SegmentJournal) -> None:
         self._request, self._card, self._journal = request, request.card, journal
         self._pieces: deque[Samples] = deque()
-        self._num_taken = 0
+        self._num_taken = journal.num_samples
         self.is_decoded = False  # No more samples will come.
         self.is_truncated = False  # The model overran its budget, and was cut off.
         self.timing = dict.fromkeys(STAGES, StageTiming())  # Of each stage's first output.
-        self.words = Timings(request.card.marks_words) if request.word_timings else None
+        self.words: Timings | None = None
+        if request.word_timings:
+            self.words = Timings(request.card.marks_words, journal.restored)
 
     @property
     def has_samples(self) -> bool:

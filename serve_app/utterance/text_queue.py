@@ -1,11 +1,12 @@
 """An utterance's text: checked, chunked, and queued segment by segment until it is spoken."""
 
 import math
+import zlib
 from collections import deque
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from firstword.v1 import speech_pb2 as pb
-from firstword.v1.journal_pb2 import Cut
 from serve_app.config import TextSettings
 from serve_app.errors import RequestError, Status, invalid
 from serve_app.text.chunker import Release
@@ -58,7 +59,10 @@ class TextQueue:
         journal: Journal,
         now: float,
     ) -> None:
-        self._request, self._chunker, self._journal = request, chunker, journal
+        self._request, self._chunker = request, chunker
+        self._place, self._restored = journal.text, journal.restored.text
+        self._old_cuts, self._cut_at = deque(accumulate(self._restored.idle_cuts)), 0
+        self.is_catching_up = self._restored.chars > 0  # With the text that a checkpoint knew.
         self._max_chars, self._idle_s = settings.max_chars, settings.idle_ms / 1000
         self._unread: deque[str | Flushes] = deque()
         self._parts: deque[Part] = deque()
@@ -76,8 +80,7 @@ class TextQueue:
         self._require_open("text")
         if not text:
             return
-        self._journal.num_chars += len(text)
-        if self._journal.num_chars > self._max_chars:
+        if self._place.chars + len(text) > self._max_chars:
             raise invalid(f"text is over the limit of {self._max_chars} characters")
         if len(self._sample) < _SCRIPT_SAMPLE_CHARS:
             self._sample += text[:_SCRIPT_SAMPLE_MAX_CHARS]
@@ -85,8 +88,11 @@ class TextQueue:
                 self._check_script()
         if not (self._request.text_arrival or self._parts) and _is_more_than_a_token(text):
             self._may_be_whole_until = now + WHOLE_TEXT_WAIT_S
-        was_skipping = self._is_skipping
-        self._unread.extend(text[i : i + _SLICE_CHARS] for i in range(0, len(text), _SLICE_CHARS))
+        was_skipping, start = self._is_skipping, self._place.chars
+        while self._old_cuts and self._old_cuts[0] <= start + len(text):
+            self._queue(text[self._place.chars - start : self._old_cuts.popleft() - start])
+            self._cut_by_timer()
+        self._queue(text[self._place.chars - start :])
         if was_skipping:
             self._chunk_some()
         # Unspoken text is a pause to the model, which may be left in mid-word until the idle time.
@@ -95,20 +101,13 @@ class TextQueue:
         if not (is_wordless or (was_skipping and self._is_skipping)):
             self._idle_at = now + self._idle_s
 
-    def cut(self, reason: Cut.Reason.ValueType) -> None:
-        """Closes the segment after the text so far."""
+    def flush(self) -> None:
         self._require_open("flush")
-        self._journal.add_cut(reason)
-        self._idle_at, self.is_finalized = math.inf, reason == Cut.REASON_FINALIZE
-        if len(self._sample) < _SCRIPT_SAMPLE_CHARS:
-            self._check_script()
-        count, is_by_timer = int(reason == Cut.REASON_FLUSH), reason == Cut.REASON_IDLE
-        # Flushes in a row share an entry, so that the limit on text bounds the queue.
-        if self._unread and isinstance(self._unread[-1], Flushes):
-            self._unread[-1].count += count
-            self._unread[-1].is_by_timer &= is_by_timer
-        else:
-            self._unread.append(Flushes(count, is_by_timer))
+        self._cut(Flushes(1))
+
+    def finalize(self) -> None:
+        self.is_finalized = True
+        self._cut(Flushes(0))
 
     def limit_idle_time(self, delay_s: float, now: float) -> None:
         self._idle_s = min(self._idle_s, delay_s)
@@ -119,9 +118,26 @@ class TextQueue:
 
     def advance(self, now: float) -> None:
         if now >= self._idle_at:
-            self.cut(Cut.REASON_IDLE)
+            self._idle_at = math.inf
+            if self._place.chars >= self._restored.chars:
+                self._cut_by_timer()
         if self._unread:
             self._chunk_some()
+
+    def catch_up(self) -> int:
+        """Once it has all that the checkpoint knew, drops what was spoken. Counts its flushes."""
+        place, restored = self._place, self._restored
+        if place.chars < restored.chars or place.releases < restored.releases:
+            if self.is_finalized and not self._unread:
+                raise _other_text()
+            return 0
+        self.is_catching_up, num_flushes = False, 0
+        while place.parts < restored.parts:
+            if isinstance(part := self._parts.popleft(), Flushes):
+                num_flushes += part.count
+            else:
+                place.parts, self.was_empty = place.parts + 1, False
+        return num_flushes
 
     @property
     def wake_at(self) -> float:
@@ -131,7 +147,9 @@ class TextQueue:
     @property
     def is_behind(self) -> bool:
         """Whether text that is yet to be chunked could change the head."""
-        return bool(self._unread) and (not self._parts or _is_open(self._parts[0]))
+        return bool(self._unread) and (
+            not self._parts or _is_open(self._parts[0]) or self.is_catching_up
+        )
 
     # To the model.
 
@@ -164,7 +182,8 @@ class TextQueue:
             head.count -= 1
             return
         self._parts.popleft()
-        self.was_empty &= isinstance(head, Flushes)
+        if not isinstance(head, Flushes):
+            self._place.parts, self.was_empty = self._place.parts + 1, False
         if isinstance(head, SegmentText):
             self.spoken_at, self._has_told_end = now, False
         self._chunk_some()
@@ -177,6 +196,28 @@ class TextQueue:
     def _require_open(self, what: str) -> None:
         if self.is_finalized:
             raise invalid(f"{what} came after finalize")
+
+    def _queue(self, text: str) -> None:
+        self._place.chars += len(text)
+        self._unread.extend(text[i : i + _SLICE_CHARS] for i in range(0, len(text), _SLICE_CHARS))
+
+    def _cut_by_timer(self) -> None:
+        if self._place.chars > self._cut_at:
+            self._place.idle_cuts.append(self._place.chars - self._cut_at)
+            self._cut_at = self._place.chars
+            self._cut(Flushes(0, is_by_timer=True))
+
+    def _cut(self, cut: Flushes) -> None:
+        """Closes the segment after the text so far."""
+        self._idle_at = math.inf
+        if len(self._sample) < _SCRIPT_SAMPLE_CHARS:
+            self._check_script()
+        # Flushes in a row share an entry, so that the limit on text bounds the queue.
+        last = self._unread[-1] if self._unread else None
+        if isinstance(last, Flushes) and not (last.is_by_timer or cut.is_by_timer):
+            last.count += cut.count
+        else:
+            self._unread.append(cut)
 
     def _chunk_some(self) -> None:
         for _ in range(_SLICES_AT_ONCE):
@@ -192,6 +233,7 @@ class TextQueue:
 
     def _file(self, releases: list[Release]) -> None:
         for release in releases:
+            self._record(release)
             if isinstance(release, Pause):
                 self._file_pause(min(release.seconds, self._pause_left_s))
                 continue
@@ -204,6 +246,15 @@ class TextQueue:
             else:
                 segment.is_closed = True
 
+    def _record(self, release: Release) -> None:
+        """Other text, or other rules for reading it, would have a resume skip the wrong words."""
+        place, restored = self._place, self._restored
+        said = f"{release.text}|" if isinstance(release, Chunk) else repr(release)
+        place.checksum = zlib.crc32(said.encode(errors="replace"), place.checksum)
+        place.releases += 1
+        if place.releases == restored.releases and place.checksum != restored.checksum:
+            raise _other_text()
+
     def _file_pause(self, seconds: float) -> None:
         self._pause_left_s -= seconds
         num_packets = math.ceil(seconds / _PAUSE_PACKET_S)
@@ -211,13 +262,22 @@ class TextQueue:
 
     def _check_script(self) -> None:
         card = self._request.card
-        if card.scripts and is_mostly_outside(self._sample, card.scripts):
+        if (
+            card.scripts
+            and not self._restored.releases
+            and is_mostly_outside(self._sample, card.scripts)
+        ):
             raise RequestError(
                 # A request that only the fallback cannot read is no mistake of the client's.
                 Status.UNAVAILABLE if self._request.is_fallback else Status.INVALID_ARGUMENT,
                 f"the text is mostly in a script that model {card.name} cannot read; "
                 f"it reads {', '.join(card.scripts)}",
             )
+
+
+def _other_text() -> RequestError:
+    message = "the text is not the checkpoint's, or the rules for reading it have changed"
+    return RequestError(Status.FAILED_PRECONDITION, message)
 
 
 def _is_more_than_a_token(text: str) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import regex
 
+from firstword.v1.journal_pb2 import OpenSegment
 from serve_app.text.chunks import Chunk
 from serve_app.text.duration import estimate_speech_s
 
@@ -28,21 +29,27 @@ class TimedWord:
 
 
 class Timings:
-    def __init__(self, has_marks: bool) -> None:
+    def __init__(self, has_marks: bool, restored: OpenSegment) -> None:
         self._has_marks = has_marks
         self._words: deque[TimedWord] = deque()
-        self._num_taken = 0
-        self._next_s = 0.0  # Where the last word taken ends.
+        self._num_added, self._num_taken = 0, restored.words
+        self._next_s = restored.next_word_s  # Where the last word taken ends.
         self.total_s: float | None = None  # Known once the LM has finished.
 
     def add(self, chunk: Chunk) -> None:
         for written, start, end in zip(
             chunk.written, (0, *chunk.word_ends), chunk.word_ends, strict=False
         ):
+            self._num_added += 1
+            if self._num_added <= self._num_taken:
+                continue
             text = chunk.text[start:end]
             pause_s = next((s for mark, s in _PAUSES_S if mark.search(text)), 0)
             spoken = _PUNCTUATION.sub("", text)
             self._words.append(TimedWord(written, spoken, estimate_speech_s(text) + pause_s))
+
+    def save(self, saved: OpenSegment) -> None:
+        saved.words, saved.next_word_s = self._num_taken, self._next_s
 
     def mark(self, marks: Iterable[tuple[int, float, float]]) -> None:
         for number, start_s, end_s in marks:

@@ -16,7 +16,6 @@ from enum import Enum, auto
 from functools import partial
 
 from firstword.v1 import speech_pb2 as pb
-from firstword.v1.journal_pb2 import Cut
 from serve_app.config import Settings
 from serve_app.errors import RequestError, Status, as_request_error, invalid, report_bug
 from serve_app.telemetry.metrics import metrics
@@ -24,6 +23,7 @@ from serve_app.text.tags import Pause
 from serve_app.text.words import NOTHING_TO_SAY, is_speakable
 from serve_app.timers import Alarm
 from serve_app.utterance import messages as m
+from serve_app.utterance.checkpoints import Checkpoints
 from serve_app.utterance.first_packet import FirstPacketClock
 from serve_app.utterance.journal import Journal
 from serve_app.utterance.packets import Packetizer
@@ -63,11 +63,21 @@ class Utterance:
     ) -> None:
         now = time.monotonic()
         self.call, self.request = call, request
-        self.journal = Journal(request.card, request.pinned_options())
+        self.journal = Journal(
+            request.card, request.resumption.journal if request.resumption else None
+        )
         self._source, self._playback, self._observers = source, playback, observers
         self._text = TextQueue(request, settings.text, source.chunker, self.journal, now)
         self._packets = Packetizer(request)
         self._clock = FirstPacketClock(call.made_at, now)
+        playback.resumed_at(self._packets.resumed_ms / 1000)
+        self._started = self._packets.started(call.id)
+        self._checkpoints: Checkpoints | None = None
+        if call.sign and request.options.checkpoints:
+            self._checkpoints = Checkpoints(request, self.journal, self._packets, call.sign)
+            if not request.resumption:
+                self._checkpoints.update(None)
+                self._checkpoints.attach(self._started)
 
         self._phase = Phase.BETWEEN_SEGMENTS
         self._segment: Segment  # While speaking.
@@ -81,8 +91,6 @@ class Utterance:
         self._rests_at = now + _PROMISED_TEXT_S  # Infinite while it has no room to give up.
         self._has_words = self._reads_in_bursts = False
         self._if_empty_s: float | None = None
-        self._is_truncated = False
-        self._num_failovers = 0
         self._error: RequestError | None = None
         self._alarm.set(min(self._text.wake_at, self._rests_at, now + self._timeout_s))
 
@@ -124,7 +132,7 @@ class Utterance:
     async def events(self) -> AsyncIterator[pb.Event]:
         """Raises RequestError on failure. Speech is made only as fast as this is read."""
         if not self._error:
-            yield self._packets.started(self.call.id)
+            yield self._started
         while self._events or self._phase is not Phase.ENDED:
             if self._events:
                 yield self._events.popleft()
@@ -176,10 +184,10 @@ class Utterance:
                     self._has_words = True
                     self._take_turn(now)  # While the rest of the first chunk is on its way.
             case m.Flush():
-                self._text.cut(Cut.REASON_FLUSH)
+                self._text.flush()
                 self._tell(message)
             case m.Finalize() if not self._text.is_finalized:
-                self._text.cut(Cut.REASON_FINALIZE)
+                self._text.finalize()
                 self._if_empty_s = message.if_empty_s
                 self._tell(message)
             case m.IdleLimit():
@@ -192,7 +200,7 @@ class Utterance:
                 self._playback.waited_for_text(message.seconds, now)
                 self._tell(message)
             case m.FailedOver():
-                self._num_failovers += 1
+                self.journal.num_failovers += 1
                 self._tell(message)
             case m.TurnCame():
                 self._take_turn(now)
@@ -209,9 +217,13 @@ class Utterance:
             message = f"no text came and no audio was read for {self._timeout_s:g} s"
             raise RequestError(Status.DEADLINE_EXCEEDED, message)
         self._text.advance(now)
+        if self._text.is_catching_up:
+            self._packets.num_flushes = self._text.catch_up()
+        if self._checkpoints and not self._text.is_catching_up:
+            self._checkpoints.update(self._segment.words if self.journal.segment else None)
         if self._phase in (Phase.SPEAKING, Phase.PARKED):
             wake_at = self._speak(now)
-        if self._phase is Phase.BETWEEN_SEGMENTS:
+        if self._phase is Phase.BETWEEN_SEGMENTS and not self._text.is_catching_up:
             wake_at = self._begin_next(now)
         if self._phase is not Phase.ENDED:
             rests_at = self._rest_if_due(now)
@@ -251,11 +263,11 @@ class Utterance:
                 return min(wake_at, until)
             self._pack(segment, now)
         if segment.is_decoded and not segment.has_samples:
-            self._send(self._packets.last_words(segment))
-            self._is_truncated |= segment.is_truncated
+            for event in self._packets.end_of(segment):
+                self._send(event)
             segment.close()
             self._phase = Phase.BETWEEN_SEGMENTS
-            self.journal.close_segment()
+            self.journal.close_segment(segment.is_truncated)
             self._text.pop(now)
         return wake_at
 
@@ -268,7 +280,7 @@ class Utterance:
             self._clock.text_is_enough()
             if not self._take_turn(now):
                 return math.inf
-            if self.journal.segment_samples:
+            if self.journal.num_segments > self.journal.restored.segments:
                 self.post(m.WaitedForText(now - self._text.spoken_at))
             self._clock.segment_opened()
             self._segment = self._source.open(self.journal.open_segment(), self.post, now)
@@ -292,10 +304,11 @@ class Utterance:
         # No speech follows at once, so the listener gets what the audio chain holds.
         self._send(self._packets.drain(is_end))
         if isinstance(head, Flushes):
-            self._events.append(pb.Event(flushed=pb.Flushed()))
+            self._send(self._packets.flushed())
             self._text.pop(now)
-        elif is_end and not self._events:  # The door has written them all.
-            self._end("truncated" if self._is_truncated else "completed")
+            return math.inf if self._events else now
+        if is_end and not self._events:  # The door has written them all.
+            self._end("truncated" if self.journal.is_truncated else "completed")
         return math.inf
 
     def _pack(self, segment: Segment, now: float) -> None:
@@ -323,10 +336,11 @@ class Utterance:
         clock, audio_ms, now = self._clock, self._packets.audio_ms, time.monotonic()
         if not error:
             done = pb.Done(reason=_REASONS[outcome], audio_ms=audio_ms, first_packet=clock.parts)
-            done.failovers = self._num_failovers
+            done.failovers = self.journal.num_failovers
             self._events += [self._packets.last(), pb.Event(done=done)]
         faults = self._source.num_faults
-        ended = m.Ended(outcome, error, audio_ms, faults, clock.served_s, clock.waited_s(now))
+        own_ms = audio_ms - self._packets.resumed_ms
+        ended = m.Ended(outcome, error, own_ms, faults, clock.served_s, clock.waited_s(now))
         steps: list[Callable[[], None]] = [self._segment.close] if was_speaking else []
         steps.append(partial(self._source.close, self._playback.unheard_s(now) * ended.was_spoken))
         for step in steps:
@@ -345,6 +359,8 @@ class Utterance:
 
     def _send(self, event: pb.Event | None) -> None:
         if event:
+            if self._checkpoints:
+                self._checkpoints.attach(event)
             self._events.append(event)
             if duration_ms := event.audio.duration_ms:
                 self._playback.sent(duration_ms / 1000, time.monotonic())

@@ -4,23 +4,21 @@ import asyncio
 import threading
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
 from firstword import FirstwordError
-from firstword.v1 import stages_pb2 as pb
-from firstword.v1.speech_pb2 import Options
+from firstword.v1 import speech_pb2 as pb
+from serve_app.api.requests import apply_request
 from serve_app.config import STAGES
 from serve_app.models.base import Engine, EngineOptions, Feed, Input, StreamSpec, TextMode
 from serve_app.models.registry import locate
 from serve_app.stages.scheduler import scheduler_for
 from serve_app.stages.warm_up import tune
 from serve_app.text.chunks import Chunk
-from serve_app.utterance.journal import Journal
 from tests.support import fakes
 from tests.support.engines import run, snr_db
 from tests.support.fakes import until
-from tests.support.hearing import hear
+from tests.support.hearing import Heard, hear, resumed_after
 from tests.support.rig import UNHURRIED, family_cluster, piper_engines
 
 TEXT, OTHER = "The first few words come, and the rest follow.", "Another one speaks meanwhile."
@@ -173,37 +171,18 @@ async def test_a_resumed_stream_equals_an_uninterrupted_one(family, undisturbed,
     assert snr_db(heard.samples, undisturbed) > SAME_DB
 
 
-def test_a_serialised_journal_brings_new_replicas_to_the_same_samples(family, frames):
-    card, engines = family
-    shape, hop, width = card.decoder, card.samples_per_frame, card.frame_bytes
-    size = 10_000 if shape.is_exact else None
-
-    def decode(spec, data):
-        stream, pieces = engines["decoder"].open(spec), []
-        stream.push(Input((), data, True))
-        position = shape.replay_from(spec.num_done_frames)
-        while not (pieces and pieces[-1].finished):
-            pieces += engines["decoder"].step({stream: size or shape.chunk_at(position)}).values()
-            position += pieces[-1].num_frames
-        engines["decoder"].close(stream)
-        return np.concatenate([piece.data for piece in pieces])
-
-    num_done = len(frames) // width * 2 // 3
-    journal = Journal(card, Options(model=card.name))
-    segment = journal.open_segment()
-    segment.texts.append(pb.StreamInput(chunks=[{"text": TEXT, "ends_sentence": True}], end=True))
-    segment.add_frames(frames[: (num_done + 2) * width], is_last=False)
-    segment.num_samples = num_done * hop
-    segment = Journal.from_bytes(journal.to_bytes(), [card]).segment
-
-    resume, (text,) = segment.for_lm()
-    spec = spec_for(card, num_done_frames=resume.done_frames, done_frames=resume.frames)
-    chunks = [Chunk(chunk.text, chunk.lookahead, chunk.ends_sentence) for chunk in text.chunks]
-    segment.add_frames(run(engines["lm"], spec, [Input(chunks, end=text.end)]).tobytes(), True)
-    resume, inputs = segment.for_decoder()
-    rest = decode(spec_for(card, num_done_frames=num_done), b"".join(i.frames for i in inputs))
-    whole = decode(spec_for(card), frames)
-    assert snr_db(rest[resume.context_frames * hop :], whole[num_done * hop :]) > SAME_DB
+@pytest.mark.parametrize("text_arrival", [pb.TEXT_ARRIVAL_WHOLE, pb.TEXT_ARRIVAL_LIVE])
+async def test_a_checkpoint_brings_another_router_to_the_same_samples(family, text_arrival):
+    sent = [pb.StreamRequest(text=TEXT), pb.StreamRequest(finalize={})]
+    async with serve(family, packets={"fixed_ms": 200}) as rig:
+        options = pb.Options(seed=1, text_arrival=text_arrival, checkpoints=True)
+        utterance = await rig.router.open(options)
+        for request in sent:
+            apply_request(request, utterance)
+        whole = Heard([event async for event in utterance.events()])
+        for count in (2, len(whole.events) * 2 // 3, len(whole.events) - 2):
+            ours = await resumed_after(rig.router, whole.events[:count], sent)
+            assert snr_db(ours.samples, whole.samples) > SAME_DB
 
 
 async def test_a_cancel_frees_all_and_leaves_nothing_for_the_next_to_hear(family, undisturbed):

@@ -1,8 +1,13 @@
 """One utterance through a rig, with all that came back."""
 
+from contextlib import closing
 from dataclasses import dataclass, field
 
 import numpy as np
+
+from firstword.resume import Progress
+from firstword.v1 import speech_pb2 as pb
+from serve_app.api.requests import apply_request
 
 
 @dataclass
@@ -32,3 +37,16 @@ async def hear(rig, text, **options):
             speech.send(piece)
         speech.finalize()
         return Heard([event async for event in speech.events()])
+
+
+async def resumed_after(router, events, sent):
+    """What a client has in the end, if it lost its call after those events."""
+    progress, had = Progress(None), [pb.Event.FromString(e.SerializeToString()) for e in events]
+    for request in sent:
+        progress.note_sent(request)
+    had = list(filter(progress.note_received, had))
+    first, *rest = progress.requests()
+    with closing(await router.resume(first.resume)) as utterance:
+        for request in rest:
+            apply_request(request, utterance)
+        return Heard(had + [e async for e in utterance.events() if progress.note_received(e)])

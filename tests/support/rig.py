@@ -119,8 +119,9 @@ class Rig:
             await self._link(router)
         return self.stages[-1]
 
-    async def add_router(self):
-        router, (port,) = Router(self.settings, self.cards, self.canaries), free_ports(1)
+    async def add_router(self, port=None):
+        router = Router(self.settings, self.cards, self.canaries, b"secret")
+        port = port or free_ports(1)[0]
         self.routers.append(router)
         if router._keys:  # Not the lag too, or a busy machine would refuse calls.
             self._jobs.append(asyncio.create_task(router._keys.follow()))
@@ -131,6 +132,19 @@ class Rig:
         if not self.http:
             (self.http_port,) = free_ports(1)
             await self.restart_http()
+
+    async def stop_router(self, is_draining=False):
+        router, _ = self.routers.pop(), self.addresses.pop()
+        if is_draining:
+            router.is_stopping = True
+            await router.drain()
+        await self._ports.pop().stop(0)
+        await router.pool.close()
+
+    async def replace_router(self, is_draining=False):
+        port = int(self.address.rpartition(":")[2])
+        await self.stop_router(is_draining)
+        await self.add_router(port)
 
     async def restart_http(self):
         if self.http:

@@ -46,6 +46,11 @@ spec:
         - {name: RAY_SERVE_FORCE_STOP_UNHEALTHY_REPLICAS, value: "1"}
         - {name: RAY_worker_niceness, value: "0"}
         - {name: RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S, value: {{ $drainS | quote }}}
+        {{- if $isRouter }}
+        - name: CHECKPOINT_SIGNING_SECRET
+          valueFrom:
+            secretKeyRef: {name: {{ include "firstword.name" .root }}-checkpoints, key: secret}
+        {{- end }}
         {{- with $values.env }}{{ toYaml . | nindent 8 }}{{ end }}
       {{- if eq .name "head" }}
       ports:

@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 import grpc
 from google.protobuf.message import DecodeError, Message
 
+from firstword.resume import FINAL_TRAILER
 from firstword.v1 import speech_pb2 as pb
 from serve_app.access.keys import Key
-from serve_app.api.requests import apply_request
+from serve_app.api.requests import apply_request, open_stream
 from serve_app.errors import RequestError, Status, as_request_error, invalid, report_bug
 from serve_app.routing.router import Router
 from serve_app.telemetry.metrics import metrics
@@ -67,11 +68,9 @@ class SpeechService:
         async with _errors_as_status(context):
             headers, key = self._authenticate(context)
             first = await self._read_first(pb.StreamRequest, context)
-            if not first.HasField("start"):
-                raise invalid("the first message must be start")
             read_ahead: list[pb.StreamRequest] = []
             whole_text = partial(self._read_whole_text, context, read_ahead)
-            utterance = await self._router.open(first.start, key, headers, whole_text)
+            utterance = await open_stream(self._router, first, key, headers, whole_text)
             reader = asyncio.create_task(_read_requests(context, utterance, read_ahead))
             try:
                 await self._write_events(utterance, context)
@@ -164,7 +163,7 @@ async def _read_requests(
             apply_request(request, utterance)
             if request.HasField("cancel"):
                 return
-        if not utterance.journal.num_chars:  # It would count as the client's mistake.
+        if not utterance.journal.text.chars:  # It would count as the client's mistake.
             await asyncio.sleep(_CANCEL_LAG_S)
         utterance.finalize()
     except RequestError as error:
@@ -183,5 +182,6 @@ async def _errors_as_status(context: Any) -> AsyncIterator[None]:
         # gRPC would send and log the exception's own message, which may hold a user's text.
         failure = as_request_error(error)
         wait_ms = math.ceil(1000 * (failure.retry_after_s or 0))
-        trailers = (("grpc-retry-pushback-ms", str(wait_ms)),) if wait_ms else ()
-        await context.abort(grpc.StatusCode[failure.status], failure.message, trailers)
+        # The second tells our own UNAVAILABLE from a lost connection's, after which to resume.
+        trailer = ("grpc-retry-pushback-ms", str(wait_ms)) if wait_ms else (FINAL_TRAILER, "1")
+        await context.abort(grpc.StatusCode[failure.status], failure.message, (trailer,))

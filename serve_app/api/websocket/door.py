@@ -11,7 +11,7 @@ from firstword.v1 import speech_pb2 as pb
 from serve_app.api.http.messages import authenticate, read_json
 from serve_app.api.http.refusals import http_status
 from serve_app.api.http.socket import Socket
-from serve_app.api.requests import apply_request
+from serve_app.api.requests import apply_request, open_stream
 from serve_app.errors import RequestError, as_request_error, invalid
 from serve_app.routing.router import Router
 from serve_app.utterance.utterance import Utterance
@@ -46,15 +46,13 @@ class _Conversation:
             await self._fail(failure)
 
     async def _take(self, request: pb.StreamRequest) -> None:
-        if request.HasField("start") and (self._is_over or not self._turn):
+        if not self._turn or (self._is_over and request.WhichOneof("kind") in ("start", "resume")):
             if self._turn:
                 await self._turn
             key, headers = authenticate(self._router, self._websocket), self._websocket.headers
-            speech = self._speech = await self._router.open(request.start, key, headers)
+            speech = self._speech = await open_stream(self._router, request, key, headers)
             self._turn, self._is_over = self._socket.start_turn(self._speak(speech)), False
             self._turn.add_done_callback(lambda _: speech.close())
-        elif not self._turn:
-            raise invalid("the first message must be start")
         elif self._speech and not self._is_over:
             apply_request(request, self._speech)
             self._is_over = request.HasField("cancel")
@@ -66,6 +64,9 @@ class _Conversation:
         try:
             async for event in speech.events():
                 self._is_over |= event.HasField("done")
+                if event.HasField("checkpoint"):  # By itself, since audio goes as bare bytes.
+                    await self._send(pb.Event(checkpoint=event.checkpoint))
+                    event.ClearField("checkpoint")
                 if not event.HasField("audio"):
                     await self._send(event)
                 elif data := event.audio.data:
