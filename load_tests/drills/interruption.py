@@ -26,7 +26,7 @@ class Outcome:
 
 class Witnesses:
     def __init__(self, client: Client, texts: Sequence[str] = TEXTS, **options: Any) -> None:
-        self._client, self._texts = client, texts
+        self.client, self._texts = client, texts
         self._options = {"seed": 1, "encoding": "pcm_f32le", "keeps_samples": True} | options
         self._undisturbed = self._listen(lambda: None)
         assert not any(hearing.error for hearing in self._undisturbed)
@@ -44,7 +44,7 @@ class Witnesses:
         all_hear = threading.Barrier(len(self._texts) + 1, timeout=120)
 
         def hear(text: str) -> Hearing:
-            return listen(self._client, text, on_first_packet=all_hear.wait, **self._options)
+            return listen(self.client, text, on_first_packet=all_hear.wait, **self._options)
 
         with ThreadPoolExecutor(len(self._texts)) as pool:
             hearings = pool.map(hear, self._texts)

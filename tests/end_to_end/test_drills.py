@@ -9,7 +9,7 @@ import pytest
 from websockets.sync.client import connect
 
 from firstword import Client
-from load_tests.drills import autoscale, controller, failover, flaky, partition, soak
+from load_tests.drills import autoscale, controller, failover, flaky, partition, router_loss, soak
 from load_tests.drills.interruption import Witnesses
 from load_tests.drills.overload import try_load
 from tests.support.cluster import NO_LIMIT, Cluster, wait_for
@@ -18,7 +18,9 @@ from tests.support.doors import piece
 
 @pytest.fixture(scope="class")
 def cluster():
-    with Cluster(*failover.WITH_SPARES, NO_LIMIT, has_hooks=True) as running:
+    with Cluster(
+        *failover.WITH_SPARES, router_loss.TWO_ROUTERS, NO_LIMIT, has_hooks=True
+    ) as running:
         yield running
 
 
@@ -34,6 +36,12 @@ class TestWithSpares:
     def test_the_same_samples_are_heard_and_the_replica_is_replaced(self, cluster, stage, number):
         with Client(cluster.address) as client:
             outcome = failover.strike(cluster, Witnesses(client), stage, number)
+        assert outcome.failovers >= 1 and not outcome.errors
+        assert outcome.largest_difference < 1e-3
+
+    def test_the_same_samples_are_heard_when_the_router_is_killed(self, cluster):
+        with Client(cluster.address) as client:
+            outcome = router_loss.strike(cluster, Witnesses(client))
         assert outcome.failovers >= 1 and not outcome.errors
         assert outcome.largest_difference < 1e-3
 
