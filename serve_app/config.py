@@ -1,5 +1,6 @@
 """Typed settings. docs/settings.md and the chart's schema are generated from this file."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -13,6 +14,8 @@ from pydantic import (
     model_validator,
 )
 
+from serve_app.retyped import KEEPS_UNQUOTED
+
 DEFAULT_MODEL = "en_US-ljspeech-medium"
 DEFAULT_MAX_RTF = 0.8
 MAX_STYLE_CHARS = 500
@@ -25,7 +28,9 @@ Spelling = Annotated[
     Field(pattern=r"\S", max_length=200, coerce_numbers_to_str=True),
     AfterValidator(lambda text: " ".join(text.split())),
 ]
-Version = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,40}$", coerce_numbers_to_str=True)]
+Version = Annotated[
+    str, Field(pattern=r"^[A-Za-z0-9_.-]{1,40}$", coerce_numbers_to_str=True), KEEPS_UNQUOTED
+]
 
 
 class Section(BaseModel):
@@ -256,9 +261,24 @@ class AutoscalingSettings(Section):
     """Extra replicas that `firstword deploy` may start before it stops old ones."""
 
 
+def plain_origin(origin: str) -> str:
+    """As a browser sends it."""
+    return re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", origin.lower().rstrip("/"))
+
+
+def _check_origin(origin: str) -> str:
+    form = r"\*|[a-z][a-z0-9+.-]*://([a-z0-9_.-]+|\[[0-9a-f:]+\])(:[0-9]+)?"
+    if not re.fullmatch(form, origin := plain_origin(origin)):
+        raise ValueError("give * or a scheme and a host with no path, such as https://example.com")
+    return origin
+
+
 class AuthSettings(Section):
     keys_file: File | None = None
     """The API keys. Unset, none is needed."""
+    allowed_origins: list[Annotated[str, AfterValidator(_check_origin)]] | None = None
+    """The [web pages](security.md#web-pages) that may call, such as `[https://example.com]`. Unset,
+    none is refused, and none gets CORS headers."""
 
 
 class TlsSettings(Section):

@@ -9,6 +9,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
 
 from serve_app.api.cartesia.door import cartesia_routes
+from serve_app.api.http.messages import authenticate_bearer_first
+from serve_app.api.http.origins import OriginGuard, is_proxied
 from serve_app.api.http.refusals import openai_error, refusal
 from serve_app.api.openai.door import openai_routes
 from serve_app.api.playground.routes import playground_routes
@@ -29,6 +31,8 @@ def build_routes(
     for routes in (openai_routes, cartesia_routes, voice_routes):
         app.include_router(routes(router))
     app.include_router(playground_routes())
+    if (origins := router.settings.auth.allowed_origins) is not None:
+        app.add_middleware(OriginGuard, allowed=origins)
 
     @app.exception_handler(RequestError)
     async def explain(request: Request, error: RequestError) -> Response:
@@ -89,11 +93,13 @@ def build_routes(
 
 
 def _require_operator(router: Router, request: Request) -> None:
-    if key := router.authenticate(request.headers.get("authorization", "")):
+    if key := authenticate_bearer_first(router, request):
         if not key.admin:
             raise RequestError(Status.PERMISSION_DENIED, "this needs a key with `admin: true`")
         return
-    is_proxied = "x-forwarded-for" in request.headers or "forwarded" in request.headers
-    if is_proxied or not request.client or request.client.host not in ("127.0.0.1", "::1"):
+    if "origin" in request.headers and router.settings.auth.allowed_origins is not None:
+        raise RequestError(Status.PERMISSION_DENIED, "a web page needs a key with `admin: true`")
+    is_local = request.client and request.client.host in ("127.0.0.1", "::1")
+    if is_proxied(request.headers) or not is_local:
         message = "with no auth.keys_file, this is allowed only from the router's own machine"
         raise RequestError(Status.PERMISSION_DENIED, message)

@@ -11,6 +11,7 @@ from fastapi import APIRouter, Request
 from starlette.requests import ClientDisconnect
 
 from serve_app.access.keys import owner_of
+from serve_app.api.http.messages import authenticate_bearer_first
 from serve_app.errors import RequestError, Status, invalid, nearest, quote, report_bug
 from serve_app.routing.options import check_new_voice
 from serve_app.routing.router import Router
@@ -30,7 +31,7 @@ def voice_routes(router: Router) -> APIRouter:
     worker = ThreadPoolExecutor(1, "clips")  # One, so that decoding leaves the router a core.
 
     def authenticate(request: Request) -> str:
-        return owner_of(router.authenticate(request.headers.get("authorization", "")))
+        return owner_of(authenticate_bearer_first(router, request))
 
     async def register(name: str, request: Request) -> Voice:
         owner, most = authenticate(request), router.settings.voices.max_per_key

@@ -11,7 +11,7 @@ import click
 
 from firstword import Client
 from serve_app.config import AuthSettings, Settings, TlsSettings
-from serve_app.config_loader import load_settings
+from serve_app.config_loader import check_settings, load_settings, warn_if_open
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -85,7 +85,7 @@ def read_settings(
         return settings
     known = {key: model for model in settings.models for key in (model.source, model.name)}
     chosen = [known.get(name, name) for name in models]
-    return load_settings(config, assignments, flags | {"models": chosen})
+    return check_settings(dict(settings) | {"models": chosen})
 
 
 @contextmanager
@@ -123,6 +123,7 @@ def announce(settings: Settings) -> None:
     grpc_address = join_address(settings.host, settings.grpc_port)
     scheme = "https" if settings.tls.cert_file else "http"
     url = f"{scheme}://{join_address(settings.host, settings.http_port)}"
+    warn_if_open(settings)
     click.echo(f"Firstword is ready: gRPC on {grpc_address}, HTTP on {url}")
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from serve_app.config_loader import check_settings
+from serve_app.config_loader import check_settings, warn_if_open
 from serve_app.deploy.app import build_app
 from serve_app.deploy.resources import plan_stages
 from serve_app.models.catalog import open_models
@@ -11,5 +11,6 @@ from serve_app.models.catalog import open_models
 def build(args: dict[str, Any]) -> Any:
     """`args` are the settings. A stage gets a GPU only by its `gpu_share`: none may be up yet."""
     settings = check_settings(args)
+    warn_if_open(settings)
     plans = plan_stages(settings, open_models(settings.models), cores=None, has_gpu=False)
     return build_app(settings, plans)

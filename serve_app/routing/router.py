@@ -62,7 +62,7 @@ class Router:
         self.utterances: set[Utterance] = set()
         self.is_leaving = self.is_stopping = self._has_been_whole = False
         keys_file, fallback = settings.auth.keys_file, settings.fallback
-        self._keys = KeyRing(keys_file) if keys_file else None
+        self._keys = KeyRing(keys_file, self.voice_store) if keys_file else None
         self._quotas: dict[str, Quota] = {}
         self._shadows: set[asyncio.Task[None]] = set()
         self._endings = Changes()

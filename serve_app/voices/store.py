@@ -16,11 +16,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from serve_app.errors import RequestError, Status, invalid, quote
+from serve_app.errors import RequestError, SetupError, Status, invalid, quote
+from serve_app.files import replace_file
 
 SAMPLE_RATE = 24_000
 FORMAT_VERSION = 1
-_FACTS, _CLIP, _SUFFIX = "voice.json", "clip.wav", ".voice"
+_FACTS, _CLIP, _SUFFIX, _CLAIM = "voice.json", "clip.wav", ".voice", ".key"
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 _ID = re.compile(rf"([0-9a-f]{{32}})/({_NAME.pattern})/[0-9a-f]{{32}}")
 
@@ -113,6 +114,23 @@ class VoiceStore:
         with _locked(path.parent):
             path.unlink(missing_ok=True)
         return True
+
+    def claimant(self, owner: str) -> str | None:
+        """The name of the key that this owner's folder is kept for, if any."""
+        try:
+            return (self._folder / _folder_name(owner) / _CLAIM).read_text("utf-8", "replace")
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError:
+            return ""  # It may be anyone's.
+
+    def claim(self, owner: str, key_name: str) -> bool:
+        """False if another key has. On a folder that cannot be written, it leaves no record."""
+        folder = self._folder / _folder_name(owner)
+        with contextlib.suppress(RequestError, SetupError), _locked(folder):
+            if not (folder / _CLAIM).exists():
+                replace_file(folder / _CLAIM, key_name)
+        return self.claimant(owner) in (None, key_name)
 
     def _path(self, owner_folder: str, name: str) -> Path:
         return self._folder / owner_folder / f"{name.lower()}{_SUFFIX}"

@@ -55,6 +55,14 @@ def authenticate(router: Router, connection: HTTPConnection) -> Key | None:
     return router.authenticate(f"Bearer {secret}" if secret else authorization)
 
 
+def authenticate_bearer_first(router: Router, request: Request) -> Key | None:
+    """For voices and rollouts, whose callers may send a gateway's `X-API-Key` beside our key."""
+    authorization = request.headers.get("authorization", "")
+    if authorization.lower().startswith("bearer "):
+        return router.authenticate(authorization)
+    return authenticate(router, request)
+
+
 async def read_body(request: Request, settings: Settings) -> bytes:
     data, most = bytearray(), max_json_bytes(settings)
     try:

@@ -7,6 +7,7 @@ import click
 
 from serve_app.cli.common import print_table
 from serve_app.errors import nearest
+from serve_app.files import editing
 
 _file_argument = click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 
@@ -27,11 +28,12 @@ def add(file: Path, name: str, **limits: Any) -> None:
     """Make a key and print it. FILE keeps only its hash."""
     from serve_app.access.keys import Key, digest, new_secret, read_keys, write_keys
 
-    known = read_keys(file) if file.exists() and file.stat().st_size else []
-    if not name or name in [key.name for key in known]:
-        raise click.ClickException(f"a key needs a name of its own, and {name!r} is not one")
     secret = new_secret()
-    write_keys(file, [*known, Key(name=name, sha256=digest(secret), **limits)])
+    with editing(file):
+        known = read_keys(file) if file.exists() else []
+        if not name or name in [key.name for key in known]:
+            raise click.ClickException(f"a key needs a name of its own, and {name!r} is not one")
+        write_keys(file, [*known, Key(name=name, sha256=digest(secret), **limits)])
     click.echo(secret)
 
 
@@ -42,10 +44,12 @@ def remove(file: Path, name: str) -> None:
     """Revoke a key. Its open utterances finish."""
     from serve_app.access.keys import read_keys, write_keys
 
-    known = {key.name: key for key in read_keys(file)}
-    if known.pop(name, None) is None:
-        raise click.ClickException(f"{file} has no key {name!r}; nearest: {nearest(name, known)}")
-    write_keys(file, list(known.values()))
+    with editing(file):
+        known = {key.name: key for key in read_keys(file)}
+        if known.pop(name, None) is None:
+            similar = nearest(name, known)
+            raise click.ClickException(f"{file} has no key {name!r}; nearest: {similar}")
+        write_keys(file, list(known.values()))
 
 
 @keys.command("list")
