@@ -217,6 +217,28 @@ def test_bad_values_name_their_cause(values, cause):
     assert result.returncode != 0 and cause in result.stderr
 
 
+def test_an_empty_value_does_not_undo_a_secret():
+    empty = {"auth": {"keys_file": None}, "tls": {"cert_file": None, "key_file": None}}
+    secrets = {"secrets": EVERYTHING["secrets"]}
+    assert Rendered(secrets | empty).settings == Rendered(secrets).settings
+
+
+@pytest.mark.parametrize(
+    ("values", "note", "is_shown"),
+    [
+        ("{}", "any web page", True),
+        ("auth: {allowed_origins: []}", "any web page", False),
+        ("auth: {allowed_origins: []}", "No key is needed", True),
+        ("text: {lexicon: {NO: number}}", "in quotes", True),
+        ("text: {lexicon: {'NO': number}}", "in quotes", False),
+    ],
+)
+def test_the_notes_warn(values, note, is_shown):
+    command = ["helm", "install", "t", CHART, "--dry-run=client", "--values=-"]
+    shown = subprocess.run(command, input=values, capture_output=True, text=True, check=True).stdout
+    assert (note in shown.partition("NOTES:")[2]) == is_shown
+
+
 # What Ray's dashboard does with the config that the operator sends it.
 _SUBMIT = """
 import json, sys, ray

@@ -40,7 +40,15 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- $_ = set $base "tls" (dict "cert_file" "/etc/firstword/tls/tls.crt" "key_file" "/etc/firstword/tls/tls.key") -}}
 {{- end -}}
 {{- $own := omit .Values "image" "head" "pools" "replacementSeconds" "publicPaths" "env" "podAnnotations" "podSecurityContext" "securityContext" "secrets" "storage" "offline" "ray" "service" "ingress" "gateway" "podDisruptionBudget" "networkPolicy" "monitoring" "test" "global" -}}
-{{- mergeOverwrite $base (deepCopy $own) | toYaml -}}
+{{- $own = deepCopy $own -}}
+{{- /* An empty value must not undo what `secrets` turns on. */ -}}
+{{- range $section, $files := pick $base "auth" "tls" -}}
+  {{- $given := get $own $section | default dict -}}
+  {{- range $key, $_ := $files -}}
+    {{- if not (get $given $key) -}}{{- $_ = unset $given $key -}}{{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- mergeOverwrite $base $own | toYaml -}}
 {{- end }}
 
 {{/* For each Ray resource: the fewest and the most replicas that ask for it, and the largest. */}}
