@@ -4,10 +4,12 @@ import asyncio
 import contextlib
 import math
 import time
+from collections import deque
 from collections.abc import Callable
 
 _LAG_PROBE_S = 0.05
 _LAG_WEIGHT = 0.2
+_LAG_MEMORY_PROBES = 20
 _TIMER_STEP_S = 0.001  # uvloop rounds to this, and could otherwise ring just before the time.
 
 
@@ -83,15 +85,33 @@ class QuietTimer:
             self._callback()
 
 
+class AwakeClock:
+    """Leaves out pauses of this process: at most `max_gap_s` passes from one tick to the next."""
+
+    def __init__(self, max_gap_s: float) -> None:
+        self._max_gap_s = max_gap_s
+        self._last_tick = (time.monotonic(), 0.0)  # One value, so that any thread may read it.
+
+    def now(self) -> float:
+        ticked_at, awake_s = self._last_tick
+        return awake_s + min(time.monotonic() - ticked_at, self._max_gap_s)
+
+    def tick(self) -> None:
+        awake_s = self.now()
+        self._last_tick = (time.monotonic(), awake_s)
+
+
 class LagMeter:
-    """How late the event loop runs its callbacks, smoothed so that one hiccup does not count."""
+    """How late the event loop runs its callbacks, smoothed. One pause alone does not count."""
 
     def __init__(self) -> None:
         self.lag_s = 0.0
 
     async def run(self) -> None:
-        loop = asyncio.get_running_loop()
+        loop, recent_s = asyncio.get_running_loop(), deque([0.0], _LAG_MEMORY_PROBES)
         while True:
             due = loop.time() + _LAG_PROBE_S
             await asyncio.sleep(_LAG_PROBE_S)
-            self.lag_s += _LAG_WEIGHT * (loop.time() - due - self.lag_s)
+            late_s = loop.time() - due
+            self.lag_s += _LAG_WEIGHT * (min(late_s, max(recent_s)) - self.lag_s)
+            recent_s.append(late_s)

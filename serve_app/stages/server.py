@@ -22,7 +22,7 @@ from serve_app.stages.runner import StageRunner
 from serve_app.stages.wire import HEARTBEAT_S, SERVER_OPTIONS, TOKEN_HEADER, Outbox, join_address
 from serve_app.telemetry.metrics import Reading, metrics
 from serve_app.telemetry.spans import TRACE_DELAY_S, parse_traceparent, spans
-from serve_app.timers import Changes
+from serve_app.timers import AwakeClock, Changes
 
 _SHORT_OF_MEMORY = 0.9  # Ray ends processes at 0.95.
 _SPAN_NAMES = {"lm": "firstword.lm.first_frame", "decoder": "firstword.decode.first_packet"}
@@ -51,6 +51,7 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
         self._server = grpc.aio.server(options=SERVER_OPTIONS)
         self._num_streams = 0
         self._step_started_at: float | None = None
+        self._awake = AwakeClock(2 * HEARTBEAT_S)  # A pause of the machine is not a stall.
         self.token = secrets.token_hex(16)  # Only those who can read the directory learn it.
 
     @property
@@ -64,7 +65,7 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
     @property
     def step_age_s(self) -> float:
         started_at = self._step_started_at
-        return 0.0 if started_at is None else time.monotonic() - started_at
+        return 0.0 if started_at is None else self._awake.now() - started_at
 
     def note_memory(self, used_share: float) -> None:
         self._built.result().is_short_of_memory = used_share > _SHORT_OF_MEMORY
@@ -140,6 +141,7 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
     async def _beat(self) -> None:
         while True:
             await asyncio.sleep(HEARTBEAT_S)
+            self._awake.tick()
             self._wake_links()
 
     def _wake_links(self) -> None:
@@ -222,7 +224,7 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
         try:
             is_busy, num_streams = False, 0
             while self._read_inbox(runner, wait=not is_busy):
-                self._step_started_at = time.monotonic()
+                self._step_started_at = self._awake.now()
                 is_busy = runner.step()
                 self._step_started_at = None
                 outputs: list[tuple[Hashable, pb.StreamOutput]]
@@ -246,7 +248,7 @@ class StageServer(stages_pb2_grpc.StageServiceServicer):
             if (mail := self._inbox.get()) is None:
                 return False
             link, commands, received_at = mail
-            self._step_started_at = time.monotonic()  # Taking input can hang too.
+            self._step_started_at = self._awake.now()  # Taking input can hang too.
             if commands is None:
                 runner.drop_link(link)
             for command in commands or ():
