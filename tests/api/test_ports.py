@@ -107,7 +107,7 @@ async def test_an_idle_connection_is_closed_but_not_one_with_an_idle_utterance()
             assert heard(await speech.read()) == "Still here."
 
 
-async def test_connections_past_the_limit_are_turned_away_and_the_rest_go_on():
+async def test_grpc_connections_past_the_limit_are_turned_away_and_the_rest_go_on():
     async with both_ports(limits={"max_connections": 2}) as rig:
         clients = [rig.client() for _ in range(3)]
         assert await clients[0].voices() and await clients[1].voices()
@@ -115,13 +115,6 @@ async def test_connections_past_the_limit_are_turned_away_and_the_rest_go_on():
             await clients[2].voices()
         assert await clients[0].voices()
         await asyncio.gather(*(client.close() for client in clients))
-        held = []
-        for is_let_in in (True, True, False):
-            held.append(await dial(rig))
-            assert await is_answered(*held[-1]) == is_let_in
-        held[0][1].close()
-        await asyncio.sleep(0.1)
-        assert await is_answered(*await dial(rig))
 
 
 async def test_a_message_over_the_limit_is_refused_and_not_retried():

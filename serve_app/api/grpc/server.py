@@ -12,6 +12,7 @@ from serve_app.routing.router import Router
 from serve_app.stages.wire import join_address
 
 _NEVER_MS = 2**31 - 1
+_MIN_PING_INTERVAL_MS = 250
 
 
 class GrpcServer:
@@ -33,6 +34,9 @@ class GrpcServer:
                 ("grpc.max_connection_age_ms", age_ms),  # Its open calls may take any time.
                 # Finds a client that vanished without closing its connection.
                 ("grpc.keepalive_time_ms", 30_000),
+                # By default, a client that pings more than once in five minutes is cut off.
+                ("grpc.http2.min_ping_interval_without_data_ms", _MIN_PING_INTERVAL_MS),
+                ("grpc.keepalive_permit_without_calls", 1),
             ]
         )
 

@@ -23,6 +23,7 @@ class Socket:
         self._leaving: asyncio.Task[None] | None = None
         self._is_retiring = False
         self._turns: set[asyncio.Task[None]] = set()
+        websocket.scope["state"]["place"].holder.turns = self._turns  # They keep its place.
 
     async def __aenter__(self) -> Self:
         await self._websocket.accept()

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Collection
 from typing import Any
 
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
@@ -37,6 +38,27 @@ class SocketProtocol(WebSocketsSansIOProtocol):
         self.conn = _Frames(extensions=extensions, max_size=most, logger=_SILENT)
         self._aging: asyncio.TimerHandle | None = None
         self._num_inflated_bytes = 0
+        self._place = self.app_state["place"]
+        self._place.holder = self
+        self._is_awaited = False  # Its reader has dealt with every message so far.
+        self.turns: Collection[object] = ()  # The reader's open ones.
+
+    @property
+    def is_busy(self) -> bool:
+        if self.turns or self.transport.get_write_buffer_size():
+            return True
+        return not (self.close_sent or (self._is_awaited and self.queue.empty()))
+
+    def give_way(self) -> None:
+        self.retire(0)
+
+    async def receive(self) -> Any:
+        self._is_awaited = True
+        try:
+            return await super().receive()
+        finally:
+            self._is_awaited = False
+            self._place.touch()
 
     def handle_connect(self, event: Any) -> None:
         if event.path.partition("?")[0] != _COMPRESSED_PATH:
@@ -50,6 +72,7 @@ class SocketProtocol(WebSocketsSansIOProtocol):
             self.queue.put_nowait(RETIRE)
 
     def connection_lost(self, exc: Exception | None) -> None:
+        self._place.leave()
         if self._aging:
             self._aging.cancel()
         super().connection_lost(exc)
