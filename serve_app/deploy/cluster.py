@@ -5,21 +5,24 @@ import logging
 import math
 import os
 import re
-import shutil
-import tempfile
+import signal
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-
-import psutil
 
 from serve_app.api.ports import reserve
 from serve_app.api.tls import watch_certificate
 from serve_app.config import STAGES, Settings
 from serve_app.deploy import privacy
 from serve_app.deploy.resources import StagePlan, check_gpus, num_allowed_cores, plan_stages
-from serve_app.deploy.signals import Terminated, interrupt_on_signals, signals_deferred
+from serve_app.deploy.scratch import check_room, scratch_folder
+from serve_app.deploy.signals import (
+    Terminated,
+    interrupt_on_signals,
+    interrupted_by,
+    signals_deferred,
+)
 from serve_app.errors import SetupError, first_line
 from serve_app.models.catalog import Model, canaries_of, open_models
 from serve_app.routing.router import Router
@@ -29,17 +32,22 @@ _LINK_TIMEOUT_S = 60
 _POLL_S = 0.1
 _CONTROLLER_LAG_S = 3
 _AMPLE = 10_000
+_VITAL_PROCESSES = ("gcs_server", "raylet")
 
 
 @contextmanager
 def run_cluster(
     settings: Settings, ray_address: str | None = None, show_logs: bool = False
 ) -> Iterator[None]:
-    """Enters once it can speak. On the main thread only: stop signals raise KeyboardInterrupt."""
+    """Enters once it can speak. On the main thread only: stop signals raise KeyboardInterrupt.
+
+    The death of an embedded Ray raises SetupError.
+    """
     interrupt_on_signals()
     os.environ.update(RAY_DISABLE_WORKER_LOG_PREFIX="1", RAY_DEDUP_LOGS="0")  # Lines stay JSON.
     with ExitStack() as stack:
         if ray_address is None:
+            check_room()
             for port in (settings.grpc_port, settings.http_port):
                 stack.enter_context(reserve(settings.host, port))
         models = _open_and_check(settings)
@@ -53,11 +61,14 @@ def run_cluster(
                     "`firstword deploy` updates it"
                 )
             stack.callback(_drain, settings)
-        _deploy(settings, plans)
+        is_up = False
         try:
-            yield
+            with interrupted_by(_find_dead_ray):
+                _deploy(settings, plans)
+                is_up = True
+                yield
         except Terminated:
-            if ray_address is None:
+            if is_up and ray_address is None:
                 _drain(settings)
             raise
 
@@ -94,10 +105,9 @@ def _start_ray(
     plans = plan_stages(settings, models, num_allowed_cores(), has_gpu=num_gpus > 0)
     check_gpus(plans, num_gpus)
 
-    # Not under TMPDIR: Ray puts sockets here, and their paths must be short.
-    scratch = tempfile.mkdtemp(prefix="firstword-", dir="/tmp")
-    stack.callback(_stop_ray, scratch, set(psutil.Process().children(recursive=True)))
     with signals_deferred():
+        stack.callback(_stop_ray, leftovers := ExitStack())
+        scratch = leftovers.enter_context(scratch_folder())
         ray.init(
             address="local",
             # Ray's CPUs only count places, so a small machine still runs every replica.
@@ -195,15 +205,21 @@ def _root_cause(message: str) -> str:
     return causes[-1].removeprefix(f"{SetupError.__module__}.SetupError: ") if causes else ""
 
 
-def _stop_ray(scratch: str, not_ours: set[psutil.Process]) -> None:
+def _find_dead_ray() -> str | None:
+    """Ray restarts neither process, and without them no replica is replaced."""
+    from ray._private import worker
+
+    dead = dict(worker._global_node.dead_processes())  # Only those that we started.
+    for name in _VITAL_PROCESSES:
+        if process := dead.get(name):
+            code = process.returncode
+            how = signal.strsignal(-code) if code < 0 else f"exit status {code}"
+            return f"the cluster has stopped, because Ray's {name} process died ({how})"
+    return None
+
+
+def _stop_ray(leftovers: ExitStack) -> None:
     import ray
 
-    with signals_deferred():
-        # Listed first: once their parents are gone, Ray's workers are no longer our descendants.
-        processes = list(set(psutil.Process().children(recursive=True)) - not_ours)
+    with signals_deferred(), leftovers:
         ray.shutdown()
-        for process in processes:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                process.kill()
-        psutil.wait_procs(processes, timeout=2)
-        shutil.rmtree(scratch, ignore_errors=True)

@@ -41,3 +41,8 @@ def test_a_damaged_voice_is_rolled_back_and_an_operator_has_the_last_word(tmp_pa
             assert b"firstword_ready{" in cluster.get("/metrics")
         finally:
             head.resume()
+
+        # Here because it ends a cluster: SIGKILL leaves nothing behind.
+        folder = cluster.scratch_folder()
+        cluster.process.kill()
+        wait_for(lambda: not (cluster.processes() or folder.exists()), 60)

@@ -3,12 +3,13 @@
 import re
 import shutil
 import signal
+import subprocess
 
 import pytest
 
 from serve_app.api.ports import free_ports
 from tests.support import downloads
-from tests.support.cluster import ON_TORCH, Cluster, firstword, wait_for
+from tests.support.cluster import FIRSTWORD, ON_TORCH, Cluster, firstword, wait_for
 
 VOICE = "en_US-ljspeech-medium"
 
@@ -40,6 +41,13 @@ def test_bad_input_gets_one_line_with_the_cause(tmp_path, arguments, cause):
     assert re.fullmatch(f"firstword: .*{cause}.*\n", result.stderr)
 
 
+def test_no_room_in_the_temporary_folder_gets_one_line():
+    command = ["sh", "-c", 'ulimit -f 0 && PYTHONDONTWRITEBYTECODE=1 exec "$0" serve', FIRSTWORD]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 1
+    assert result.stderr == "firstword: cannot write in the temporary folder /tmp: File too large\n"
+
+
 def test_pull():
     assert firstword("pull", VOICE).stdout == f"{VOICE} is at {downloads.piper_voice()}\n"
 
@@ -69,7 +77,7 @@ def test_a_replica_that_cannot_load_its_model_gives_one_line(checkpoints, tmp_pa
     )
 
 
-@pytest.mark.parametrize(("num_processes", "number"), [(2, signal.SIGINT), (9, signal.SIGTERM)])
+@pytest.mark.parametrize(("num_processes", "number"), [(3, signal.SIGINT), (10, signal.SIGTERM)])
 def test_a_signal_during_start_up_leaves_no_process_behind(num_processes, number):
     cluster = Cluster()
     try:
@@ -80,3 +88,13 @@ def test_a_signal_during_start_up_leaves_no_process_behind(num_processes, number
         assert "Traceback" not in cluster.log
     finally:
         cluster.close()
+
+
+def test_when_its_raylet_dies_it_says_so_and_leaves_nothing_behind():
+    with Cluster() as cluster:
+        folder = cluster.scratch_folder()
+        (raylet,) = [process for process in cluster.processes() if process.name() == "raylet"]
+        raylet.kill()
+        assert cluster.process.wait(90) == 1
+        assert re.search(r"^firstword: .*raylet process died \(Killed\)\n\Z", cluster.log, re.M)
+        assert cluster.processes() == [] and not folder.exists()

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -107,6 +108,10 @@ class Cluster:
         """As Ctrl-C does."""
         os.killpg(self.process.pid, signal.SIGINT)
         return self.process.wait(60)
+
+    def scratch_folder(self):
+        (raylet,) = [process for process in self.processes() if process.name() == "raylet"]
+        return Path(re.search(r"/tmp/firstword-\w+", " ".join(raylet.cmdline()))[0])
 
     def __enter__(self):
         try:
