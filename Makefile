@@ -40,7 +40,8 @@ bench: setup ## Measure against the peers; see docs/performance.md.
 		$(BIN)/python -m load_tests.$$name || exit; done
 
 drills: setup ## Overload and break the cluster; see docs/performance.md.
-	for drill in overload failover router_loss flaky autoscale controller partition soak simulation canary; do \
+	for drill in overload quiet_calls failover router_loss flaky autoscale controller partition \
+		soak simulation canary; do \
 		$(BIN)/python -m load_tests.drills.$$drill || exit; done
 
 generate: ## Rewrite the settings and metrics pages, and the chart's schema and copies.

@@ -104,7 +104,7 @@ def main() -> None:
         try_load(cluster, 3 * capacity, args.seconds, ramp_s=0)
     # At capacity, listeners spend part of their time waiting for a head start.
     most = max(trial.served for trial in off)
-    print(f"Served at 3 times capacity: {on[-1].served / capacity:.0%} of it (target: 70%),")
+    print(f"Served at 3 times capacity: {on[-1].served / capacity:.0%} of it (target: 85%),")
     print(f"and {on[-1].served / most:.0%} of the most that was served with the limit off")
     plot(capacity, {"Limit off": off, "Limit at RTF 0.8": on}, args.plot)
 

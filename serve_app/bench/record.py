@@ -21,7 +21,9 @@ class Record(Hearing):
 
     @property
     def was_refused(self) -> bool:
-        return self.error in REFUSALS and not self.was_admitted
+        """Firstword may also refuse an open call's text, before any audio."""
+        found_no_room = self.error in ("RESOURCE_EXHAUSTED", "HTTP 429") and not self.packets
+        return found_no_room or (self.error in REFUSALS and not self.was_admitted)
 
     @property
     def gaps_s(self) -> list[float]:

@@ -114,7 +114,8 @@ def test_backoff_follows_the_hint_and_the_deadline():
 async def test_a_refused_call_is_retried_with_all_its_text(text):
     async with echo_cluster(1, text=NEVER_IDLE) as rig, AsyncClient(rig.address) as client:
         holder = client.stream()
-        await anext(holder.events())
+        holder.send("Holding on ")
+        await anext(aiter(holder))
         reading = asyncio.create_task(client.speak(text).read())
         await until(lambda: any(stage.server.admission._refusals for stage in rig.stages))
         holder.cancel()
@@ -137,7 +138,8 @@ async def test_a_cancel_ends_the_wait_for_a_retry(monkeypatch):
     monkeypatch.setattr(retry, "_BACKOFF_S", (3600,))
     async with echo_cluster(1, text=NEVER_IDLE) as rig, AsyncClient(rig.address) as client:
         holder = client.stream()
-        await anext(holder.events())
+        holder.send("Holding on ")
+        await anext(aiter(holder))
         speech = client.speak("Never.")
         reading = asyncio.create_task(speech.read())
         await until(lambda: any(stage.server.admission._refusals for stage in rig.stages))

@@ -7,7 +7,6 @@ import pytest
 
 from firstword import FirstwordError
 from firstword.v1 import speech_pb2 as pb
-from firstword.v1.journal_pb2 import Cut
 from serve_app.config import Settings
 from serve_app.routing.options import resolve
 from serve_app.text.chunker import Chunker
@@ -131,10 +130,10 @@ async def test_fast_speech_counts_for_more_at_admission():
 def test_a_document_is_chunked_in_constant_memory():
     sentence = "Item **12** of the list is just where it was, on the shelf by the door. "
     request = resolve(pb.Options(), {"echo": CARD}, Settings().styles)
-    journal, chunker = Journal(CARD, request.options), Chunker(ChunkPolicy(), segment_s=30)
+    journal, chunker = Journal(CARD), Chunker(ChunkPolicy(), segment_s=30)
     queue = TextQueue(request, Settings().text, chunker, journal, 0)
     queue.add(sentence * 700, 0)
-    queue.cut(Cut.REASON_FINALIZE)
+    queue.finalize()
     held, last_words = [], []
     tracemalloc.start()
     while queue.head or queue.is_behind:
