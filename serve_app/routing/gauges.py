@@ -25,7 +25,7 @@ def start_counters(router: Router) -> None:
             metrics.count("utterances", 0, outcome=outcome, **labels)
         for status in OUR_FAULTS:
             metrics.count("errors", 0, status=status.value, **labels)
-        for stage in STAGES:
+        for stage in ("router", *STAGES):
             metrics.count("failovers", 0, from_stage=stage, **labels)
 
 

@@ -45,7 +45,9 @@ CATALOG = {
         "histogram", "The wait for each later packet, while there was text", _MODEL, _SECONDS
     ),
     "underruns": Metric("counter", "Packets that came after the player ran out", _MODEL),
-    "refusals": Metric("counter", "Calls that were not admitted", ("cause",)),
+    "refusals": Metric(
+        "counter", "Calls that were not admitted, or whose text found no room", ("cause",)
+    ),
     "errors": Metric(
         "counter", "Utterances that failed through the server's fault", (*_MODEL, "status")
     ),
