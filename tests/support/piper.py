@@ -11,6 +11,7 @@ from piper import PiperVoice, SynthesisConfig
 
 from serve_app.models.base import EngineOptions, Input, StreamSpec
 from serve_app.models.piper import family
+from serve_app.models.piper.espeak.pool import Reading
 from serve_app.models.piper.native.library import VARIABLE
 from serve_app.text.chunker import Chunker
 from serve_app.text.chunks import Chunk
@@ -40,8 +41,13 @@ def piper_tts(path, text, **options):
     return next(iter(PiperVoice.load(path).synthesize(text, config))).audio_float_array
 
 
-def chunks_of(text, policy):
-    chunker = Chunker(policy, 30)
+def extend(phonemizer, sentence, chunk):
+    phonemes = Reading(phonemizer.pool, sentence.texts_for(chunk)).result()
+    return list(sentence.extend(chunk, phonemes))
+
+
+def chunks_of(text, policy, language="und"):
+    chunker = Chunker(policy, 30, language)
     return [chunk for chunk in chunker.push(text) + chunker.flush() if isinstance(chunk, Chunk)]
 
 

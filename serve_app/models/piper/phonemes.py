@@ -1,9 +1,9 @@
 """Phonemes for a sentence that arrives in chunks."""
 
-import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, cast
@@ -12,7 +12,7 @@ from piper import PiperConfig, PiperVoice
 from rapidfuzz.distance import Levenshtein
 
 from serve_app.models.files import read_json, reading
-from serve_app.models.piper import espeak_leaks
+from serve_app.models.piper.espeak.pool import Pool, Reading
 from serve_app.models.piper.marks import Span, find_words
 from serve_app.text.chunks import Chunk
 from serve_app.text.words import is_speakable
@@ -33,18 +33,20 @@ class Phrase:
 
 class Phonemizer:
     def __init__(self, config_path: Path) -> None:
-        espeak_leaks.plug()
         with reading(config_path):
-            self.config = PiperConfig.from_dict(read_json(config_path))
-            # It holds the lock that espeak needs. Its session is for synthesis, which we do.
-            self._voice = PiperVoice(session=cast(Any, None), config=self.config)
+            self._settings = read_json(config_path)
+            self.config = PiperConfig.from_dict(self._settings)
+            self._voice = PiperVoice(session=cast(Any, None), config=self.config)  # For its ids.
             self._num_end_ids = len(self.config.phoneme_id_map["$"])
 
+    @cached_property
+    def pool(self) -> Pool:
+        """Its processes start at first use."""
+        return Pool(self._settings)
+
     def phonemes(self, text: str) -> list[str]:
-        text = re.sub(r"\[(?=\[)", "[ ", text)  # Piper reads [[...]] as raw phonemes.
-        joined = [p for sentence in self._voice.phonemize(text.strip()) for p in (*sentence, " ")]
-        # Piper would log each phoneme that the voice lacks, and so leak the text.
-        return [phoneme for phoneme in joined[:-1] if phoneme in self.config.phoneme_id_map]
+        (phonemes,) = Reading(self.pool, [text]).result() or ()
+        return phonemes
 
     def phrase(
         self, phonemes: list[str], start: int, stop: int | None, words: Iterable[Span] = ()
@@ -73,18 +75,23 @@ class Sentence:
         self._said: list[str] = []
         self._words: deque[Span] = deque()
 
-    def extend(self, chunk: Chunk) -> Iterator[Phrase]:
+    def texts_for(self, chunk: Chunk) -> list[str]:
+        """Those whose phonemes `extend` needs: all that is known, all that is said, each word."""
+        said = self._text + chunk.text
+        if not (chunk.word_ends or is_speakable(said + chunk.lookahead)):
+            return []  # espeak would read lone marks by name.
+        words = [chunk.text[a:b] for a, b in pairwise((0, *chunk.word_ends))]
+        return [said + chunk.lookahead, said if chunk.lookahead else "", *words]
+
+    def extend(self, chunk: Chunk, phonemes: list[list[str]]) -> Iterator[Phrase]:
         """One phrase, unless the chunk adds nothing to say, or very much."""
         self._text += chunk.text
-        if not (chunk.word_ends or is_speakable(self._text + chunk.lookahead)):
-            return  # espeak would read lone marks by name.
-        known = self._phonemizer.phonemes(self._text + chunk.lookahead)
+        if not phonemes:
+            return
+        known, said, *alone = phonemes
         start = _find_end(self._said, known)
-        stop = len(known)
-        if chunk.lookahead:
-            stop = max(start, _find_end(self._phonemizer.phonemes(self._text), known))
-        words = pairwise((0, *chunk.word_ends))
-        if alone := [self._phonemizer.phonemes(chunk.text[a:b]) for a, b in words]:
+        stop = max(start, _find_end(said, known)) if chunk.lookahead else len(known)
+        if alone:
             self._words += [(start + a, start + b) for a, b in find_words(alone, known[start:stop])]
         if stop == start and not (alone or (chunk.ends_sentence and self._said)):
             return

@@ -1,5 +1,4 @@
 import logging
-import sys
 
 import pytest
 
@@ -10,7 +9,7 @@ from serve_app.text.chunks import Chunk, ChunkPolicy
 from serve_app.verify.sentences import SENTENCES
 from tests.support.downloads import piper_voice
 from tests.support.engines import run
-from tests.support.piper import SPEC, chunks_of, load, speak
+from tests.support.piper import SPEC, chunks_of, extend, load, speak
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +36,7 @@ def test_chunks_say_the_same_phonemes_as_the_whole_sentence(size):
     for text in (*SENTENCES, "It was in the box of the man at the end, for $1,250 or so."):
         sentence, said = Sentence(phonemizer), []
         for chunk in chunks_of(text, ChunkPolicy((size,), lookahead=2)):
-            for phrase in sentence.extend(chunk):
+            for phrase in extend(phonemizer, sentence, chunk):
                 said += phrase.ids[phrase.start : phrase.stop]
         whole = phonemizer.phrase(phonemizer.phonemes(text), 0, None).ids
         assert [i for i in said if i not in ignored] == [i for i in whole if i not in ignored], text
@@ -53,15 +52,7 @@ def test_odd_text_is_spoken_and_never_logged(engines, caplog):
 @pytest.mark.parametrize("word", ["😂" * 16, "777777777777", "a" + "漢" * 14])
 def test_words_of_very_many_phonemes_are_encoded_in_bounded_phrases_that_lose_none(word):
     phonemizer, text = Phonemizer(family.config_path(piper_voice())), "So " + f"{word} " * 12
-    phrases = list(Sentence(phonemizer).extend(Chunk(text, ends_sentence=True)))
+    phrases = extend(phonemizer, Sentence(phonemizer), Chunk(text, ends_sentence=True))
     assert max(len(phrase.ids) for phrase in phrases) < 620
     said = [symbol for phrase in phrases for symbol in phrase.ids[phrase.start : phrase.stop]]
     assert said == phonemizer.phrase(phonemizer.phonemes(text), 0, None).ids
-
-
-def test_phonemising_leaves_no_object_behind():
-    phonemizer = Phonemizer(family.config_path(piper_voice()))
-    expected = phonemizer.phonemes("One, two, three.")
-    before = sys.getallocatedblocks()
-    assert all(phonemizer.phonemes("One, two, three.") == expected for _ in range(1000))
-    assert sys.getallocatedblocks() - before < 500  # The bridge alone leaves 6,000 or more.

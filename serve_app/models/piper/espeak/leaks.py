@@ -1,9 +1,11 @@
-"""Stops two leaks in piper-tts's bridge to espeak, which together lose 1.7 kB a call."""
+"""Stops what leaks from a call to espeak: 1.7 kB of memory, and state that changes the next."""
 
 import ctypes
 import functools
 import sys
 from typing import Any
+
+_GEORGIAN_AND_ARMENIAN = "და եւ"
 
 
 @functools.cache
@@ -23,4 +25,12 @@ def plug() -> None:
                 ctypes.pythonapi.Py_DecRef(ctypes.py_object(clauses[index]))
         return clauses
 
-    bridge.get_phonemes = get_phonemes_and_free
+    def get_phonemes_and_forget(text: str) -> list[Any]:
+        clauses = get_phonemes_and_free(text)
+        # It keeps the last dot of "so..", and would say it first. It also keeps the grammar of
+        # the last foreign words, marked "(en)", until words of another language come.
+        has_switched = any("(" in phonemes for phonemes, *_ in clauses)
+        get_phonemes_and_free(_GEORGIAN_AND_ARMENIAN if has_switched else " ")
+        return clauses
+
+    bridge.get_phonemes = get_phonemes_and_forget

@@ -1,0 +1,1 @@
+"""Runs espeak, which some texts crash, in processes of its own."""
