@@ -16,6 +16,8 @@ def load(settings):
             ctypes.string_at(0)
         while "spin" in text:
             pass
+        while "sleep" in text:
+            time.sleep(1)
         if "doze" in text:
             time.sleep(0.2)
         return read(text)

@@ -1,3 +1,5 @@
+import contextlib
+
 import numpy as np
 import pytest
 
@@ -71,6 +73,18 @@ def test_a_bad_clip_is_refused_with_its_cause(kind):
     make, cause = REFUSED[kind]
     with pytest.raises(RequestError, match=cause):
         decode_clip(make())
+
+
+@pytest.mark.parametrize(
+    "kind", [("wav", "pcm_f32le"), ("mp3", "libmp3lame"), ("ipod", "aac"), ("flac", "flac")]
+)
+def test_a_clip_with_changed_bytes_is_read_or_refused(kind):
+    clip, rng = encode(SPEECH, *kind), np.random.default_rng(0)
+    for span in (64, 600, len(clip)) * 10:
+        data = np.frombuffer(clip, np.uint8).copy()
+        data[rng.integers(span, size=3)] = rng.integers(256, size=3)
+        with contextlib.suppress(RequestError):
+            decode_clip(data.tobytes())
 
 
 def test_a_playlist_is_not_followed(tmp_path, monkeypatch):

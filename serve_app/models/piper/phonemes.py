@@ -45,8 +45,9 @@ class Phonemizer:
         return Pool(self._settings)
 
     def phonemes(self, text: str) -> list[str]:
-        (phonemes,) = Reading(self.pool, [text]).result() or ()
-        return phonemes
+        answer = Reading(self.pool, [text]).result()
+        assert answer
+        return answer[0]
 
     def phrase(
         self, phonemes: list[str], start: int, stop: int | None, words: Iterable[Span] = ()

@@ -73,6 +73,17 @@ def test_a_slow_or_paused_machine_fails_nothing(monkeypatch):
     assert (reading.poll() or reading.result()) == expected
 
 
+def test_a_hang_that_takes_no_cpu_is_refused_too(monkeypatch):
+    workers, *_ = start()
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(pool, "time", clock)
+    reading = Reading(workers, ["sleep"])
+    with pytest.raises(RequestError, match="cannot be spoken"):
+        while not reading.poll():
+            clock.now += 1000 * reading._worker.has_started
+            time.sleep(0.005)
+
+
 def test_killed_processes_are_replaced():
     workers, expected, processes = start()
     for process in processes:

@@ -76,7 +76,7 @@ class Pool:
         with theirs:
             process = subprocess.Popen(
                 COMMAND,
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,  # espeak's complaints quote the text.
                 env=os.environ | changes,
