@@ -1,6 +1,7 @@
 """An utterance's text: checked, chunked, and queued segment by segment until it is spoken."""
 
 import math
+import time
 import zlib
 from collections import deque
 from dataclasses import dataclass, field
@@ -23,7 +24,7 @@ from serve_app.utterance.source import Chunking
 WHOLE_TEXT_WAIT_S = 0.02
 _TOKEN_BYTES = 16
 # Chunking holds the event loop, so a document is chunked as it is spoken.
-_SLICE_CHARS, _SLICES_AT_ONCE = 128, 4
+_SLICE_CHARS, _SLICES_AT_ONCE, _MOST_CHUNKING_S = 128, 4, 0.02
 _MAX_WORDLESS_S = 1  # After this, more spaces and marks no longer put the idle time off.
 _PAUSE_PACKET_S = 0.5
 _MAX_PAUSES_S = 1800.0  # Silence costs its encoding, and admission does not count it.
@@ -220,8 +221,9 @@ class TextQueue:
             self._unread.append(cut)
 
     def _chunk_some(self) -> None:
+        until = time.thread_time() + _MOST_CHUNKING_S
         for _ in range(_SLICES_AT_ONCE):
-            if not self.is_behind:
+            if not self.is_behind or time.thread_time() > until:
                 break
             item = self._unread.popleft()
             if isinstance(item, str):
