@@ -1,5 +1,6 @@
 """What the client keeps, to go on with an utterance whose router is lost."""
 
+import math
 import random
 import time
 
@@ -77,17 +78,21 @@ class Outage:
     def __init__(self, patience_s: float) -> None:
         self._patience_s = patience_s
         self._began_at: float | None = None
-        self._tried_at = time.monotonic()
+        self._answered_at = math.inf
+
+    def note_answer(self) -> None:
+        """A call that then lasts ends the outage, even if it has nothing to say."""
+        self._answered_at = time.monotonic()
 
     def end(self) -> None:
         self._began_at = None
 
     def next_delay_s(self) -> float | None:
         """None to give up."""
-        now = time.monotonic()
-        if self._began_at is None or now - self._tried_at > self._patience_s + _MOST_DELAY_S:
-            self._began_at = self._tried_at = now
+        now, answered_at, self._answered_at = time.monotonic(), self._answered_at, math.inf
+        if self._began_at is None or now - answered_at > self._patience_s:
+            self._began_at = now
             return 0 if self._patience_s else None
-        self._tried_at, lasted_s = now, now - self._began_at
+        lasted_s = now - self._began_at
         delay_s = min(max(lasted_s / 4, _LEAST_DELAY_S), _MOST_DELAY_S) * random.uniform(0.75, 1)
         return delay_s if lasted_s < self._patience_s else None

@@ -103,12 +103,14 @@ class Speech:
 
     def _note(self, event: pb.Event) -> bool:
         """Whether it is news to the caller."""
-        if event.HasField("started"):
-            self.started = self.started or event.started
-        else:
-            self._outage.end()
-            self.done = event.done if event.HasField("done") else self.done
-        return self._progress.note_received(event)
+        with self._lock:
+            if event.HasField("started"):
+                self.started = self.started or event.started
+                self._outage.note_answer()
+            else:
+                self._outage.end()
+                self.done = event.done if event.HasField("done") else self.done
+            return self._progress.note_received(event)
 
     def _start_call(self) -> None:
         requests = self._requests = queue.SimpleQueue[pb.StreamRequest | None]()

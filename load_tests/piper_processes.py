@@ -21,9 +21,12 @@ _TAIL_S = 0.05  # For what the stages do after the last packet.
 
 
 def cpu_by_stage(replicas: list[dict[str, str]]) -> Counter[str]:
-    return Counter(
-        {row["stage"]: sum(psutil.Process(int(row["pid"])).cpu_times()[:2]) for row in replicas}
-    )
+    return Counter({row["stage"]: _cpu_s(psutil.Process(int(row["pid"]))) for row in replicas})
+
+
+def _cpu_s(replica: psutil.Process) -> float:
+    """With espeak's workers."""
+    return sum(sum(p.cpu_times()[:4]) for p in (replica, *replica.children(recursive=True)))
 
 
 def compare(

@@ -37,6 +37,7 @@ class Journal(_message.Message):
     IS_TRUNCATED_FIELD_NUMBER: _builtins.int
     OWNER_FIELD_NUMBER: _builtins.int
     MADE_AT_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
     version: _builtins.str
     """Of the model."""
     voice: _builtins.bytes
@@ -49,6 +50,8 @@ class Journal(_message.Message):
     owner: _builtins.bytes
     """A digest of the key's name."""
     made_at: _builtins.float
+    id: _builtins.int
+    """The same in all of an utterance's checkpoints."""
     @_builtins.property
     def options(self) -> _speech_pb2.Options:
         """With the model, voice, seed and rate that were chosen."""
@@ -74,10 +77,11 @@ class Journal(_message.Message):
         is_truncated: _builtins.bool = ...,
         owner: _builtins.bytes = ...,
         made_at: _builtins.float = ...,
+        id: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "open", b"open", "options", b"options", "text", b"text"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "failovers", b"failovers", "is_fallback", b"is_fallback", "is_truncated", b"is_truncated", "made_at", b"made_at", "open", b"open", "options", b"options", "owner", b"owner", "segments", b"segments", "text", b"text", "version", b"version", "voice", b"voice"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "failovers", b"failovers", "id", b"id", "is_fallback", b"is_fallback", "is_truncated", b"is_truncated", "made_at", b"made_at", "open", b"open", "options", b"options", "owner", b"owner", "segments", b"segments", "text", b"text", "version", b"version", "voice", b"voice"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

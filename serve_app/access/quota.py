@@ -19,9 +19,9 @@ class Quota:
     def is_batch(self) -> bool:
         return self.key is not None and self.key.priority == "batch"
 
-    def enter(self) -> None:
-        """Raises a refusal, or else must be followed by `leave`."""
-        self.check_rate()
+    def enter(self, own_chars: int = 0) -> None:
+        """Raises a refusal, or else must be followed by `leave`. See `check_rate`."""
+        self.check_rate(own_chars)
         if self.key and self.key.max_streams and self._num_streams >= self.key.max_streams:
             raise overloaded(
                 "key_streams", f"the key is at its limit of {self.key.max_streams} streams"
@@ -35,9 +35,10 @@ class Quota:
         if self._pay_off():
             self._owed_chars += num_chars
 
-    def check_rate(self) -> None:
+    def check_rate(self, own_chars: int = 0) -> None:
+        """An utterance that resumes is not refused for the debt that its own text has left."""
         rate = self._pay_off()
-        if rate and self._owed_chars >= rate:
+        if rate and self._owed_chars - own_chars >= rate:
             message = f"the key is over its limit of {rate:g} characters a minute"
             raise overloaded("key_rate", message, max(1, 60 * (self._owed_chars - rate) / rate))
 

@@ -104,7 +104,7 @@ class PhraseSource:
 class _Uncut:
     """The phrase was recorded whole, with its breaks."""
 
-    is_skipping = False
+    is_skipping, num_spoken_pieces = False, 0
 
     def push(self, text: str) -> list[Release]:
         return []

@@ -44,6 +44,8 @@ from serve_app.utterance.trace import UtteranceTrace
 from serve_app.utterance.utterance import Utterance
 from serve_app.voices.store import Voice, VoiceStore
 
+_MAX_PACKETS, _MAX_COPIES = 2**31, 2
+
 # Asked only when a phrase pack is all that is left. None if the text is still being written.
 WholeText = Callable[[], Awaitable[str | None]]
 
@@ -145,6 +147,8 @@ class Router:
             saved = self._seal.open(owner_of(key), had.checkpoint)
             if had.sample < saved.audio.sample:
                 raise invalid(f"this checkpoint resumes at sample {saved.audio.sample} or later")
+            if had.packets >= _MAX_PACKETS:
+                raise invalid("packets is more than an utterance can have")
             name = saved.options.model
             cards = {c.name: c for c in self.releases.cards if c.version == saved.version}
             if name not in cards:
@@ -154,9 +158,9 @@ class Router:
                 raise stale("its voice or its style has changed")
             resumption = Resumption(saved, had)
             request = replace(request, is_fallback=saved.is_fallback, resumption=resumption)
-            self._enter(caller, resumption.has_begun)
+            self._enter(caller, resumption)
             if resumption.has_begun:
-                return self._take_over(caller, request)
+                return self._take_over(caller, request, saved.id)
             return await self._ask_model(caller, Candidate(Role.PRIMARY, request), asked=None)
 
     async def watch(self) -> None:
@@ -224,15 +228,15 @@ class Router:
         call = Call(call_id, now, trace.traceparent, bool(original), sign)
         return _Caller(call, quota, trace, held)
 
-    def _enter(self, caller: _Caller, has_begun: bool = False) -> None:
+    def _enter(self, caller: _Caller, resumption: Resumption | None = None) -> None:
         if self.is_stopping:
             raise unavailable("draining", "the router is stopping")
         is_lagging = self.lag.lag_s > self.settings.admission.max_loop_lag_ms / 1000
-        if self.utterances and is_lagging and not has_begun:
+        if self.utterances and is_lagging and not (resumption and resumption.has_begun):
             for shadow in self._shadows:
                 shadow.cancel()
             raise overloaded("router_lag", "the router is overloaded")
-        caller.quota.enter()
+        caller.quota.enter(resumption.journal.text.chars if resumption else 0)
         caller.held.callback(caller.quota.leave)
 
     async def _ask_model(
@@ -266,9 +270,12 @@ class Router:
             return self._start_with_shadow(caller, source, observers, copy)
         return self._start(caller, request, source, playback, observers)
 
-    def _take_over(self, caller: _Caller, request: Request) -> Utterance:
+    def _take_over(self, caller: _Caller, request: Request, saved_id: int) -> Utterance:
         """It takes its seats as after a rest. Only part of it is heard here, so none is scored."""
-        reservation = Reservation(request.card, self.pool, self.settings, request.speed, Rank.BEGUN)
+        # The lost call may linger here. Any more copies get no precedence from one checkpoint.
+        num_copies = sum(u.journal.id == saved_id for u in self.utterances)
+        rank = Rank.BEGUN if num_copies < _MAX_COPIES else Rank.BATCH
+        reservation = Reservation(request.card, self.pool, self.settings, request.speed, rank)
         playback = Playback(self.settings, self.releases.health[request.card.id].is_degraded)
         source = ModelSource(caller.call, request, reservation, playback, self.settings)
         utterance = self._start(caller, request, source, playback, [])

@@ -42,6 +42,7 @@ class Chunker:
         self._num_chunks = 0
         self._length_s = 0.0
         self._has_speech = False
+        self.num_spoken_pieces = 0  # Of the text, once cleaned: those with a letter or a digit.
 
     @property
     def is_skipping(self) -> bool:
@@ -58,6 +59,7 @@ class Chunker:
         releases: list[Release] = []
         for piece in pieces:
             if isinstance(piece, str):
+                self.num_spoken_pieces += is_speakable(piece)
                 releases += self._take(self._reader.push(piece))
             elif piece.seconds:
                 releases += [*self._finish(), piece]

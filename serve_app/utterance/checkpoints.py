@@ -26,6 +26,7 @@ class Checkpoints:
         self._card = card = request.card
         self._head = journal_pb2.Journal(options=request.pinned_options(), version=card.version)
         self._head.voice, self._head.is_fallback = request.voice_digest(), request.is_fallback
+        self._head.id = journal.id
         self._is_compressed = codec_name(request.encoding) in FORMATS
         self._shape: tuple[int, int, bool] | None = None
         self._due_ms, self._due_samples = 0.0, math.inf
@@ -39,7 +40,7 @@ class Checkpoints:
         is_due = shape != self._shape or self._packets.audio_ms >= self._due_ms
         if not (is_due or (segment and segment.num_samples > self._due_samples)):
             return
-        if self._is_withdrawn or not self._packets.has_reached_checkpoint:
+        if self._is_withdrawn or journal.is_reopening or not self._packets.has_reached_checkpoint:
             return
         self._shape, self._due_ms = shape, self._packets.audio_ms + _SPACING_MS
         self._unsent = saved = journal.save()

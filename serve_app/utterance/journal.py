@@ -4,6 +4,7 @@ A router replays it into another stage replica. A client, which holds it as a ch
 into another router.
 """
 
+import secrets
 from collections.abc import Iterable, Iterator
 
 from firstword.v1 import journal_pb2
@@ -76,15 +77,18 @@ class Journal:
     def __init__(self, card: ModelCard, restored: journal_pb2.Journal | None = None) -> None:
         self._card = card
         self.restored = restored or journal_pb2.Journal()
+        self.id = self.restored.id or secrets.randbits(64)
         self.text = journal_pb2.TextPlace()
         self.num_segments = self.restored.segments  # Those that have been spoken.
         self.num_failovers, self.is_truncated = self.restored.failovers, self.restored.is_truncated
         self.segment: SegmentJournal | None = None
+        self.is_reopening = self.restored.HasField("open")  # Until that segment is open again.
 
     def open_segment(self) -> SegmentJournal:
-        self.segment, restored = SegmentJournal(self._card, self.num_segments), self.restored
-        if restored.HasField("open") and self.num_segments == restored.segments:
-            self.segment.restore(restored.open, restored.audio.num_in)
+        self.segment = SegmentJournal(self._card, self.num_segments)
+        if self.is_reopening:
+            self.segment.restore(self.restored.open, self.restored.audio.num_in)
+            self.is_reopening = False
         return self.segment
 
     def close_segment(self, is_truncated: bool) -> None:

@@ -41,6 +41,10 @@ class Packetizer:
     def has_reached_checkpoint(self) -> bool:
         return self._chain.num_out >= self._checkpoint_sample
 
+    @property
+    def is_short_of_client(self) -> bool:
+        return self._chain.num_out < self._had.sample
+
     def save(self, place: AudioPlace) -> None:
         place.CopyFrom(AudioPlace(**self._chain.restart._asdict()))
         place.sample, place.words = self._chain.num_out, self._num_words

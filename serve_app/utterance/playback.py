@@ -47,7 +47,7 @@ class Playback:
         if self._has_reported:
             surprise_s = abs(buffered_s - self._buffered_s(now))
             self._jitter_s += _JITTER_WEIGHT * (surprise_s - self._jitter_s)
-        self._asked_at = max(self._asked_at, min(now, self._too_far_ahead_until))
+        self._asked_at = max(self._asked_at, min(now, self.too_far_ahead_until))
         self._has_reported, self._runs_dry_at = True, now + buffered_s
 
     def asked_for_more(self, now: float) -> None:
@@ -102,16 +102,13 @@ class Playback:
             if until > now and not is_all_there:
                 return until
             self._head_start_s, self.held_s = 0, now - self._held_from
-        return self._too_far_ahead_until
-
-    def is_too_far_ahead(self, now: float) -> bool:
-        return now < self._too_far_ahead_until
+        return self.too_far_ahead_until
 
     # Underruns.
 
     def waited_s(self, now: float) -> float:
         """For the next packet, while there was text for it and a door that would take it."""
-        return now - max(self._asked_at, self._text_resumed_at, self._too_far_ahead_until)
+        return now - max(self._asked_at, self._text_resumed_at, self.too_far_ahead_until)
 
     def count_gap(self, now: float) -> float:
         """The silence before a packet that goes now, if that is our fault."""
@@ -131,6 +128,6 @@ class Playback:
         return max(0.0, self._runs_dry_at - now)
 
     @property
-    def _too_far_ahead_until(self) -> float:
+    def too_far_ahead_until(self) -> float:
         """A client that never reports may be writing a file, and gets all as fast as it reads."""
         return self._runs_dry_at - self._stream.max_lead_s if self._has_reported else -math.inf

@@ -25,6 +25,8 @@ class StageFault(RequestError):
 class Chunking(Protocol):
     """See `serve_app.text.chunker.Chunker`."""
 
+    num_spoken_pieces: int
+
     @property
     def is_skipping(self) -> bool: ...
 

@@ -1,7 +1,6 @@
 """An utterance's text: checked, chunked, and queued segment by segment until it is spoken."""
 
 import math
-import time
 import zlib
 from collections import deque
 from dataclasses import dataclass, field
@@ -24,8 +23,8 @@ from serve_app.utterance.source import Chunking
 WHOLE_TEXT_WAIT_S = 0.02
 _TOKEN_BYTES = 16
 # Chunking holds the event loop, so a document is chunked as it is spoken.
-_SLICE_CHARS, _SLICES_AT_ONCE, _MOST_CHUNKING_S = 128, 4, 0.02
-_MAX_WORDLESS_S = 1  # After this, more spaces and marks no longer put the idle time off.
+_SLICE_CHARS, _SLICES_AT_ONCE = 128, 2
+_MAX_WORDLESS_S = 1  # After this, more spaces and markup no longer put the idle time off.
 _PAUSE_PACKET_S = 0.5
 _MAX_PAUSES_S = 1800.0  # Silence costs its encoding, and admission does not count it.
 # While text is still coming, fewer characters say too little about its script.
@@ -94,10 +93,11 @@ class TextQueue:
             self._queue(text[self._place.chars - start : self._old_cuts.popleft() - start])
             self._cut_by_timer()
         self._queue(text[self._place.chars - start :])
-        if was_skipping:
-            self._chunk_some()
+        num_pieces = self._chunker.num_spoken_pieces
+        self._chunk_some()
         # Unspoken text is a pause to the model, which may be left in mid-word until the idle time.
-        self._words_at = now if is_speakable(text) else self._words_at
+        if self._chunker.num_spoken_pieces > num_pieces or (self._unread and is_speakable(text)):
+            self._words_at = now
         is_wordless = now > self._words_at + _MAX_WORDLESS_S and self._idle_at < math.inf
         if not (is_wordless or (was_skipping and self._is_skipping)):
             self._idle_at = now + self._idle_s
@@ -125,7 +125,7 @@ class TextQueue:
         if self._unread:
             self._chunk_some()
 
-    def catch_up(self) -> int:
+    def catch_up(self, is_reopening: bool) -> int:
         """Once it has all that the checkpoint knew, drops what was spoken. Counts its flushes."""
         place, restored = self._place, self._restored
         if place.chars < restored.chars or place.releases < restored.releases:
@@ -133,7 +133,7 @@ class TextQueue:
                 raise _other_text()
             return 0
         self.is_catching_up, num_flushes = False, 0
-        while place.parts < restored.parts:
+        while place.parts < restored.parts or (is_reopening and isinstance(self.head, Flushes)):
             if isinstance(part := self._parts.popleft(), Flushes):
                 num_flushes += part.count
             else:
@@ -153,6 +153,10 @@ class TextQueue:
         )
 
     # To the model.
+
+    @property
+    def has_had_words(self) -> bool:
+        return self._chunker.num_spoken_pieces > 0
 
     @property
     def head(self) -> Part | None:
@@ -221,9 +225,8 @@ class TextQueue:
             self._unread.append(cut)
 
     def _chunk_some(self) -> None:
-        until = time.thread_time() + _MOST_CHUNKING_S
         for _ in range(_SLICES_AT_ONCE):
-            if not self.is_behind or time.thread_time() > until:
+            if not self.is_behind:
                 break
             item = self._unread.popleft()
             if isinstance(item, str):

@@ -20,7 +20,7 @@ from serve_app.config import Settings
 from serve_app.errors import RequestError, Status, as_request_error, invalid, report_bug
 from serve_app.telemetry.metrics import metrics
 from serve_app.text.tags import Pause
-from serve_app.text.words import NOTHING_TO_SAY, is_speakable
+from serve_app.text.words import NOTHING_TO_SAY
 from serve_app.timers import Alarm
 from serve_app.utterance import messages as m
 from serve_app.utterance.checkpoints import Checkpoints
@@ -89,7 +89,9 @@ class Utterance:
         self._timeout_s, self._active_at = settings.stream.timeout_s, now
         self._rest_after_s = settings.text.idle_ms / 1000 + _REST_AFTER_S
         self._rests_at = now + _PROMISED_TEXT_S  # Infinite while it has no room to give up.
-        self._has_words = self._reads_in_bursts = False
+        # After a resume the first words are old ones, and there may be nothing new to say.
+        self._has_words = bool(request.resumption and request.resumption.has_begun)
+        self._is_in_line = self._reads_in_bursts = False
         self._if_empty_s: float | None = None
         self._error: RequestError | None = None
         self._alarm.set(min(self._text.wake_at, self._rests_at, now + self._timeout_s))
@@ -170,6 +172,8 @@ class Utterance:
     def _take(self, message: m.Message, now: float) -> None:
         match message:
             case m.StageOutput() | m.Moved():
+                if not self._segment.has_samples:  # The wait so far was for the stages.
+                    self._rests_at = max(self._rests_at, now + self._rest_after_s)
                 self._segment.take(message, now)
             case m.Read():
                 self._active_at = now
@@ -180,7 +184,7 @@ class Utterance:
                     self._active_at = now
                     self._clock.text_came(now)
                     self._tell(message)
-                if not self._has_words and is_speakable(message.text):
+                if not self._has_words and self._text.has_had_words:
                     self._has_words = True
                     self._take_turn(now)  # While the rest of the first chunk is on its way.
             case m.Flush():
@@ -211,6 +215,8 @@ class Utterance:
 
     def _decide(self, now: float) -> None:
         """Does all that can be done now, and sets the alarm for when there may be more."""
+        if self._is_in_line and self._is_door_waiting:
+            self._active_at = now
         times_out_at, wake_at = self._active_at + self._timeout_s, math.inf
         if now >= times_out_at:
             metrics.count("timeouts", int(not self.call.is_shadow), kind="client")
@@ -218,7 +224,7 @@ class Utterance:
             raise RequestError(Status.DEADLINE_EXCEEDED, message)
         self._text.advance(now)
         if self._text.is_catching_up:
-            self._packets.num_flushes = self._text.catch_up()
+            self._packets.num_flushes = self._text.catch_up(self.journal.is_reopening)
         if self._checkpoints and not self._text.is_catching_up:
             self._checkpoints.update(self._segment.words if self.journal.segment else None)
         if self._phase in (Phase.SPEAKING, Phase.PARKED):
@@ -231,6 +237,7 @@ class Utterance:
 
     def _take_turn(self, now: float) -> bool:
         has_turn = self._source.take_turn(self.post)
+        self._is_in_line = not has_turn
         self._rests_at = now + self._rest_after_s if has_turn else math.inf
         return has_turn
 
@@ -253,9 +260,12 @@ class Utterance:
         if news := self._text.take_news():
             segment.send_text(news.chunks, news.is_closed)
             self._tell(m.TextSent(news.chunks))
-        if self._phase is Phase.PARKED and self._wants_audio(now) and self._take_turn(now):
-            self._phase, self._reads_in_bursts = Phase.SPEAKING, True
-            segment.unpark(now)
+        if self._phase is Phase.PARKED and self._is_door_waiting:
+            if (until := self._playback.too_far_ahead_until) > now:
+                return until
+            if self._take_turn(now):
+                self._phase, self._reads_in_bursts = Phase.SPEAKING, True
+                segment.unpark(now)
         wake_at = segment.advance(now)
         while segment.has_samples and self._is_door_waiting:
             until = self._playback.holds_until(now, segment.decoded_s, segment.is_decoded)
@@ -308,6 +318,8 @@ class Utterance:
             self._text.pop(now)
             return math.inf if self._events else now
         if is_end and not self._events:  # The door has written them all.
+            if self._packets.is_short_of_client:
+                raise invalid("the sample to resume at is past the end of the utterance")
             self._end("truncated" if self.journal.is_truncated else "completed")
         return math.inf
 
@@ -334,15 +346,12 @@ class Utterance:
         if error:  # After a cancel, those that are numbered and counted must still go.
             self._events.clear()
         clock, audio_ms, now = self._clock, self._packets.audio_ms, time.monotonic()
-        if not error:
-            done = pb.Done(reason=_REASONS[outcome], audio_ms=audio_ms, first_packet=clock.parts)
-            done.failovers = self.journal.num_failovers
-            self._events += [self._packets.last(), pb.Event(done=done)]
         faults = self._source.num_faults
         own_ms = audio_ms - self._packets.resumed_ms
         ended = m.Ended(outcome, error, own_ms, faults, clock.served_s, clock.waited_s(now))
         steps: list[Callable[[], None]] = [self._segment.close] if was_speaking else []
         steps.append(partial(self._source.close, self._playback.unheard_s(now) * ended.was_spoken))
+        steps += [] if error else [partial(self._send_done, outcome)]
         for step in steps:
             try:
                 step()
@@ -350,12 +359,18 @@ class Utterance:
                 report_bug(bug, "ending an utterance")
         self._tell(ended)
 
+    def _send_done(self, outcome: m.Outcome) -> None:
+        done = pb.Done(
+            reason=_REASONS[outcome],
+            audio_ms=self._packets.audio_ms,
+            first_packet=self._clock.parts,
+            failovers=self.journal.num_failovers,
+        )
+        self._events += [self._packets.last(), pb.Event(done=done)]
+
     @property
     def _is_door_waiting(self) -> bool:
         return self._reader is not None and not self._events
-
-    def _wants_audio(self, now: float) -> bool:
-        return self._is_door_waiting and not self._playback.is_too_far_ahead(now)
 
     def _send(self, event: pb.Event | None) -> None:
         if event:

@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+from firstword.resume import Progress
 from firstword.v1 import speech_pb2 as pb
 from load_tests.drills.virtual import VirtualStage, run_virtually
 from serve_app.bench.hearing import Hearing
@@ -109,9 +110,8 @@ async def begin_and_pause(world):
     return utterance, events
 
 
-@pytest.mark.parametrize("options", [None, WHOLE])
-@pytest.mark.parametrize("opening", ["", "Hi there "])
-@pytest.mark.parametrize("filler", [" ", "\U0001f44d", "\u200b"])
+@pytest.mark.parametrize(("options", "opening"), [(None, ""), (WHOLE, ""), (None, "Hi there ")])
+@pytest.mark.parametrize("filler", [" ", "\U0001f44d", "<b>", "&nbsp;"])
 @virtually
 async def test_calls_that_say_nothing_keep_nobody_out(world, options, opening, filler):
     async def trickle(utterance):
@@ -203,3 +203,48 @@ async def test_long_utterances_have_no_gap_however_hard_others_press(world):
 
     hearings = await asyncio.gather(*(insist() for _ in range(16)))
     assert not any(hearing.gaps_s for hearing in hearings)
+
+
+@virtually
+async def test_a_call_that_has_begun_does_not_time_out_in_line(world):
+    paused = []
+    for _ in range(12):
+        paused.append(await begin_and_pause(world))
+        await asyncio.sleep(3)
+    hearings = await asyncio.gather(*(finish(u, LONG * 3, events) for u, events in paused))
+    assert max(hearing.first_audio_s for hearing in hearings) > 120
+
+
+async def lose_a_call(world):
+    """What resumes it, once it has said its greeting."""
+    progress = Progress(None)
+    with closing(await world.router.open(pb.Options(checkpoints=True))) as utterance:
+        utterance.push_text("Hi there.")
+        utterance.flush()
+        async for event in utterance.events():
+            progress.note_received(event)
+            if event.HasField("flushed"):
+                return progress.requests()[0].resume
+
+
+async def resume(world, had):
+    utterance = await world.router.resume(had)
+    utterance.push_text("Hi there.")
+    utterance.flush()
+    return utterance
+
+
+@virtually
+async def test_resumed_calls_that_have_nothing_new_to_say_take_no_room(world):
+    *quiet, speaker = [await lose_a_call(world) for _ in range(30)]
+    for had in quiet:
+        world.start(listen((await resume(world, had)).events()))
+    assert (await finish(await resume(world, speaker), SENTENCE)).first_audio_s < 0.3
+
+
+@virtually
+async def test_one_checkpoint_does_not_put_any_number_of_calls_first(world):
+    had = await lose_a_call(world)
+    copies = [finish(await resume(world, had), LONG) for _ in range(20)]
+    results = await asyncio.gather(*copies, return_exceptions=True)
+    assert 2 <= sum(isinstance(result, Hearing) for result in results) <= 6

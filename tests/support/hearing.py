@@ -41,12 +41,16 @@ async def hear(rig, text, **options):
 
 async def resumed_after(router, events, sent):
     """What a client has in the end, if it lost its call after those events."""
-    progress, had = Progress(None), [pb.Event.FromString(e.SerializeToString()) for e in events]
+    progress = Progress(None)
+
+    def note(event):
+        return progress.note_received(pb.Event.FromString(event.SerializeToString()))
+
     for request in sent:
         progress.note_sent(request)
-    had = list(filter(progress.note_received, had))
+    had = list(filter(note, events))
     first, *rest = progress.requests()
     with closing(await router.resume(first.resume)) as utterance:
         for request in rest:
             apply_request(request, utterance)
-        return Heard(had + [e async for e in utterance.events() if progress.note_received(e)])
+        return Heard(had + [e async for e in utterance.events() if note(e)])

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from firstword import FirstwordError
+from firstword.resume import Outage
 from firstword.v1 import speech_pb2 as pb
 from serve_app.access import seal
 from serve_app.access.keys import Key, digest
@@ -18,6 +19,7 @@ from serve_app.api.requests import apply_request
 from serve_app.config import Settings
 from serve_app.errors import RequestError
 from serve_app.routing.router import Router
+from tests.support.clock import Clock
 from tests.support.doors import native_turn, send, socket
 from tests.support.fakes import CARD, heard, until
 from tests.support.hearing import Heard, resumed_after
@@ -88,6 +90,37 @@ async def test_piper_goes_on_with_the_same_samples_and_timings(options):
             np.testing.assert_allclose(ours.spans, whole.spans, atol=0.1)
 
 
+async def test_it_survives_a_second_loss_in_any_place():
+    script = [pb.StreamRequest(text="Hi."), FLUSH, pb.StreamRequest(text=LONG[:40]), END]
+    async with echo_cluster() as rig:
+        whole = await record(rig.router, script=script, word_timings=True)
+        for first in range(2, len(whole.events), 3):
+            once = await resumed_after(rig.router, whole.events[:first], script)
+            for second in range(first + 1, len(once.events), 2):
+                assert_same(await resumed_after(rig.router, once.events[:second], script), whole, 0)
+
+
+async def test_a_key_is_not_refused_for_the_debt_of_the_text_that_it_resumes():
+    key = Key(name="ann", sha256=digest("ann"), chars_per_minute=100)
+    async with echo_cluster() as rig:
+        events = (await record(rig.router, key, [pb.StreamRequest(text=LONG), END])).events
+        checkpoint = [event.checkpoint for event in events if event.checkpoint][-1]
+        (await rig.router.resume(pb.Resume(checkpoint=checkpoint, sample=10**6), key)).close()
+        with pytest.raises(RequestError, match="characters a minute"):
+            await rig.router.open(pb.Options(), key)
+
+
+def test_tries_that_are_slow_to_fail_do_not_go_on_for_ever(monkeypatch):
+    monkeypatch.setattr(time, "monotonic", clock := Clock())
+    outage, delays = Outage(patience_s=15), []
+    for is_answered in (False, False, True):
+        if is_answered:
+            outage.note_answer()
+        clock.now += 20
+        delays.append(outage.next_delay_s())
+    assert delays == [0, None, 0]
+
+
 async def test_little_is_made_again_and_a_checkpoint_holds_no_text():
     script = [pb.StreamRequest(text=LONG), END]
     async with echo_cluster() as rig:
@@ -120,9 +153,9 @@ async def test_a_checkpoint_is_good_only_as_it_was_made(monkeypatch):
         events = (await record(rig.router, ann, style="alert")).events
         good = [event.checkpoint for event in events if event.checkpoint][-1]
 
-        async def refusal(router=rig.router, key=ann, checkpoint=good, sample=10**6, script=SCRIPT):
+        async def refusal(router=rig.router, key=ann, script=SCRIPT, **fields):
             with pytest.raises(RequestError) as raised:
-                had = pb.Resume(checkpoint=checkpoint, sample=sample)
+                had = pb.Resume(**{"checkpoint": good, "sample": 10**6} | fields)
                 utterance = await router.resume(had, key)
                 for request in script:
                     apply_request(request, utterance)
@@ -139,6 +172,8 @@ async def test_a_checkpoint_is_good_only_as_it_was_made(monkeypatch):
         for key in (bob, None):
             assert (await refusal(key=key)).startswith("PERMISSION_DENIED")
         assert "resumes at sample" in await refusal(sample=0)
+        assert "past the end" in await refusal(sample=2**63)
+        assert "packets is more" in await refusal(sample=2**63, packets=2**32 - 1)
         assert "no longer served" in await refusal(elsewhere(replace(CARD, version="2")))
         assert "style has changed" in await refusal(elsewhere(styles={"alert": {"gain_db": 1}}))
         for script in ([END], [pb.StreamRequest(text=LONG), END]):

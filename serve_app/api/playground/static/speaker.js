@@ -4,6 +4,7 @@ import { firstPassage, hasSpeech } from "./passages.js";
 import { HIGH_MS, SAMPLE_RATE } from "./player.js";
 
 const REPORT_EVERY_MS = 200;
+const MAX_RETRIES = 5;
 
 export class Speaker {
   onWords = () => {}; // With times on the player's clock.
@@ -19,6 +20,8 @@ export class Speaker {
   #isMidText = false; // The last turn was a passage of a longer text.
   #untimed = []; // Turns whose first sample has yet to be played.
   #reportedAt = 0;
+  #numRetries = 0;
+  #retryAt = 0;
 
   constructor(link, player, options) {
     [this.#link, this.#player, this.#options] = [link, player, options];
@@ -58,7 +61,7 @@ export class Speaker {
   // Does whatever has become possible.
   advance() {
     this.#timeFirstSound();
-    if (!this.#link.isOpen) return;
+    if (!this.#link.isOpen || performance.now() < this.#retryAt) return;
     if (!this.#turn && this.#player.bufferedMs < HIGH_MS && hasSpeech(this.#unsent)) this.#start();
     const turn = this.#turn;
     if (!turn) return;
@@ -97,6 +100,7 @@ export class Speaker {
     const turn = this.#turn;
     if (this.#numCancelled || !turn) return;
     turn.heardAt ??= performance.now();
+    this.#numRetries = 0;
     // Until a flush or a finalize the server may be waiting for the typist, which is no underrun.
     this.#player.push(buffer, turn.isFlowing);
     turn.isFlowing = this.#isOwed;
@@ -110,6 +114,13 @@ export class Speaker {
     } else if (event.error) {
       // A passage with nothing to say, such as a block of code, does not end the text.
       const isEmpty = turn?.isStarted && event.error.status === "INVALID_ARGUMENT";
+      // Text that found no room is sent again, once the socket has closed and the hint has passed.
+      const { retryAfterMs } = event.error;
+      if (retryAfterMs && turn?.isStarted && !turn.heardAt && this.#numRetries++ < MAX_RETRIES) {
+        this.#retryAt = performance.now() + retryAfterMs;
+        setTimeout(() => this.advance(), retryAfterMs + 1);
+        return;
+      }
       if (isEmpty) this.#turn = null;
       else this.#abandon();
       if (!this.isBusy) this.onProblem(describe(event.error));
@@ -150,6 +161,7 @@ export class Speaker {
     this.#turn = null;
     this.#unsent = "";
     this.#isMidText = false;
+    this.#numRetries = 0;
   }
 
   #timeFirstSound() {
