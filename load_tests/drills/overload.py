@@ -102,10 +102,11 @@ def main() -> None:
         on.append(try_load(cluster, 3 * capacity, 3 * args.seconds))
         print("And arriving in one instant:")
         try_load(cluster, 3 * capacity, args.seconds, ramp_s=0)
-    # At capacity, listeners spend part of their time waiting for a head start.
-    most = max(trial.served for trial in off)
-    print(f"Served at 3 times capacity: {on[-1].served / capacity:.0%} of it (target: 85%),")
-    print(f"and {on[-1].served / most:.0%} of the most that was served with the limit off")
+    print("Limit off again, since a shared machine's speed drifts:")
+    with Cluster(NO_LIMIT) as cluster:
+        later, _ = find_capacity(cluster, args.seconds)
+    shares = " and ".join(f"{on[-1].served / size:.0%} of {size}" for size in (capacity, later))
+    print(f"Served at 3 times capacity (target: 85%): {shares}")
     plot(capacity, {"Limit off": off, "Limit at RTF 0.8": on}, args.plot)
 
 

@@ -10,6 +10,8 @@ import pytest
 
 from serve_app.access.keys import digest
 from serve_app.api.http.socket import Socket
+from serve_app.errors import overloaded
+from serve_app.replicas.reservation import Reservation
 from serve_app.utterance.packets import Packetizer
 from serve_app.utterance.utterance import Utterance
 from tests.support.browser import chromium, open_page
@@ -213,3 +215,18 @@ async def test_an_insecure_origin_is_explained(browser):
         async with open_page(browser, rig.url.replace("127.0.0.1", "insecure.test")) as page:
             assert "HTTPS" in await page.until("document.getElementById('notice').textContent")
             assert await page.run("document.getElementById('speak').disabled")
+
+
+async def test_text_that_found_no_room_is_sent_again(browser, monkeypatch):
+    refusals = [overloaded("queue", "no room")]
+
+    async def refuse_once(self):
+        await asyncio.sleep(0)  # `Started` goes first.
+        raise refusals.pop()
+
+    monkeypatch.setattr(Reservation, "claim_at_once", lambda self: not refusals)
+    monkeypatch.setattr(Reservation, "claim", refuse_once)
+    async with playground(browser) as (_, page):
+        await speak(page, "Said once.")
+        await lit(page, 2)
+        assert await sent(page, "text") == ["Said once."] * 2

@@ -21,7 +21,6 @@ export class Speaker {
   #untimed = []; // Turns whose first sample has yet to be played.
   #reportedAt = 0;
   #numRetries = 0;
-  #retryAt = 0;
 
   constructor(link, player, options) {
     [this.#link, this.#player, this.#options] = [link, player, options];
@@ -61,7 +60,7 @@ export class Speaker {
   // Does whatever has become possible.
   advance() {
     this.#timeFirstSound();
-    if (!this.#link.isOpen || performance.now() < this.#retryAt) return;
+    if (!this.#link.isOpen) return;
     if (!this.#turn && this.#player.bufferedMs < HIGH_MS && hasSpeech(this.#unsent)) this.#start();
     const turn = this.#turn;
     if (!turn) return;
@@ -114,13 +113,9 @@ export class Speaker {
     } else if (event.error) {
       // A passage with nothing to say, such as a block of code, does not end the text.
       const isEmpty = turn?.isStarted && event.error.status === "INVALID_ARGUMENT";
-      // Text that found no room is sent again, once the socket has closed and the hint has passed.
-      const { retryAfterMs } = event.error;
-      if (retryAfterMs && turn?.isStarted && !turn.heardAt && this.#numRetries++ < MAX_RETRIES) {
-        this.#retryAt = performance.now() + retryAfterMs;
-        setTimeout(() => this.advance(), retryAfterMs + 1);
-        return;
-      }
+      // Text that found no room is sent again when the link reconnects, which is after the hint.
+      const foundNoRoom = event.error.retryAfterMs && turn?.isStarted && !turn.heardAt;
+      if (foundNoRoom && this.#numRetries++ < MAX_RETRIES) return;
       if (isEmpty) this.#turn = null;
       else this.#abandon();
       if (!this.isBusy) this.onProblem(describe(event.error));
