@@ -1,5 +1,6 @@
 """The keyword arguments of `speak` and `stream`."""
 
+from collections.abc import Mapping
 from typing import Any, TypedDict, cast
 
 from firstword.v1 import speech_pb2 as pb
@@ -20,6 +21,9 @@ class Options(TypedDict, total=False):
     word_timings: bool | None
     allow_fallback: bool | None
     text_arrival: str | None  # "whole", "live" or "unspecified".
+    lexicon: Mapping[str, str] | None
+    volume: float | None
+    normalize: bool | None
 
 
 def to_message(options: Options) -> pb.Options:

@@ -106,8 +106,8 @@ class TextPlace(_message.Message):
     """The segments and pieces of pauses that have been spoken."""
     @_builtins.property
     def idle_cuts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """The characters from each cut by the idle timer to the next. Other boundaries follow from the
-        client's messages.
+        """Twice the characters from each cut by a timer to the next, plus 1 if it took an unfinished token
+        as whole. Other boundaries follow from the client's messages.
         """
 
     def __init__(
@@ -137,7 +137,6 @@ class AudioPlace(_message.Message):
     NUM_IN_FIELD_NUMBER: _builtins.int
     NUM_OUT_FIELD_NUMBER: _builtins.int
     NUM_KEPT_FIELD_NUMBER: _builtins.int
-    NUM_SILENT_FIELD_NUMBER: _builtins.int
     NUM_TRIMMED_FIELD_NUMBER: _builtins.int
     sample: _builtins.int
     """Those sent so far."""
@@ -147,7 +146,6 @@ class AudioPlace(_message.Message):
     """See `Restart` in serve_app/audio/chain.py."""
     num_out: _builtins.int
     num_kept: _builtins.int
-    num_silent: _builtins.int
     num_trimmed: _builtins.int
     def __init__(
         self,
@@ -158,12 +156,11 @@ class AudioPlace(_message.Message):
         num_in: _builtins.int = ...,
         num_out: _builtins.int = ...,
         num_kept: _builtins.int = ...,
-        num_silent: _builtins.int = ...,
         num_trimmed: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["last_word_s", b"last_word_s", "num_in", b"num_in", "num_kept", b"num_kept", "num_out", b"num_out", "num_silent", b"num_silent", "num_trimmed", b"num_trimmed", "sample", b"sample", "words", b"words"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["last_word_s", b"last_word_s", "num_in", b"num_in", "num_kept", b"num_kept", "num_out", b"num_out", "num_trimmed", b"num_trimmed", "sample", b"sample", "words", b"words"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

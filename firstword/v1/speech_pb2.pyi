@@ -84,6 +84,26 @@ Global___Encoding: _TypeAlias = Encoding  # noqa: Y015
 class Options(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class LexiconEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     MODEL_FIELD_NUMBER: _builtins.int
     VOICE_FIELD_NUMBER: _builtins.int
     LANGUAGE_FIELD_NUMBER: _builtins.int
@@ -97,6 +117,9 @@ class Options(_message.Message):
     ALLOW_FALLBACK_FIELD_NUMBER: _builtins.int
     TEXT_ARRIVAL_FIELD_NUMBER: _builtins.int
     CHECKPOINTS_FIELD_NUMBER: _builtins.int
+    LEXICON_FIELD_NUMBER: _builtins.int
+    VOLUME_FIELD_NUMBER: _builtins.int
+    NORMALIZE_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """Empty: the server's default."""
     voice: _builtins.str
@@ -120,6 +143,14 @@ class Options(_message.Message):
     """For Stream."""
     checkpoints: _builtins.bool
     """Events may then carry one."""
+    volume: _builtins.float
+    """0.1 to 2.0, as a factor of the samples."""
+    normalize: _builtins.bool
+    """False leaves numbers and abbreviations to the model."""
+    @_builtins.property
+    def lexicon(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """How to say words and short phrases. Before the server's own."""
+
     def __init__(
         self,
         *,
@@ -136,23 +167,34 @@ class Options(_message.Message):
         allow_fallback: _builtins.bool = ...,
         text_arrival: Global___TextArrival.ValueType = ...,
         checkpoints: _builtins.bool = ...,
+        lexicon: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        volume: _builtins.float | None = ...,
+        normalize: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_seed", b"_seed", "_speed", b"_speed", "_temperature", b"_temperature", "seed", b"seed", "speed", b"speed", "temperature", b"temperature"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_normalize", b"_normalize", "_seed", b"_seed", "_speed", b"_speed", "_temperature", b"_temperature", "_volume", b"_volume", "normalize", b"normalize", "seed", b"seed", "speed", b"speed", "temperature", b"temperature", "volume", b"volume"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seed", b"_seed", "_speed", b"_speed", "_temperature", b"_temperature", "allow_fallback", b"allow_fallback", "checkpoints", b"checkpoints", "encoding", b"encoding", "language", b"language", "model", b"model", "sample_rate", b"sample_rate", "seed", b"seed", "speed", b"speed", "style", b"style", "temperature", b"temperature", "text_arrival", b"text_arrival", "voice", b"voice", "word_timings", b"word_timings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_normalize", b"_normalize", "_seed", b"_seed", "_speed", b"_speed", "_temperature", b"_temperature", "_volume", b"_volume", "allow_fallback", b"allow_fallback", "checkpoints", b"checkpoints", "encoding", b"encoding", "language", b"language", "lexicon", b"lexicon", "model", b"model", "normalize", b"normalize", "sample_rate", b"sample_rate", "seed", b"seed", "speed", b"speed", "style", b"style", "temperature", b"temperature", "text_arrival", b"text_arrival", "voice", b"voice", "volume", b"volume", "word_timings", b"word_timings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__normalize: _TypeAlias = _typing.Literal["normalize"]  # noqa: Y015
+    _WhichOneofArgType__normalize: _TypeAlias = _typing.Literal["_normalize", b"_normalize"]  # noqa: Y015
     _WhichOneofReturnType__seed: _TypeAlias = _typing.Literal["seed"]  # noqa: Y015
     _WhichOneofArgType__seed: _TypeAlias = _typing.Literal["_seed", b"_seed"]  # noqa: Y015
     _WhichOneofReturnType__speed: _TypeAlias = _typing.Literal["speed"]  # noqa: Y015
     _WhichOneofArgType__speed: _TypeAlias = _typing.Literal["_speed", b"_speed"]  # noqa: Y015
     _WhichOneofReturnType__temperature: _TypeAlias = _typing.Literal["temperature"]  # noqa: Y015
     _WhichOneofArgType__temperature: _TypeAlias = _typing.Literal["_temperature", b"_temperature"]  # noqa: Y015
+    _WhichOneofReturnType__volume: _TypeAlias = _typing.Literal["volume"]  # noqa: Y015
+    _WhichOneofArgType__volume: _TypeAlias = _typing.Literal["_volume", b"_volume"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__normalize) -> _WhichOneofReturnType__normalize | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__seed) -> _WhichOneofReturnType__seed | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__speed) -> _WhichOneofReturnType__speed | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__temperature) -> _WhichOneofReturnType__temperature | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__volume) -> _WhichOneofReturnType__volume | None: ...
 
 Global___Options: _TypeAlias = Options  # noqa: Y015
 

@@ -53,7 +53,6 @@ class Restart(NamedTuple):
     num_in: int = 0  # Of the segment.
     num_out: int = 0  # Of the utterance, as are the rest.
     num_kept: int = 0
-    num_silent: int = 0  # At the output's rate.
     num_trimmed: int = 0
 
 
@@ -63,14 +62,12 @@ class AudioChain:
     def __init__(
         self, encoding: str, source_rate: int, rate: int, speed: float = 1, gain: float = 1
     ) -> None:
-        self._source_rate, self._rate, self._speed = source_rate, rate, speed
+        self._source_rate, self._rate = source_rate, rate
         self._trimmer, self._encoder = Trimmer(source_rate), Encoder(encoding, rate)
-        self._steps: list[Step] = [self._trimmer]
-        self._steps += [Tempo(source_rate, speed)] if speed != 1 else []
-        self._steps += [Gain(gain)] if gain != 1 else []
-        self._steps += [Resampler(source_rate, rate)] if rate != source_rate else []
+        self._resampler = [Resampler(source_rate, rate)] if rate != source_rate else []
+        self.begin_segment(speed, gain)
         self._start = Restart()
-        self._num_in = self.num_out = self._num_silent = 0
+        self._num_in = self.num_out = 0
         self._num_to_skip = self._first_out = 0
 
     @property
@@ -81,8 +78,8 @@ class AudioChain:
     @property
     def given_s(self) -> float:
         """Where all that was given so far will end, for the listener. `sent_s` may lag it."""
-        speech_s = self.num_kept / self._speed / self._source_rate
-        return speech_s + self._num_silent / self._rate + self._encoder.padding_s
+        speech_s = (self.num_kept - self._start.num_kept) / self.speed / self._source_rate
+        return self._start.num_out / self._rate + speech_s + self._encoder.padding_s
 
     @property
     def sent_s(self) -> float:
@@ -95,7 +92,7 @@ class AudioChain:
         period = source_rate // math.gcd(source_rate, rate)
         warm_up = round(_WARM_UP_S * source_rate) * (rate != source_rate)
         count = ((self.num_out - start.num_out) * source_rate // rate - warm_up) // period * period
-        if self._speed != 1 or count <= 0:
+        if self.speed != 1 or count <= 0:
             return start
         return start._replace(
             num_in=self._num_in - (self.num_kept - start.num_kept - count),
@@ -107,8 +104,14 @@ class AudioChain:
         """The input begins `num_to_skip` before the restart, and the output at `first_out`."""
         self._start, self._num_to_skip, self._first_out = restart, num_to_skip, first_out
         self._num_in, self.num_out = restart.num_in, restart.num_out
-        self._num_silent = restart.num_silent
         self._trimmer.go_on_from(restart.num_trimmed, restart.num_kept)
+
+    def begin_segment(self, speed: float, gain: float) -> None:
+        self.speed = speed
+        self._steps: list[Step] = [self._trimmer]
+        self._steps += [Tempo(self._source_rate, speed)] if speed != 1 else []
+        self._steps += [Gain(gain)] if gain != 1 else []
+        self._steps += self._resampler
 
     def push(self, samples: Samples) -> bytes:
         if skipped := min(self._num_to_skip, len(samples)):
@@ -119,12 +122,11 @@ class AudioChain:
     def end_segment(self) -> bytes:
         data = self._encode(_drain(self._steps))
         self._num_in, dropped = 0, self._trimmer.num_dropped
-        self._start = Restart(0, self.num_out, self.num_kept, self._num_silent, dropped)
+        self._start = Restart(0, self.num_out, self.num_kept, dropped)
         return data
 
     def pause(self, seconds: float) -> bytes:
         data, silence = self.end_segment(), np.zeros(round(seconds * self._rate), np.float32)
-        self._num_silent += len(silence)
         return data + self._encode(silence) + self.end_segment()
 
     def drain(self, is_end: bool) -> bytes:

@@ -5,6 +5,8 @@ import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+import regex
+
 from firstword.v1 import speech_pb2 as pb
 from serve_app.audio.encoder import rates_of
 from serve_app.config import MAX_STYLE_CHARS, StyleSettings
@@ -14,6 +16,8 @@ from serve_app.utterance.request import Request, codec_name
 from serve_app.voices.store import Voice, check_name
 
 _MAX_NAME_CHARS = 1000
+_MAX_LEXICON_ENTRIES, _MAX_LEXICON_CHARS, _MAX_ENTRY_CHARS = 100, 4000, 200
+_UNPRINTABLE = regex.compile(r"[\p{Cc}\p{Co}]")
 _SAMPLE_RATES = range(8000, 48001)
 _ARRIVALS = {Feed.LIVE: pb.TEXT_ARRIVAL_LIVE, Feed.WHOLE: pb.TEXT_ARRIVAL_WHOLE}
 Styles = Mapping[str, StyleSettings]
@@ -50,6 +54,9 @@ def resolve(
         raise invalid("temperature must be from 0 to 2")
     if options.HasField("speed") and not 0.5 <= options.speed <= 2:
         raise invalid("speed must be from 0.5 to 2", "speed")
+    if options.HasField("volume") and not 0.099 < options.volume <= 2:
+        raise invalid("volume must be from 0.1 to 2", "volume")
+    _check_lexicon(options.lexicon)
     if options.encoding not in pb.Encoding.values():
         raise invalid(f"unknown encoding {options.encoding}")
     if options.text_arrival not in pb.TextArrival.values():
@@ -72,7 +79,7 @@ def resolve(
         encoding,
         _sample_rate(options.sample_rate, encoding, card),
         speed=min(max(speed, 0.5), 2),
-        gain=10 ** (style.gain_db / 20),
+        gain=10 ** (style.gain_db / 20) * (options.volume or 1),
         word_timings=options.word_timings,
         text_arrival=_ARRIVALS.get(card.text_mode.feed, options.text_arrival),
         registered=registered,
@@ -87,7 +94,9 @@ def resolve_fallback(request: Request, card: ModelCard, styles: Styles) -> Reque
     plain.CopyFrom(request.options)
     plain.model = plain.voice = ""
     plain.style = plain.style if plain.style in styles else ""
-    plain.language = "" if request.spec.language == "auto" else request.spec.language
+    plain.language = (
+        "" if request.spec.language == "auto" else plain.language or request.spec.language
+    )
     try:
         return replace(resolve(plain, {card.name: card}, styles), is_fallback=True)
     except RequestError:
@@ -141,6 +150,18 @@ def _cloning_card(card: ModelCard, is_named: bool, cards: Mapping[str, ModelCard
     if is_named:
         raise invalid(f"model {card.name} cannot clone a voice; choose from {', '.join(able)}")
     return cards[able[0]]
+
+
+def _check_lexicon(entries: Mapping[str, str]) -> None:
+    if len(entries) > _MAX_LEXICON_ENTRIES:
+        raise invalid(f"lexicon is over the limit of {_MAX_LEXICON_ENTRIES} entries", "lexicon")
+    spellings = [*entries, *entries.values()]
+    if sum(map(len, spellings)) > _MAX_LEXICON_CHARS:
+        raise invalid(f"lexicon is over the limit of {_MAX_LEXICON_CHARS} characters", "lexicon")
+    for text in spellings:
+        if not text.strip() or len(text) > _MAX_ENTRY_CHARS or _UNPRINTABLE.search(text):
+            limit = f"1 to {_MAX_ENTRY_CHARS} printable characters"
+            raise invalid(f"each side of a lexicon's entry must be {limit}", "lexicon")
 
 
 def _check_clip(voice: Voice, card: ModelCard) -> None:

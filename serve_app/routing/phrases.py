@@ -85,8 +85,8 @@ class PhraseSource:
         self.request = replace(asked, card=card, spec=spec, word_timings=False, is_fallback=True)
         self.chunker, self._samples = _Uncut(), samples
 
-    def open(self, journal: SegmentJournal, post: Post, now: float) -> Segment:
-        return _Recording(self.request, journal, self._samples)
+    def open(self, request: Request, journal: SegmentJournal, post: Post, now: float) -> Segment:
+        return _Recording(request, journal, self._samples)
 
     def take_turn(self, post: Post) -> bool:
         return True
@@ -109,7 +109,10 @@ class _Uncut:
     def push(self, text: str) -> list[Release]:
         return []
 
-    def flush(self, may_go_on: bool = False) -> list[Release]:
+    def stall(self) -> list[Release]:
+        return []
+
+    def flush(self, may_go_on: bool = False, is_last: bool = True) -> list[Release]:
         return [] if may_go_on else [SegmentEnd()]
 
 

@@ -72,8 +72,8 @@ class Router:
         """
         self._seal = Seal(secret or secrets.token_bytes(), settings.stream.checkpoint_life_s)
         self.settings = settings
-        preload(settings.text.lexicon)
         self.releases = Releases(settings, cards, canaries or {})
+        preload(settings.text.lexicon, any("auto" in c.languages for c in self.releases.cards))
         self.pool = ReplicaPool(settings)
         self.lag = LagMeter()
         self.voice_store = VoiceStore(settings.voices.dir)

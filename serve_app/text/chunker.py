@@ -1,4 +1,4 @@
-"""Groups words into chunks, and chunks into segments. Only `flush` lets timing move a boundary."""
+"""Groups words into chunks, and those into segments. Only `stall` and `flush` depend on timing."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ from serve_app.text.chunks import Chunk, ChunkPolicy
 from serve_app.text.cleaner import Cleaner
 from serve_app.text.duration import estimate_speech_s
 from serve_app.text.reader import Reader
-from serve_app.text.tags import Pause
+from serve_app.text.tags import Pause, Prosody
 from serve_app.text.words import Word, is_speakable
 
 # Shares of the length limit past which a segment closes at a sentence end, a clause end, any word.
@@ -24,7 +24,7 @@ class SegmentEnd:
     pass
 
 
-Release = Chunk | SegmentEnd | Pause
+Release = Chunk | SegmentEnd | Pause | Prosody
 
 
 class Chunker:
@@ -34,10 +34,13 @@ class Chunker:
         segment_s: float,
         language: str = "und",
         lexicon: Mapping[str, str] | None = None,
+        *,
+        own_lexicon: Mapping[str, str] | None = None,
+        normalizes: bool = True,
     ) -> None:
         self._policy = policy
         self._segment_s = segment_s
-        self._cleaner, self._reader = Cleaner(), Reader(language, lexicon)
+        self._cleaner, self._reader = Cleaner(), Reader(language, lexicon, own_lexicon, normalizes)
         self._words: list[Word] = []
         self._num_chunks = 0
         self._length_s = 0.0
@@ -51,9 +54,15 @@ class Chunker:
     def push(self, text: str) -> list[Release]:
         return self._read(self._cleaner.push(text))
 
-    def flush(self, may_go_on: bool = False) -> list[Release]:
+    def stall(self) -> list[Release]:
+        """Closes the segment after what is complete. A token that may go on stays held."""
+        if self._cleaner.may_change or self._reader.may_change:
+            return self._take(self._reader.release()) + self._close()
+        return self.flush(may_go_on=True)
+
+    def flush(self, may_go_on: bool = False, is_last: bool = True) -> list[Release]:
         """Releases all that is held, and closes the segment. See `Cleaner.flush`."""
-        return self._read(self._cleaner.flush(may_go_on)) + self._finish()
+        return self._read(self._cleaner.flush(may_go_on)) + self._finish(may_go_on)
 
     def _read(self, pieces: list[str | Pause]) -> list[Release]:
         releases: list[Release] = []
@@ -65,8 +74,8 @@ class Chunker:
                 releases += [*self._finish(), piece]
         return releases
 
-    def _finish(self) -> list[Release]:
-        return self._take(self._reader.flush()) + self._close()
+    def _finish(self, may_go_on: bool = False) -> list[Release]:
+        return self._take(self._reader.flush(may_go_on)) + self._close()
 
     def _take(self, words: list[Word]) -> list[Release]:
         return [release for word in words for release in self._add(word)]

@@ -60,6 +60,11 @@ class Cleaner:
     def is_skipping(self) -> bool:
         return self._closer is not None
 
+    @property
+    def may_change(self) -> bool:
+        """Whether it holds something other than the marks that close emphasis or a line."""
+        return bool(self._held.strip("*_`!\n ")) and not self.is_skipping
+
     def push(self, text: str) -> list[str | Pause]:
         self._held += self._characters.push(text)
         self._scan(is_whole=False)

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 
+import regex
+
 from serve_app.text.normalize import boundaries, library
 from serve_app.text.normalize import lexicon as lexicons
 from serve_app.text.normalize.en.english import English
@@ -16,14 +18,25 @@ from serve_app.text.words import Word, is_speakable
 
 _STOPS = ".!?。！？"
 _DASHES = ("-", "--")
+_LAST_WORD = regex.compile(r"""\p{L}[\p{L}'’-]*\p{L}[.!?…]+["'”’)]*""")
+_PREFIX = regex.compile(r"\(?(?:[-−+]\p{Sc}?|\p{Sc}[-−]?)\.?")
 
 
 class Reader:
     """Releases each word once no later text can change it. "\\n" ends a block."""
 
-    def __init__(self, language: str, lexicon: Mapping[str, str] | None = None) -> None:
-        self._tokenizer = Tokenizer()
-        self._lexicon = lexicons.Lexicon(lexicon) if lexicon else None
+    def __init__(
+        self,
+        language: str,
+        lexicon: Mapping[str, str] | None = None,
+        own_lexicon: Mapping[str, str] | None = None,
+        normalizes: bool = True,
+    ) -> None:
+        """`own_lexicon` is one request's, and comes first."""
+        self._tokenizer, self._normalizes = Tokenizer(), normalizes
+        roots = [lexicons.build(own_lexicon)] if own_lexicon else []
+        roots += [lexicons.index(lexicon)] if lexicon else []
+        self._lexicons = [lexicons.Lexicon(root) for root in roots]
         self._language = Language(language)
         self._english = English(self._language.region)
         self._window = Window()
@@ -35,15 +48,33 @@ class Reader:
         tokens = self._tokenizer.push(text)
         return self._take(tokens, is_final=False) if tokens else []
 
-    def flush(self) -> list[Word]:
-        """All that is held, taken as whole. More text may follow."""
-        words = self._take(self._tokenizer.flush(), is_final=True)
+    @property
+    def may_change(self) -> bool:
+        """Whether more text could change the reading of what is held. A sentence's end cannot."""
+        held = self._tokenizer.held
+        if _LAST_WORD.fullmatch(held):
+            return boundaries.is_abbreviation(Token.of(held, ""))
+        waiting = [self._window, *(lexicon.window for lexicon in self._lexicons)]
+        last = next((window.ahead[-1].written for window in waiting[::-1] if window.ahead), "")
+        return bool(held or (last and not _LAST_WORD.fullmatch(last)))
+
+    def release(self) -> list[Word]:
+        """What only waits for its neighbour."""
         unpaired, self._unpaired = self._unpaired, None
-        return [*words, unpaired] if unpaired else words
+        return [unpaired] if unpaired else []
+
+    def flush(self, may_go_on: bool = False) -> list[Word]:
+        """All that is held, taken as whole. With `may_go_on`, a sign waits for its number."""
+        ahead = self._window.ahead
+        is_prefix = _PREFIX.fullmatch(self._tokenizer.held) and not (
+            ahead and ahead[-1].written[-1:].isdigit()
+        )
+        tokens = [] if may_go_on and is_prefix else self._tokenizer.flush()
+        return self._take(tokens, is_final=True) + self.release()
 
     def _take(self, tokens: list[Token], is_final: bool) -> list[Word]:
-        if self._lexicon:
-            tokens = self._lexicon.push(tokens, is_final)
+        for lexicon in self._lexicons:
+            tokens = lexicon.push(tokens, is_final)
         window = self._window
         window.is_final = is_final
         if self._language.reads_numbers:
@@ -82,9 +113,9 @@ class Reader:
     def _readings(self, language: str) -> list[str]:
         token = self._window.at(0)
         if token.said is not None:
-            has_digit = any(char.isdigit() for char in token.said)
+            has_digit = self._normalizes and any(char.isdigit() for char in token.said)
             return [say(token.said, language) if has_digit else token.said]
-        if language not in ("en", "zh"):
+        if language not in ("en", "zh") or not self._normalizes:
             return [Token.of(token.written, "").core]  # With its own digits.
         try:
             return (self._english.read if language == "en" else chinese.read)(self._window)
@@ -151,8 +182,10 @@ def _warm_up() -> None:
         )
 
 
-def preload(lexicon: Mapping[str, str] | None = None) -> None:
+def preload(lexicon: Mapping[str, str] | None = None, tells_languages: bool = False) -> None:
     """Loads the grammars and indexes the lexicon, so that no listener waits for them."""
     _warm_up()
+    if tells_languages:
+        say("Tengo 3 libros.", "auto")
     if lexicon:
         lexicons.index(lexicon)

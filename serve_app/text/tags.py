@@ -45,3 +45,11 @@ class Pause:
             return cls(min(float(time[1]) * unit_s, MAX_PAUSE_S))
         strength = _STRENGTH.search(attributes)
         return cls(_STRENGTHS_S.get(strength[1].lower(), _MEDIUM_S) if strength else _MEDIUM_S)
+
+
+@dataclass(frozen=True, slots=True)
+class Prosody:
+    """How the text after it is spoken, as factors of the request's own speed and volume."""
+
+    rate: float = 1
+    gain: float = 1

@@ -39,20 +39,22 @@ class ModelSource:
 
     @property
     def chunker(self) -> Chunker:
-        mode, text = self.request.card.text_mode, self.settings.text
+        mode, text, options = self.request.card.text_mode, self.settings.text, self.request.options
         return Chunker(
             mode.chunking.starting_with(text.first_chunk_words),
             min(text.segment_s, mode.longest_segment_s),
-            self.request.spec.language,
+            self.request.text_language,
             text.lexicon,
+            own_lexicon=options.lexicon,
+            normalizes=options.normalize or not options.HasField("normalize"),
         )
 
     @property
     def num_faults(self) -> int:
         return self.reservation.num_faults
 
-    def open(self, journal: SegmentJournal, post: Post, now: float) -> Segment:
-        return ModelSegment(self, journal, post, now)
+    def open(self, request: Request, journal: SegmentJournal, post: Post, now: float) -> Segment:
+        return ModelSegment(self, request, journal, post, now)
 
     def take_turn(self, post: Post) -> bool:
         if not (self._claiming or self.reservation.claim_at_once()):
@@ -86,13 +88,13 @@ class ModelSegment(Segment):
     """The LM may run `stream.window_s` ahead of what the door has taken, which bounds queues."""
 
     def __init__(
-        self, source: ModelSource, journal: SegmentJournal, post: Post, now: float
+        self, source: ModelSource, request: Request, journal: SegmentJournal, post: Post, now: float
     ) -> None:
-        super().__init__(source.request, journal)
+        super().__init__(request, journal)
         card, shape = self._card, self._card.decoder
         self._source, self._playback, self._post = source, source.playback, post
         self._fixed_step_s = self._playback.fixed_step_s(source.num_faults)
-        window = round(source.settings.stream.window_s * source.request.speed / card.frame_s)
+        window = round(source.settings.stream.window_s * request.speed / card.frame_s)
         # With less than the decoder needs for a chunk, the two stages would wait for each other.
         least = 2 * (max(shape.first_frames, shape.hop_frames) + shape.lookahead_frames)
         self._window = max(window, least)

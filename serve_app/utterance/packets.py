@@ -64,6 +64,9 @@ class Packetizer:
             )
         )
 
+    def begin(self, segment: Request) -> None:
+        self._chain.begin_segment(segment.speed, segment.gain)
+
     def speech(self, samples: Samples, segment: Segment) -> tuple[pb.Event | None, pb.Event | None]:
         """The words that start in samples just taken from the segment, and their audio."""
         num_kept = self._chain.num_kept
@@ -93,7 +96,7 @@ class Packetizer:
         placed = []
         for word in words:
             start_s, end_s = (
-                self._chain.given_s + ((at_s or 0) - now_s) / self._request.speed
+                self._chain.given_s + ((at_s or 0) - now_s) / self._chain.speed
                 for at_s in (word.start_s, word.end_s)
             )
             start_s = max(start_s, self._last_word_s)

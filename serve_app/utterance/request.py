@@ -2,11 +2,12 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from firstword.v1 import speech_pb2 as pb
 from firstword.v1.journal_pb2 import Journal
 from serve_app.models.base import ModelCard, StreamSpec
+from serve_app.text.tags import Prosody
 from serve_app.voices.store import Voice
 
 
@@ -45,6 +46,20 @@ class Request:
     is_fallback: bool = False
     registered: Voice | None = None
     resumption: Resumption | None = None
+
+    @property
+    def text_language(self) -> str:
+        """What numbers are read in. The model's own tag may lack the region that was asked for."""
+        asked = self.options.language.replace("_", "-")
+        if not asked and "auto" in self.card.languages:
+            return "auto"
+        return asked if "-" in asked else self.spec.language
+
+    def spoken_with(self, prosody: Prosody) -> "Request":
+        if prosody == Prosody():
+            return self
+        speed = min(max(self.speed * prosody.rate, 0.5), 2)
+        return replace(self, speed=speed, gain=self.gain * prosody.gain)
 
     def pinned_options(self) -> pb.Options:
         """With what was chosen for the client filled in, so that they give the same audio again."""

@@ -4,6 +4,7 @@ import math
 import zlib
 from collections import deque
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from itertools import accumulate
 
 from firstword.v1 import speech_pb2 as pb
@@ -12,7 +13,7 @@ from serve_app.errors import RequestError, Status, invalid
 from serve_app.text.chunker import Release
 from serve_app.text.chunks import Chunk
 from serve_app.text.scripts import is_mostly_outside
-from serve_app.text.tags import Pause
+from serve_app.text.tags import Pause, Prosody
 from serve_app.text.words import is_speakable
 from serve_app.utterance.journal import Journal
 from serve_app.utterance.request import Request
@@ -24,7 +25,8 @@ WHOLE_TEXT_WAIT_S = 0.02
 _TOKEN_BYTES = 16
 # Chunking holds the event loop, so a document is chunked as it is spoken.
 _SLICE_CHARS, _SLICES_AT_ONCE = 128, 2
-_MAX_WORDLESS_S = 1  # After this, more spaces and markup no longer put the idle time off.
+_TOKEN_WAIT_S = 2  # An LLM under load stalls anywhere, as in "1.|25 ml".
+_MAX_WORDLESS_S = 2  # After this, more spaces and markup no longer put the idle time off.
 _PAUSE_PACKET_S = 0.5
 _MAX_PAUSES_S = 1800.0  # Silence costs its encoding, and admission does not count it.
 # While text is still coming, fewer characters say too little about its script.
@@ -35,6 +37,13 @@ _SCRIPT_SAMPLE_CHARS, _SCRIPT_SAMPLE_MAX_CHARS = 40, 2000
 class SegmentText:
     chunks: list[Chunk] = field(default_factory=list)
     is_closed: bool = False
+    prosody: Prosody = field(default_factory=Prosody)
+
+
+class Cause(Enum):
+    STALL = auto()  # No text for the idle time.
+    SILENCE = auto()  # None for so long that an unfinished token is taken as whole.
+    CLIENT = auto()
 
 
 @dataclass(slots=True)
@@ -42,7 +51,8 @@ class Flushes:
     """A place where the segment closes. The client is told of `count` of them; the timer's is 0."""
 
     count: int
-    is_by_timer: bool = False
+    cause: Cause = Cause.CLIENT
+    is_last: bool = False
 
 
 Part = SegmentText | Flushes | Pause
@@ -61,13 +71,16 @@ class TextQueue:
     ) -> None:
         self._request, self._chunker = request, chunker
         self._place, self._restored = journal.text, journal.restored.text
-        self._old_cuts, self._cut_at = deque(accumulate(self._restored.idle_cuts)), 0
+        cuts = self._restored.idle_cuts
+        self._old_cuts = deque(zip(accumulate(cut // 2 for cut in cuts), cuts, strict=True))
+        self._cut_at, self._cut_by = 0, Cause.SILENCE  # The last cut.
+        self._prosody = Prosody()
         self.is_catching_up = self._restored.chars > 0  # With the text that a checkpoint knew.
         self._max_chars, self._idle_s = settings.max_chars, settings.idle_ms / 1000
         self._unread: deque[str | Flushes] = deque()
         self._parts: deque[Part] = deque()
         self._sample, self._pause_left_s = "", _MAX_PAUSES_S
-        self._idle_at = now + self._idle_s  # From the start, since text usually follows at once.
+        self._idle_at = self._silent_at = math.inf
         self._may_be_whole_until = 0.0
         self._has_told_end = False  # Of the head's text.
         self.spoken_at = self._words_at = now
@@ -89,9 +102,10 @@ class TextQueue:
         if not (self._request.text_arrival or self._parts) and _is_more_than_a_token(text):
             self._may_be_whole_until = now + WHOLE_TEXT_WAIT_S
         was_skipping, start = self._is_skipping, self._place.chars
-        while self._old_cuts and self._old_cuts[0] <= start + len(text):
-            self._queue(text[self._place.chars - start : self._old_cuts.popleft() - start])
-            self._cut_by_timer()
+        while self._old_cuts and self._old_cuts[0][0] <= start + len(text):
+            at, cut = self._old_cuts.popleft()
+            self._queue(text[self._place.chars - start : at - start])
+            self._cut_by_timer(Cause.SILENCE if cut % 2 else Cause.STALL)
         self._queue(text[self._place.chars - start :])
         num_pieces = self._chunker.num_spoken_pieces
         self._chunk_some()
@@ -100,7 +114,7 @@ class TextQueue:
             self._words_at = now
         is_wordless = now > self._words_at + _MAX_WORDLESS_S and self._idle_at < math.inf
         if not (is_wordless or (was_skipping and self._is_skipping)):
-            self._idle_at = now + self._idle_s
+            self._start_timer(now)
 
     def flush(self) -> None:
         self._require_open("flush")
@@ -108,20 +122,21 @@ class TextQueue:
 
     def finalize(self) -> None:
         self.is_finalized = True
-        self._cut(Flushes(0))
+        self._cut(Flushes(0, is_last=True))
 
     def limit_idle_time(self, delay_s: float, now: float) -> None:
         self._idle_s = min(self._idle_s, delay_s)
         if not self.is_finalized:
-            self._idle_at = now + self._idle_s
+            self._start_timer(now)
 
     # With time.
 
     def advance(self, now: float) -> None:
         if now >= self._idle_at:
-            self._idle_at = math.inf
+            cause = Cause.SILENCE if now >= self._silent_at else Cause.STALL
+            self._idle_at = self._silent_at if cause is Cause.STALL else math.inf
             if self._place.chars >= self._restored.chars:
-                self._cut_by_timer()
+                self._cut_by_timer(cause)
         if self._unread:
             self._chunk_some()
 
@@ -206,20 +221,29 @@ class TextQueue:
         self._place.chars += len(text)
         self._unread.extend(text[i : i + _SLICE_CHARS] for i in range(0, len(text), _SLICE_CHARS))
 
-    def _cut_by_timer(self) -> None:
-        if self._place.chars > self._cut_at:
-            self._place.idle_cuts.append(self._place.chars - self._cut_at)
-            self._cut_at = self._place.chars
-            self._cut(Flushes(0, is_by_timer=True))
+    def _start_timer(self, now: float) -> None:
+        self._idle_at, self._silent_at = now + self._idle_s, now + _TOKEN_WAIT_S
+
+    def _cut_by_timer(self, cause: Cause) -> None:
+        num_chars, is_silence = self._place.chars - self._cut_at, cause is Cause.SILENCE
+        if num_chars or (is_silence and self._cut_by is Cause.STALL):
+            self._place.idle_cuts.append(2 * num_chars + is_silence)
+            self._cut_at, self._cut_by = self._place.chars, cause
+            self._cut(Flushes(0, cause))
 
     def _cut(self, cut: Flushes) -> None:
         """Closes the segment after the text so far."""
-        self._idle_at = math.inf
+        if cut.cause is Cause.CLIENT:
+            self._idle_at = math.inf
         if len(self._sample) < _SCRIPT_SAMPLE_CHARS:
             self._check_script()
         # Flushes in a row share an entry, so that the limit on text bounds the queue.
         last = self._unread[-1] if self._unread else None
-        if isinstance(last, Flushes) and not (last.is_by_timer or cut.is_by_timer):
+        if (
+            isinstance(last, Flushes)
+            and last.cause is cut.cause is Cause.CLIENT
+            and not cut.is_last
+        ):
             last.count += cut.count
         else:
             self._unread.append(cut)
@@ -232,7 +256,10 @@ class TextQueue:
             if isinstance(item, str):
                 self._file(self._chunker.push(item))
                 continue
-            self._file(self._chunker.flush(may_go_on=item.is_by_timer))
+            if item.cause is Cause.STALL:
+                self._file(self._chunker.stall())
+            else:
+                self._file(self._chunker.flush(item.cause is Cause.SILENCE, item.is_last))
             if item.count:
                 self._parts.append(item)
 
@@ -242,8 +269,11 @@ class TextQueue:
             if isinstance(release, Pause):
                 self._file_pause(min(release.seconds, self._pause_left_s))
                 continue
+            if isinstance(release, Prosody):
+                self._prosody = release
+                continue
             if not (self._parts and _is_open(self._parts[-1])):
-                self._parts.append(SegmentText())
+                self._parts.append(SegmentText(prosody=self._prosody))
             segment = self._parts[-1]
             assert isinstance(segment, SegmentText)
             if isinstance(release, Chunk):

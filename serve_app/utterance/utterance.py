@@ -293,7 +293,8 @@ class Utterance:
             if self.journal.num_segments > self.journal.restored.segments:
                 self.post(m.WaitedForText(now - self._text.spoken_at))
             self._clock.segment_opened()
-            self._segment = self._source.open(self.journal.open_segment(), self.post, now)
+            self._packets.begin(request := self.request.spoken_with(head.prosody))
+            self._segment = self._source.open(request, self.journal.open_segment(), self.post, now)
             self._phase = Phase.SPEAKING
             return self._speak(now)
         if self._text.is_behind or not self._is_door_waiting:

@@ -26,6 +26,7 @@ class OutputFormat(Message):
 
 class GenerationConfig(Message):
     speed: float | None = None
+    volume: float | None = None
 
 
 class Piece(Message):
@@ -48,6 +49,8 @@ class Generation(Piece):
     use_normalized_timestamps: bool = False
     max_buffer_delay_ms: float | None = Field(default=None, ge=0)
     seed: Seed | None = None
+    lexicon: dict[str, str] | None = None
+    normalize: bool | None = None
 
     def options(self) -> pb.Options:
         form = self.output_format
@@ -58,6 +61,9 @@ class Generation(Piece):
             encoding=pb.ENCODING_MP3 if form.container == "mp3" else ENCODINGS[form.encoding],
             sample_rate=form.sample_rate,
             speed=self.generation_config.speed,
+            volume=self.generation_config.volume,
+            lexicon=self.lexicon,
+            normalize=self.normalize,
             seed=self.seed,
             word_timings=self.add_timestamps,
             # A context that continues may still end with its very next message.

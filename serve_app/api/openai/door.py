@@ -45,6 +45,10 @@ class SpeechRequest(Message):
     stream_format: Literal["audio", "sse"] = "audio"
     seed: Seed | None = None
     temperature: float | None = None
+    language: str | None = None
+    lexicon: dict[str, str] | None = None
+    volume: float | None = None
+    normalize: bool | None = None
 
 
 def openai_routes(router: Router) -> APIRouter:
@@ -95,6 +99,10 @@ async def _open(router: Router, request: Request) -> tuple[Utterance, str, Body]
         speed=asked.speed,
         seed=asked.seed,
         temperature=asked.temperature,
+        language=asked.language,
+        lexicon=asked.lexicon,
+        volume=asked.volume,
+        normalize=asked.normalize,
     )
     await translate(router, key, options)
     cards = router.releases.primaries()

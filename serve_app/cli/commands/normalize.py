@@ -11,7 +11,9 @@ from serve_app.cli.text_source import read_pieces
 
 
 @click.command()
-@click.option("--language", default="auto", show_default=True, help="BCP 47.")
+@click.option(
+    "--language", default="auto-en", help="BCP 47, or auto. Default: the text's, or English."
+)
 @settings_options
 def normalize(language: str, config: Path | None, assignments: tuple[str, ...]) -> None:
     """Print how each line of standard input would be said. Needs no cluster."""

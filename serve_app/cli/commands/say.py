@@ -27,6 +27,8 @@ from serve_app.text.words import NOTHING_TO_SAY, is_speakable
 @click.option("--language", help="BCP 47.")
 @click.option("--style", help="neutral, friendly, alert, or an instruction if the model takes one.")
 @click.option("--speed", type=click.FloatRange(0.5, 2))
+@click.option("--volume", type=click.FloatRange(0.1, 2))
+@click.option("--normalize/--no-normalize", default=None, help="Write numbers out. On by default.")
 @click.option("--seed", type=click.IntRange(0, 2**64 - 1))
 @click.option("--temperature", type=click.FloatRange(0, 2))
 @settings_options

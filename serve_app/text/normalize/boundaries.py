@@ -52,6 +52,17 @@ def is_first_word(token: Token) -> bool:
     return token.core[:1].isupper() and token.key.partition("'")[0] in _FIRST_WORDS
 
 
+def is_title(token: Token) -> bool:
+    return token.core in _TITLES or token.core in ("Dr", "St")
+
+
+def is_abbreviation(token: Token) -> bool:
+    """Whether its dot may be its own."""
+    shortened = (_NEVER_LAST, _BEFORE_NUMBER - {"no"}, _BEFORE_CAPITAL, _BEFORE_NAME, {"www"})
+    is_known = any(token.key in table for table in shortened) or token.core in _SHORT_MONTHS
+    return token.trail == "." and (is_known or is_title(token))
+
+
 def is_street(window: Window, index: int = 0) -> bool:
     """Whether "Dr" or "St" closes the name before it, rather than opening the one after."""
     before = window.at(index - 1)

@@ -1,7 +1,11 @@
 """Which language digits are read in."""
 
+from collections import deque
+
 import regex
 
+from serve_app.text.normalize.boundaries import is_title
+from serve_app.text.normalize.identify import identify
 from serve_app.text.normalize.tokens import Token, is_unspaced
 from serve_app.text.normalize.window import Window
 
@@ -10,17 +14,26 @@ _LATIN = regex.compile(r"\p{Latin}")
 _ALIASES = {"cmn": "zh", "chinese": "zh", "english": "en", "": "auto"}
 # Fewer Latin words than this in a row are names inside a sentence of another script.
 _LATIN_RUN = 4
+_REMEMBERED_WORDS, _MAX_AHEAD = 16, 5
+_SURE, _LIKELY = 0.95, 0.7  # Without a look ahead, and after one.
+_STOPS = (".", "!", "?")
+_WORD = regex.compile(r"\p{Latin}[\p{Latin}'-]*")
 
 
 class Language:
-    """The voice's own, or with "auto" that of the script so far. Other scripts give "und"."""
+    """The one that is named, or with "auto" the text's own.
+
+    Where that is unsure it is "und", or with a tag such as "auto-en" that language.
+    """
 
     def __init__(self, tag: str) -> None:
         primary, *rest = tag.lower().replace("_", "-").split("-")
         self.region = rest[-1] if rest else ""
         self._declared = _ALIASES.get(primary, primary)
         self.reads_numbers = self._declared in ("en", "zh", "auto")
-        self._seen = ""
+        self._if_unsure = self.region if self._declared == "auto" and self.region else "und"
+        self._words: deque[str] = deque(maxlen=_REMEMBERED_WORDS)
+        self._seen = ""  # By script, with "latin" for all that are written in it.
         self._latin_run = 0
 
     def of(self, window: Window) -> str:
@@ -34,11 +47,35 @@ class Language:
             after = window.at(1)
             if not self._seen or is_unspaced(after.core):
                 language = self._after(after, language)
-        return language or "en"
+        if language in ("", "latin"):
+            return self._of_latin(window, looks_ahead=has_digit or is_title(token))
+        return language
+
+    def _of_latin(self, window: Window, looks_ahead: bool) -> str:
+        token = window.at(0)
+        if token.core.isalpha() and token.core.islower() and not token.trail:
+            return "und"  # It is said as it is written.
+        own = [t.core for t in (*window.behind, token) if _WORD.fullmatch(t.core)]
+        before = [*self._words, *own[-1:] * bool(_WORD.fullmatch(token.core))]
+        if found := identify(own, _SURE) or (not looks_ahead and identify(before, _SURE)):
+            return found
+        ahead = []
+        for index in range(1, 1 + _MAX_AHEAD * looks_ahead):
+            last = window.at(index - 1)
+            if not last.written or (last.trail[-1:] in _STOPS and not is_title(last)):
+                break
+            if _WORD.fullmatch(core := window.at(index).core):
+                ahead.append(core)
+                if found := identify(own + ahead, _SURE):
+                    return found
+        # The text may have changed its language with this sentence.
+        guesses = {identify(words + ahead, _LIKELY) for words in (own, before)} - {None}
+        return (guesses.pop() if len(guesses) == 1 else None) or self._if_unsure
 
     def note(self, token: Token) -> None:
         if self._declared == "auto" and token.core[:1].isalpha():
             self._seen = self._after(token, self._seen)
+            self._words.extend([token.core] if _WORD.fullmatch(token.core) else [])
             self._latin_run = self._latin_run + 1 if _LATIN.match(token.core) else 0
 
     def end_sentence(self) -> None:
@@ -51,5 +88,5 @@ class Language:
         if is_unspaced(core):
             return "ja" if seen == "ja" or _KANA.match(core) else "zh"
         if _LATIN.match(core):
-            return "en" if not seen or self._latin_run + 1 >= _LATIN_RUN else seen
+            return "latin" if not seen or self._latin_run + 1 >= _LATIN_RUN else seen
         return "und"

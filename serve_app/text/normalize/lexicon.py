@@ -1,4 +1,4 @@
-"""A deployment's own readings of words and short phrases."""
+"""A deployment's or a request's own readings of words and short phrases."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -49,6 +49,13 @@ def index(entries: Mapping[str, str]) -> Node:
     """Cached by identity: the router passes the same mapping for every utterance."""
     if cached := _indexes.get(id(entries)):
         return cached[1]
+    if len(_indexes) >= _MAX_CACHED:
+        _indexes.clear()
+    _indexes[id(entries)] = entries, build(entries)  # Holding the mapping keeps its id from reuse.
+    return _indexes[id(entries)][1]
+
+
+def build(entries: Mapping[str, str]) -> Node:
     root = Node()
     for written, said in entries.items():
         tokenizer = Tokenizer()
@@ -60,21 +67,18 @@ def index(entries: Mapping[str, str]) -> Node:
             node = node.children.setdefault(token.key, Node())
         if spelling:
             node.entries.append((spelling, " ".join(said.split())))
-    if len(_indexes) >= _MAX_CACHED:
-        _indexes.clear()
-    _indexes[id(entries)] = (entries, root)  # Holding the mapping keeps its id from reuse.
     return root
 
 
 class Lexicon:
     """Gives tokens their `said`. A phrase becomes one token; the longest entry wins."""
 
-    def __init__(self, entries: Mapping[str, str]) -> None:
-        self._root = index(entries)
-        self._window = Window()
+    def __init__(self, root: Node) -> None:
+        self._root = root
+        self.window = Window()
 
     def push(self, tokens: list[Token], is_final: bool) -> list[Token]:
-        window = self._window
+        window = self.window
         window.ahead.extend(tokens)
         window.is_final = is_final
         released = []
@@ -92,7 +96,9 @@ class Lexicon:
         best: tuple[Token, int] | None = None
         node = self._root
         seen: list[Token] = []
-        while (token := self._window.at(len(seen))).written and not (seen and token.lead):
+        while (token := self.window.at(len(seen))).written and not (seen and token.lead):
+            if token.said is not None:
+                return best or (self.window.at(0), 1)
             if token.key.endswith("'s") and (owner := node.children.get(token.key[:-2])):
                 tokens = [*seen, replace(token, core=token.core[:-2])]
                 if entry := owner.reading(tokens):
@@ -105,7 +111,7 @@ class Lexicon:
                 best = _merge(seen, entry), len(seen)
             if not node.may_go_on(token, len(seen) - 1):
                 break
-        return best or (self._in_compound(self._window.at(0)), 1)
+        return best or (self._in_compound(self.window.at(0)), 1)
 
     def _in_compound(self, token: Token) -> Token:
         """Finds "SQL" in "SQL-based" and "SQL/JSON". An address is left whole."""

@@ -53,6 +53,10 @@ class Tokenizer:
         self._holds_unspaced = False
         self._last_after = "\n"
 
+    @property
+    def held(self) -> str:
+        return self._held
+
     def push(self, text: str) -> list[Token]:
         """The tokens that `text` completes. White space that follows a released one is a token."""
         tokens: list[Token] = []
