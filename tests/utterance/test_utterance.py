@@ -74,7 +74,7 @@ async def test_speech_starts_while_the_text_is_still_being_written():
 async def test_the_idle_timer_closes_a_segment_and_later_text_opens_the_next():
     async with echo_cluster(text={"idle_ms": 50}) as rig, AsyncClient(rig.address) as client:
         speech = client.stream()
-        speech.send("Order 8.")
+        speech.send("Order eight.")
         await until(lambda: rig.decoder.num_frames == 12 and not rig.lm.live)
         speech.send(" Thanks")
         speech.finalize()
