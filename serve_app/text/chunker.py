@@ -9,6 +9,7 @@ import regex
 from serve_app.text.chunks import Chunk, ChunkPolicy
 from serve_app.text.cleaner import Cleaner
 from serve_app.text.duration import estimate_speech_s
+from serve_app.text.markup.plain import Piece
 from serve_app.text.reader import Reader
 from serve_app.text.tags import Pause, Prosody
 from serve_app.text.words import Word, is_speakable
@@ -16,6 +17,7 @@ from serve_app.text.words import Word, is_speakable
 # Shares of the length limit past which a segment closes at a sentence end, a clause end, any word.
 _CLOSE_AT_SENTENCE, _CLOSE_AT_CLAUSE, _CLOSE_AT_WORD = 0.8, 1.0, 1.2
 _MAX_LEADING_MARKS = 8
+_CLOSING_MARKS = regex.compile(r"[.,;:!?…)”。，、；：！？）]*")
 _STRAY_MARK = regex.compile(r"\w [.,;:!?。，！？]+ ?")
 
 
@@ -37,10 +39,14 @@ class Chunker:
         *,
         own_lexicon: Mapping[str, str] | None = None,
         normalizes: bool = True,
+        takes_phonemes: bool = False,
     ) -> None:
         self._policy = policy
         self._segment_s = segment_s
-        self._cleaner, self._reader = Cleaner(), Reader(language, lexicon, own_lexicon, normalizes)
+        self._cleaner = Cleaner()
+        self._reader = Reader(language, lexicon, own_lexicon, normalizes, takes_phonemes)
+        self._prosody = self._next_prosody = Prosody()
+        self._is_in_word = False
         self._words: list[Word] = []
         self._num_chunks = 0
         self._length_s = 0.0
@@ -62,16 +68,32 @@ class Chunker:
 
     def flush(self, may_go_on: bool = False, is_last: bool = True) -> list[Release]:
         """Releases all that is held, and closes the segment. See `Cleaner.flush`."""
-        return self._read(self._cleaner.flush(may_go_on)) + self._finish(may_go_on)
+        return self._read(self._cleaner.flush(may_go_on, is_last)) + self._finish(may_go_on)
 
-    def _read(self, pieces: list[str | Pause]) -> list[Release]:
+    def _read(self, pieces: list[Piece]) -> list[Release]:
         releases: list[Release] = []
         for piece in pieces:
             if isinstance(piece, str):
                 self.num_spoken_pieces += is_speakable(piece)
-                releases += self._take(self._reader.push(piece))
+                if self._next_prosody is self._prosody:
+                    releases += self._take(self._reader.push(piece))
+                else:
+                    releases += self._change_prosody(piece)
+                self._is_in_word = piece[-1] not in " \n"
+            elif isinstance(piece, Prosody):
+                self._next_prosody = self._prosody if piece == self._prosody else piece
             elif piece.seconds:
                 releases += [*self._finish(), piece]
+        return releases
+
+    def _change_prosody(self, text: str) -> list[Release]:
+        """The marks that follow a tag stay with the word before it."""
+        marks = _CLOSING_MARKS.match(text)[0] if self._is_in_word else ""
+        releases = self._take(self._reader.push(marks))
+        if rest := text[len(marks) :]:
+            self._prosody = self._next_prosody
+            releases += [*self._finish(may_go_on=True), self._prosody]
+            releases += self._take(self._reader.push(rest))
         return releases
 
     def _finish(self, may_go_on: bool = False) -> list[Release]:

@@ -10,10 +10,12 @@ from serve_app.text.normalize import boundaries, library
 from serve_app.text.normalize import lexicon as lexicons
 from serve_app.text.normalize.en.english import English
 from serve_app.text.normalize.language import Language
-from serve_app.text.normalize.tokens import CLOSERS, Token, Tokenizer, is_unspaced
+from serve_app.text.normalize.tokens import CLOSERS, Token, is_unspaced
 from serve_app.text.normalize.typography import WIDE_MARKS, fold_numbers, narrow
 from serve_app.text.normalize.window import NeedMoreText, Window
 from serve_app.text.normalize.zh import chinese
+from serve_app.text.ssml.readings import read_tagged
+from serve_app.text.ssml.tokenizer import TaggedTokenizer
 from serve_app.text.words import Word, is_speakable
 
 _STOPS = ".!?。！？"
@@ -31,9 +33,10 @@ class Reader:
         lexicon: Mapping[str, str] | None = None,
         own_lexicon: Mapping[str, str] | None = None,
         normalizes: bool = True,
+        takes_phonemes: bool = False,
     ) -> None:
         """`own_lexicon` is one request's, and comes first."""
-        self._tokenizer, self._normalizes = Tokenizer(), normalizes
+        self._tokenizer, self._normalizes = TaggedTokenizer(takes_phonemes), normalizes
         roots = [lexicons.build(own_lexicon)] if own_lexicon else []
         roots += [lexicons.index(lexicon)] if lexicon else []
         self._lexicons = [lexicons.Lexicon(root) for root in roots]
@@ -93,7 +96,8 @@ class Reader:
     def _read(self) -> list[Word]:
         window = self._window
         language = self._language.of(window)
-        readings = self._readings(language)
+        parts = window.ahead[0].parts
+        readings = [read_tagged(parts, language, say)] if parts else self._readings(language)
         ends = [boundaries.ends_sentence(window, i, language) for i in range(len(readings))]
         # Nothing looks ahead past this line, so a wait never leaves state half changed.
         words: list[Word] = []

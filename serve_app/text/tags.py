@@ -1,4 +1,4 @@
-"""What inline tags mean for speech."""
+"""What tags ask of the utterance, besides words."""
 
 from dataclasses import dataclass
 
@@ -9,28 +9,6 @@ _STRENGTHS_S = {"none": 0, "x-weak": 0.1, "weak": 0.25, "strong": 0.75, "x-stron
 _MEDIUM_S = 0.5
 _TIME = regex.compile(r"""(?i)\btime *= *\\?["'“”]? *([0-9]*\.?[0-9]+) *(ms|s)?""")
 _STRENGTH = regex.compile(r"""(?i)\bstrength *= *\\?["'“”]?([a-z-]+)""")
-
-# Not meant for the listener, with all that they hold.
-UNSPOKEN = frozenset(["think", "thinking", "tool_call", "function_call", "script", "style"])
-BLOCKS = frozenset(["br", "p", "div", "li", "tr", "hr", "h1", "h2", "h3", "h4", "h5", "h6"])
-INSIDE_WORDS = frozenset(["b", "i", "u", "em", "strong", "span", "mark", "sup", "sub"])
-KNOWN = UNSPOKEN | BLOCKS | INSIDE_WORDS | {"break", "speak", "spell"}
-LATEX = {
-    "times": "×",
-    "cdot": "×",
-    "div": "÷",
-    "pm": "±",
-    "approx": "≈",
-    "leq": "≤",
-    "geq": "≥",
-    "neq": "≠",
-    "sqrt": "√",
-    "pi": "π",
-    "text": "",
-    "boxed": "",
-    "left": "",
-    "right": "",
-}
 
 
 @dataclass(frozen=True, slots=True)

@@ -35,7 +35,7 @@ CASES = [
     ("Type `exit` or `<div>` or ```ls``` now", "Type exit or div or ls now"),
     ("One\n\n---\n\nTwo\n===\nThree", "One\nTwo\nThree"),
     ("Hi🎉team 👩‍👩‍👧 🇺🇸 👍🏽 ❤️ done✅! 1️⃣", "Hi team done! 1"),
-    ('<emotion value="sad"/>un<b>like</b>ly <spell>AB</spell>.', "unlikely AB."),
+    ('<emotion value="sad"/>un<b>like</b>ly <emphasis>AB</emphasis>.', "unlikely AB."),
     ("<think>\nHm <b>x</b>\n</think>Yes<!-- no --><|end|>", "Yes"),
     ("a < 5 or b <c and d> 9, <3", "a < 5 or b <c and d> 9, <3"),
     ("One<br>two", "One\ntwo"),
@@ -53,7 +53,7 @@ CASES = [
     ("Type `<!--` or `a[i][j]` or `](` now", "Type or a i j or ( now"),
     ("It`s <b>here</b>", "Its here"),
     ('<?xml version="1.0"?><a href="x" download>Get</a>', "Get"),
-    ("> [!NOTE]\n> Careful", "NOTE Careful"),
+    ("> [!NOTE]\n> Careful", "NOTE\nCareful"),
     ("a\r\u200d\nb", "a\nb"),
     ("今天\n天气", "今天天气"),
     ("می\u200cخواهم", "می\u200cخواهم"),
@@ -62,6 +62,9 @@ PIECES = [
     *'*_~`[]()<>!|#-\\&;:/ \n\r="1a好🎉\u200d\x1b',
     *["```", "- ", "1. ", "](", "<b>", "<think>", "</think>", "<break", ' time="1s"', "/>"],
     *["<!--", "-->", "&amp;", "x" * 390, "-" * 390, "[1]: http://"],
+    *["$", "$5", "\\pi", "^", "{", "}", "<sup>", "</sup>", "[2]", "✅", "go.", "Now", ".", "<x>"],
+    *["<spell>", "</spell>", '<sub alias="b">', "</sub>", "<<", ">>", "ə", "</x>", "<prosody"],
+    *[' rate="slow"', "</prosody>", "<say-as", "\\(", "\\)"],
 ]
 
 
@@ -124,12 +127,14 @@ def test_a_writer_may_stall_inside_a_fence():
     assert cleaner.push("`py\nx = 1\n```\nDone") == ["Done"]
 
 
-@pytest.mark.parametrize("start", ["<a b=", "```\n", "<think>", "](", "[", "*", "|", "&"])
+@pytest.mark.parametrize(
+    "start", ["<a b=", "```\n", "<think>", "](", "[", "*", "|", "&", "$", "<spell>", "<<", "\n<x>"]
+)
 @pytest.mark.parametrize("unit", ["x", " ", "*", "-"])
 def test_what_is_held_is_bounded(start, unit):
     cleaner = Cleaner()
     cleaner.push(start + unit * 1000)
-    assert len(cleaner._held) <= MAX_HELD_CHARS
+    assert len(cleaner._scanner.held) <= MAX_HELD_CHARS
 
 
 def test_a_sentence_sent_by_itself_may_start_a_line():

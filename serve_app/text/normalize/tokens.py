@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import regex
 
 from serve_app.text.normalize.typography import WIDE_MARKS, fold
+from serve_app.text.ssml.tagged import Tagged
 from serve_app.text.words import MAX_WORD_CHARS
 
 OPENERS = "\"'([{«‹¿¡`「『（《【〈"
@@ -34,6 +35,7 @@ class Token:
     trail: str
     after: str  # " ", "\n" or nothing.
     said: str | None = None  # The lexicon's reading of `core`.
+    parts: tuple[str | Tagged, ...] = ()  # Of `core`, if a tag says how to read any of it.
 
     @classmethod
     def of(cls, written: str, after: str) -> "Token":

@@ -2,7 +2,11 @@
 
 import regex
 
-from serve_app.text.tags import Pause
+from serve_app.text.markup.lines import MAX_LINE_CHARS, Lines
+from serve_app.text.ssml.tagged import Tagged
+from serve_app.text.tags import Pause, Prosody
+
+Piece = str | Pause | Prosody
 
 _STOP = regex.compile(r"[\p{Sentence_Terminal}…]")
 _UNSPACED = regex.compile(r"[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{scx=Thai}，：；！？]")
@@ -12,18 +16,36 @@ class PlainText:
     """A separator that depends on what follows it is owed until that comes."""
 
     def __init__(self) -> None:
-        self._pieces: list[str | Pause] = []
+        self._pieces: list[Piece] = []
         self._owed = ""
         self._last = "\n"
+        self._lines = Lines()
+        self._is_line_over = False
+        self.line = ""  # The end of what the last line with words has given.
+
+    @property
+    def is_cell_empty(self) -> bool:
+        return self._owed == "cell" or self._last == "\n"
 
     def write(self, text: str) -> None:
         if text.startswith(" "):
             self.space()
         if not (words := " ".join(text.split())):
             return
+        if self._is_line_over:
+            self._start_line(words[0])
         self._put(self._separator(words[0]) + words)
         if text.endswith(" "):
             self.space()
+
+    def write_tagged(self, tagged: Tagged) -> None:
+        """To its neighbours it is a word, whatever it holds."""
+        if self._is_line_over:
+            self._start_line(tagged.written[0])
+        separator = self._separator("A")
+        line = self.line + separator + tagged.written
+        self._put(separator + tagged.encode())
+        self.line, self._last = line[-MAX_LINE_CHARS:], "A"
 
     def space(self) -> None:
         if self._last not in " \n" and self._owed not in ("wrap", "cell"):
@@ -34,6 +56,7 @@ class PlainText:
 
     def wrap(self) -> None:
         """A line has ended, and perhaps its block."""
+        self._is_line_over = True
         if _STOP.match(self._last) and not _UNSPACED.match(self._last):
             self._owed = ""
             self.space()
@@ -44,16 +67,22 @@ class PlainText:
         self._owed = "cell"
 
     def end_block(self) -> None:
+        self._is_line_over = True
         if self._last != "\n":
             self._put("\n")
 
-    def pause(self, pause: Pause) -> None:
-        self._pieces.append(pause)
+    def direct(self, direction: Pause | Prosody) -> None:
+        self._pieces.append(direction)
         self.gap()
 
-    def take(self) -> list[str | Pause]:
+    def take(self) -> list[Piece]:
         pieces, self._pieces = self._pieces, []
         return pieces
+
+    def _start_line(self, following: str) -> None:
+        if self._lines.ends_item(self.line, following, is_wrapped=self._owed == "wrap"):
+            self.end_block()
+        self.line, self._is_line_over = "", False
 
     def _separator(self, following: str) -> str:
         if not self._owed or self._last in " \n":
@@ -72,3 +101,4 @@ class PlainText:
         else:
             self._pieces.append(text)
         self._last, self._owed = text[-1], ""
+        self.line = (self.line + text)[-MAX_LINE_CHARS:]

@@ -1,8 +1,11 @@
 """Evens out white space, and removes the characters that have no sound."""
 
+import html
+
 import regex
 
 GAP = "\x01"  # Where something was removed: a space between two words, and else nothing.
+YES, NO = "\x02", "\x03"  # A tick and a cross: gaps, except in a table.
 
 _LINE_END = regex.compile(r"\r\n?|[\x85\u2028]")
 _PARAGRAPH_END = regex.compile(r"[\f\u2029]")
@@ -22,6 +25,8 @@ _PICTURE = regex.compile(
     r"\p{Box_Drawing}\p{Block_Elements}\p{Dingbats}\p{Miscellaneous_Symbols}]--[©‼⁉♭♯\p{N}]]",
     regex.V1,
 )
+_UNREAD = regex.compile(r"\p{Cc}")
+_ANSWERS = str.maketrans(dict.fromkeys("✅✓✔☑", YES) | dict.fromkeys("❌❎✗✘✖☒🚫", NO))
 
 
 class Characters:
@@ -38,4 +43,10 @@ class Characters:
         if "\u200c" in text or "\u200d" in text:
             before = last if last.isprintable() else " "
             text = _STRAY_JOINER.sub("", before + text)[1:]
-        return str(_PICTURE.sub(GAP, _SILENT.sub("", _SPACE.sub(" ", text))))
+        text = _SILENT.sub("", _SPACE.sub(" ", text))
+        return str(_PICTURE.sub(lambda picture: _ANSWERS.get(ord(picture[0]), GAP), text))
+
+
+def literal(text: str) -> str:
+    """Text that no rule will see, on one line and with its entities as characters."""
+    return str(_UNREAD.sub(" ", Characters().push(html.unescape(text))))

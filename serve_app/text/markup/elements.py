@@ -1,0 +1,115 @@
+"""HTML and other tags. Only what is known to be markup is dropped: `<topic>` is a word."""
+
+import html
+
+import regex
+
+from serve_app.text.markup import speech
+from serve_app.text.markup.characters import Characters
+from serve_app.text.markup.scanner import Match, Rules, Scanner
+from serve_app.text.normalize.boundaries import words
+
+RULES = Rules()
+
+# Not meant for the listener, with all that they hold.
+_UNSPOKEN = words("think thinking tool_call function_call script style")
+_BLOCKS = words("br p div li tr hr h1 h2 h3 h4 h5 h6")
+_INSIDE_WORDS = words("b i u em strong span mark sup sub")
+_OTHERS = words(
+    "a s ul ol dl dt dd td th thead tbody tfoot pre kbd tt del ins abbr cite small big font img "
+    "blockquote figcaption nav html wbr center speak emphasis eos unk pad"
+)
+_KNOWN = _UNSPOKEN | _BLOCKS | _INSIDE_WORDS | _OTHERS | speech.NAMES
+# Markup, unless they stand in a sentence as a word does.
+_ALSO_WORDS = words(
+    "code table body head header footer main section article aside summary details figure "
+    "caption title form button label voice audio answer response output result reply final_answer"
+)
+_NAME = r"[A-Za-z][\w:-]*+"
+_AFTER_WORD = " .,;:!?)'\"\n\0"
+
+
+@RULES.on("<", r"<!--")
+def _comment(scan: Scanner, match: Match) -> None:
+    if not scan.is_in_code:
+        scan.closer = regex.compile("-->")
+
+
+@RULES.on("<", r"<(script|style)>(?P<next>[ ,.])")
+@RULES.on("<", r"<([a-z_]++)>(?P<next> (?:tag|block|element))")
+def _mention(scan: Scanner, match: Match) -> bool:
+    """Prose that names one of these would otherwise be skipped to its end."""
+    if scan.before == " ":
+        scan.out.write(match[1])
+    return scan.before == " "
+
+
+@RULES.on("<", r"<(https?://[^\s<>\0]++|[\w.+-]++@[\w.-]++)>")
+def _autolink(scan: Scanner, match: Match) -> None:
+    scan.out.write(match[1])
+
+
+@RULES.on("<", rf"<(/?)({_NAME})({speech.ATTRIBUTES})\s*+(/?)>")
+def _tag(scan: Scanner, match: Match) -> bool:
+    is_closing, name = bool(match[1]), match[2].lower()
+    if scan.is_in_code:
+        _word(scan, match[2])
+    elif not (is_closing or match[3] or match[4] or name in _KNOWN):
+        return False
+    elif name in speech.NAMES:
+        speech.apply(scan, name, match[3], is_closing, is_empty=bool(match[4]))
+    elif name in _UNSPOKEN and not (is_closing or match[4]):
+        scan.closer = regex.compile(f"(?i)</{name} {{0,8}}>")
+    elif name in _BLOCKS:
+        scan.out.end_block()
+    if name not in _INSIDE_WORDS or (name in ("sup", "sub") and scan.before.isdigit()):
+        scan.out.gap()
+    return True
+
+
+@RULES.on("<", rf"<({_NAME})>(?P<next>.)")
+def _word_or_wrapper(scan: Scanner, match: Match) -> bool:
+    is_word = scan.before != "\n" and match["next"] in _AFTER_WORD
+    if is_word:
+        _word(scan, match[1])
+    elif match[1] in _ALSO_WORDS:
+        scan.out.gap()
+    return is_word or match[1] in _ALSO_WORDS
+
+
+@RULES.on("<", rf"<({_NAME})>(?P<next>[^\0]*?</\1>)")
+def _closed_later(scan: Scanner, match: Match) -> None:
+    scan.out.gap()
+
+
+@RULES.on("<", rf"</?+ ?+(?i:{'|'.join(sorted(speech.NAMES))}|speak)\b[^<>\n\0]{{0,300}}+.")
+def _malformed(scan: Scanner, match: Match) -> bool | int:
+    length = speech.apply_malformed(scan, match[0])
+    return int(match.start()) + length if length else False
+
+
+@RULES.on("<", r"<(/?)([a-z-]*+)(?P<next>\0)")
+@RULES.on("<", r"<(/?)([A-Za-z]++)\s++[\w:-]++=[^<>\n\0]*+(?P<next>\0)")
+def _cut_short(scan: Scanner, match: Match) -> bool:
+    is_begun = len(match[2]) > 2 and any(name.startswith(match[2]) for name in speech.NAMES)
+    return bool(match[1]) or is_begun or "=" in match[0]
+
+
+@RULES.on("<", rf"<({_NAME}) ?>")
+@RULES.on("<", r"<(\p{L}{2}[\w ,.'’/|-]{0,80}+)>")
+@RULES.on("<", r"<<(\p{L}[\w ,.!?'’-]{0,80}+)>>")
+def _bracketed(scan: Scanner, match: Match) -> bool:
+    if is_words := match[1][-1] != " ":  # "a <max and b > 2" compares.
+        _word(scan, match[1].replace("|", " / "))
+    return is_words
+
+
+@RULES.on("&", r"&(?:[A-Za-z]{2,8}|#[0-9]{1,6}|#x[0-9A-Fa-f]{1,5});")
+def _entity(scan: Scanner, match: Match) -> None:
+    scan.out.write(Characters().push(html.unescape(match[0])).strip("\x01\x02\x03\x1b"))
+
+
+def _word(scan: Scanner, text: str) -> None:
+    scan.out.gap()
+    scan.out.write(text)
+    scan.out.gap()

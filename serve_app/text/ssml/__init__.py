@@ -1,0 +1,1 @@
+"""Tags that say how words are read."""

@@ -1,0 +1,88 @@
+"""Says tagged words. Number words come from the language's own rules, if it has any."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+import regex
+
+from serve_app.text.normalize.typography import fold
+from serve_app.text.ssml import forms, phonemes
+from serve_app.text.ssml.tagged import Tagged
+
+Say = Callable[[str, str], str]  # A text and its language, to its reading.
+
+_FORMS = {"cardinal": forms.cardinal, "ordinal": forms.ordinal}
+_FORMS |= {"date": forms.date, "time": forms.time}
+_SPELT = ("characters", "digits", "telephone")
+_ANSWERS = {"en": "yes no", "zh": "是 否", "ja": "はい いいえ", "es": "sí no", "fr": "oui non"}
+_ANSWERS |= {"de": "ja nein", "pt": "sim não", "it": "sì no", "ru": "да нет", "ko": "예 아니요"}
+_SIGNS = ".-_@/+#*"
+_SIGN_NAMES = {
+    "en": "dot,dash,underscore,at,slash,plus,hash,star",
+    "zh": "点,杠,下划线,艾特,斜杠,加,井号,星号",
+    "ja": "ドット,ハイフン,アンダーバー,アット,スラッシュ,プラス,シャープ,アスタリスク",
+    "es": "punto,guion,guion bajo,arroba,barra,más,almohadilla,asterisco",
+    "fr": "point,tiret,tiret bas,arobase,barre oblique,plus,dièse,étoile",
+    "de": "Punkt,Bindestrich,Unterstrich,at,Schrägstrich,plus,Raute,Stern",
+    "pt": "ponto,hífen,sublinhado,arroba,barra,mais,cardinal,asterisco",
+    "it": "punto,trattino,trattino basso,chiocciola,barra,più,cancelletto,asterisco",
+}
+# Where a spelt text is parted by a pause, and what in it is said as one.
+_GROUPS = dict.fromkeys(_SPELT, regex.compile(r"(?:[ ,()]|(?<=[\d) ])-(?=[\d( ]))+"))
+_GROUPS["telephone"] = regex.compile(r"[ ,()./-]+")
+_PIECES = dict.fromkeys(_SPELT, regex.compile(r"\p{L}{2,}|\X"))
+_PIECES["characters"] = regex.compile(r"\X")
+_WIDE_SPACE = regex.compile(r"(?<=[\p{Han}\p{Kana}\p{Hira}]) (?=[\p{Han}\p{Kana}\p{Hira}])")
+_LETTER = regex.compile(r"\p{L}")
+
+
+def read_tagged(parts: Sequence[str | Tagged], language: str, say: Say) -> str:
+    """`parts` are what one token holds, without its punctuation."""
+    tags = [part for part in parts if isinstance(part, Tagged)]
+    is_signed = not any(isinstance(part, str) and _LETTER.search(part) for part in parts)
+    if len(tags) == 1 and is_signed and tags[0].kind in (*_FORMS, *_SPELT):
+        # A sign beside the tag belongs to its number.
+        whole = "".join(part if isinstance(part, str) else part.written for part in parts)
+        return _read(replace(tags[0], written=whole), language, say)
+    said = (
+        _read(part, language, say) if isinstance(part, Tagged) else _beside(part, language, say)
+        for part in parts
+    )
+    return " ".join(filter(None, said)).replace(" 's", "'s")
+
+
+def _beside(text: str, language: str, say: Say) -> str:
+    return text if text == "'s" else say(text.strip("-"), language) or text.strip("-")
+
+
+def _read(tagged: Tagged, language: str, say: Say) -> str:
+    kind, text = tagged.kind, fold(tagged.written)
+    if kind == "phoneme":
+        return phonemes.START + tagged.detail + phonemes.END
+    if kind == "alias":
+        return say(tagged.detail, language) or text
+    if kind in ("yes", "no"):
+        return _ANSWERS.get(language, _ANSWERS["en"]).split()[kind == "no"]
+    if kind in _SPELT:
+        groups = [_PIECES[kind].findall(group) for group in _GROUPS[kind].split(text) if group]
+        said = ", ".join(" ".join(_name(p, language, say) for p in group) for group in groups)
+        return str(_WIDE_SPACE.sub("", said))
+    form = _FORMS[kind](text, language, tagged.detail) or text
+    if kind == "ordinal" and form.endswith("."):
+        return form  # Alone it would be read as a number and a full stop.
+    said = say(form, language)
+    return text if kind == "cardinal" and said == form and text[-1].isdigit() else said or text
+
+
+def _name(piece: str, language: str, say: Say) -> str:
+    if piece[0].isalpha():
+        return piece.upper() if len(piece.upper()) == 1 else piece
+    if piece in _SIGNS and language in _SIGN_NAMES:
+        return _SIGN_NAMES[language].split(",")[_SIGNS.index(piece)]
+    return _say_character(piece, language, say)
+
+
+@lru_cache(maxsize=512)
+def _say_character(character: str, language: str, say: Say) -> str:
+    return say(character, language) or character
