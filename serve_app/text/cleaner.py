@@ -3,6 +3,8 @@
 Markdown parsers need a whole block before they give any of it, which speech cannot wait for.
 """
 
+import regex
+
 from serve_app.text.markup import elements, formulas, joints, markdown, notes, speech
 from serve_app.text.markup.characters import NO, YES, Characters
 from serve_app.text.markup.plain import Piece
@@ -15,6 +17,11 @@ _RULES = Rules.of(
     speech.RULES, notes.RULES, elements.RULES, formulas.RULES, markdown.RULES, joints.RULES
 )
 _CLOSING_MARKS = "*_`!\n " + YES + NO
+_OPEN_TAG = regex.compile(
+    r"</? ?[\w:-]*+(?:\s++[\w:-]*+\s*+(?:=[^>]*+)?)?/?\Z|<(?:sup>|https?:)[^>]*+\Z|<[<!|?]"
+    r"|<(?i:spell|say-as|phoneme|sub)\b"
+)
+_OPEN_MARKUP = regex.compile(rf"{_OPEN_TAG.pattern}|[\]`]")
 
 
 class Cleaner:
@@ -40,7 +47,7 @@ class Cleaner:
         Unless it `is_last`, a tag waits for its end: some clients flush after every message.
         """
         scanner = self._scanner
-        scanner.flush(waiting="<]`" if may_go_on else "" if is_last else "<")
+        scanner.flush(_OPEN_MARKUP if may_go_on else None if is_last else _OPEN_TAG)
         # Clients that send a sentence at a time leave out the line ends.
         scanner.is_line_start |= (
             not (may_go_on or scanner.held) and scanner.before in ".!?:。！？："

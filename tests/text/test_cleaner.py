@@ -10,7 +10,7 @@ from serve_app.text.tags import Pause
 CASES = [
     ("```md\n```py\ncode\n```\nmore\n```\nEnd", "End"),
     ("Use the <think> tag. Press <Enter>.", "Use the think tag. Press Enter."),
-    ("$$2 \\times \\frac{1}{2}$$ is $1 ^_^", "2 × 1 / 2 is $1 "),
+    ("$$2 \\times \\frac{1}{2}$$ is $1 ^_^", "2 × 1/2 is $1 "),
     ("1<sup>st</sup>", "1st"),
     ("It is **very** *urgent*, __so__ _go_ ~~now~~.", "It is very urgent, so go now."),
     ("***Note:*** **5** left", "Note: 5 left"),

@@ -69,7 +69,8 @@ def _tag(scan: Scanner, match: Match) -> bool:
 
 @RULES.on("<", rf"<({_NAME})>(?P<next>.)")
 def _word_or_wrapper(scan: Scanner, match: Match) -> bool:
-    is_word = scan.before != "\n" and match["next"] in _AFTER_WORD
+    may_wrap = scan.before == "\n" and (match["next"] == "\n" or match[1] in _ALSO_WORDS)
+    is_word = match["next"] in _AFTER_WORD and not may_wrap
     if is_word:
         _word(scan, match[1])
     elif match[1] in _ALSO_WORDS:
@@ -99,7 +100,7 @@ def _cut_short(scan: Scanner, match: Match) -> bool:
 @RULES.on("<", r"<(\p{L}{2}[\w ,.'’/|-]{0,80}+)>")
 @RULES.on("<", r"<<(\p{L}[\w ,.!?'’-]{0,80}+)>>")
 def _bracketed(scan: Scanner, match: Match) -> bool:
-    if is_words := match[1][-1] != " ":  # "a <max and b > 2" compares.
+    if is_words := not match[1].endswith(" "):  # "a <max and b > 2" compares.
         _word(scan, match[1].replace("|", " / "))
     return is_words
 

@@ -4,6 +4,7 @@ import regex
 
 from serve_app.text.markup.characters import literal
 from serve_app.text.markup.scanner import WORD_CHAR, Match, Rules, Scanner
+from serve_app.text.ssml.tagged import Tagged
 
 RULES = Rules()
 
@@ -24,7 +25,8 @@ _REWRITES = [
     (regex.compile(pattern), text)
     for pattern, text in [
         (r"\^\{?\\circ\}?", "°"),
-        (rf"\\[dt]?frac{_GROUP}{_GROUP}", r" \1 / \2 "),
+        (r"\\[dt]?frac\{(\d+)\}\{(\d+)\}", r" \1/\2 "),
+        (rf"\\[dt]?frac{_GROUP}{_GROUP}", r" \1 ÷ \2 "),
         (r"\{,\}", ","),
         (r"(?<=\d)\\,(?=\d{3})", ","),
         (r"\\[,;:! ]", " "),
@@ -33,6 +35,8 @@ _REWRITES = [
     ]
 ]
 _COMMAND = regex.compile(r"\\([A-Za-z]+)")
+# The reader would take these for a hyphen or a range.
+_MINUS = regex.compile(r"(?<=[\w)] ?)[-−]|[-−](?![\d.])")
 _SILENT = regex.compile(r"[{}_\\ ]+")
 _SIGN = r"[-+=<>*/^_{}()\[\]|'!×÷±≤≥≠≈−\p{Greek}]|\\text\{[^{}$\n\0]*+\}|\\[A-Za-z]++|\\[,;:! %{}]"
 # A word ends these, so that a price waits no longer than it would for "million".
@@ -59,7 +63,12 @@ def _formula(scan: Scanner, match: Match) -> None:
         text = pattern.sub(plain, text)
     text = _COMMAND.sub(lambda name: f" {_INNER_COMMANDS.get(name[1], name[1])} ", text)
     scan.out.gap()
-    scan.out.write(_SILENT.sub(" ", text).strip().replace(" ^", "^"))
+    first, *subtracted = _MINUS.split(_SILENT.sub(" ", text).strip().replace(" ^", "^"))
+    scan.out.write(first)
+    for term in subtracted:
+        scan.out.space()
+        scan.out.write_tagged(Tagged("minus", "−"))
+        scan.out.write(f" {term}")
 
 
 @RULES.on("$", r"\$\$")

@@ -13,6 +13,8 @@ _LAST_WORD = regex.compile(
 )
 _ENDINGS = words("com org net edu gov io co js py md txt pdf csv json html doc docx png jpg exe")
 _OBJECTS = words("www self fmt os np pd tf nn torch sys http json io std obj ctx req res err")
+_REPLIES = words("done okay ok sure thanks yes no great good right sorry hello hi perfect alright")
+_PARTICIPLE = regex.compile(r"\p{L}+[aeiouy]\p{L}*(?:ing|ed|ly)")
 _AFTER_WORD = regex.compile(r"""[\s\0,;:!?"”)*<—…]|\.\W|-\p{L}""")
 
 
@@ -34,4 +36,5 @@ def _is_full_stop(before: Token, after: Token) -> bool:
         return False
     is_prose = before.core.islower() or not before.core[0].isalpha() or is_title(before)
     # After a capital it may be a name in code, such as System.Console.
-    return (is_prose and before.core[1:] != "") or before.core.isdigit() or is_first_word(after)
+    is_prose = is_prose or before.key in _REPLIES or bool(_PARTICIPLE.fullmatch(before.core))
+    return (is_prose and len(before.core) > 1) or before.core.isdigit() or is_first_word(after)

@@ -154,7 +154,7 @@ def _long_link_target(scan: Scanner, match: Match) -> bool:
     return not scan.is_in_code
 
 
-@RULES.on(YES + NO, r"(.)[ \x01]*+(?P<next>.)")
+@RULES.on(YES + NO, r"(.)[ *\x01]*+(?P<next>.)")
 def _mark_in_cell(scan: Scanner, match: Match) -> bool:
     """A tick or a cross is the cell's answer if it stands alone."""
     is_alone = scan.out.is_cell_empty and match["next"] in "|\n\0"

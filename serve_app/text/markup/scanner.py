@@ -64,21 +64,27 @@ class Scanner:
         self.prosody = ProsodyStack()
 
     def push(self, text: str) -> None:
-        self.held += text
-        self._scan()
+        # Most messages are a word in the middle of a line.
+        is_midway = not (self.held or self.closer or self.is_line_start or self.line_kind)
+        if is_midway and not text[:1].isupper() and _PLAIN.fullmatch(text):
+            self.out.write(text)
+            self.before = text[-1]
+        else:
+            self.held += text
+            self._scan()
 
-    def flush(self, waiting: str) -> None:
-        """Takes the text as whole, up to any markup that starts with one of `waiting`."""
+    def flush(self, waiting: Any) -> None:
+        """Takes the text as whole, up to any markup that the pattern `waiting` matches."""
         if self.held and not (waiting and self.closer):
             self.held += END
             self._scan(waiting)
             self.held = self.held.removesuffix(END) if waiting else ""
 
-    def _scan(self, waiting: str = "") -> None:
+    def _scan(self, waiting: Any = None) -> None:
         whole, at = self.held, 0
         unended = whole.removesuffix(END)
         while at < len(unended):
-            text = unended if whole[at] in waiting or (waiting and self.closer) else whole
+            text = unended if waiting and (self.closer or waiting.match(unended, at)) else whole
             if self.closer:
                 if not (closed := self.closer.search(text, at, partial=True)) or closed.partial:
                     at = max(closed.start() if closed else len(text), len(text) - MAX_HELD_CHARS)

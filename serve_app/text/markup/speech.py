@@ -16,6 +16,7 @@ _KEY, _IS = r"\s++[\w:-]++", f" *+= *+{_VALUE}"
 # The first attribute needs its value, or "a <b and c> d" would be a tag.
 ATTRIBUTES = f"(?:{_KEY}{_IS}(?:{_KEY}(?:{_IS})?)*)?"
 _ATTRIBUTE = regex.compile(rf"([\w:-]++) *= *({_VALUE})")
+_QUOTES = regex.compile(r"""^\\?["'“]|\\?["'”]$""")
 _MALFORMED = regex.compile(
     r"<(/?) ?([A-Za-z-]+)"
     r"""((?:[ ,]*[\w:-]* *= *(?:\\?["'“][^"'”<>=\0]*(?:["'”]|(?=>))|[^\s<>\0]*)"""
@@ -93,7 +94,7 @@ def apply_malformed(scan: Scanner, text: str) -> int:
 
 def _attributes(text: str) -> dict[str, str]:
     found = _ATTRIBUTE.findall(text)
-    return {key.lower(): " ".join(literal(value.strip("\\\"'“”")).split()) for key, value in found}
+    return {key.lower(): " ".join(literal(_QUOTES.sub("", value)).split()) for key, value in found}
 
 
 def _tagged(name: str, attributes: dict[str, str], written: str) -> Tagged | None:

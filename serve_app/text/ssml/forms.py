@@ -35,7 +35,8 @@ _DURATION = regex.compile(r"""([0-9]{1,3})['′] ?([0-9]{1,2})["″]""")
 def cardinal(text: str, language: str, form: str) -> str | None:
     if language not in _THOUSANDS or not (match := _INTEGER.fullmatch(_arabic(text))):
         return None
-    return match[1] + f"{int(match[2]):,}".replace(",", _THOUSANDS[language]) + match[3]
+    grouped = f"{int(match[2]):,}".replace(",", _THOUSANDS[language])
+    return f"{match[1]}{grouped}{match[3]}"
 
 
 def ordinal(text: str, language: str, form: str) -> str | None:

@@ -15,8 +15,10 @@ Say = Callable[[str, str], str]  # A text and its language, to its reading.
 _FORMS = {"cardinal": forms.cardinal, "ordinal": forms.ordinal}
 _FORMS |= {"date": forms.date, "time": forms.time}
 _SPELT = ("characters", "digits", "telephone")
-_ANSWERS = {"en": "yes no", "zh": "是 否", "ja": "はい いいえ", "es": "sí no", "fr": "oui non"}
-_ANSWERS |= {"de": "ja nein", "pt": "sim não", "it": "sì no", "ru": "да нет", "ko": "예 아니요"}
+_WORD_KINDS = ("yes", "no", "minus")  # Signs whose meaning only the markup around them tells.
+_WORDS = {"en": "yes no minus", "zh": "是 否 减", "ja": "はい いいえ マイナス", "es": "sí no menos"}
+_WORDS |= {"fr": "oui non moins", "de": "ja nein minus", "pt": "sim não menos", "it": "sì no meno"}
+_WORDS |= {"ru": "да нет минус", "ko": "예 아니요 빼기"}
 _SIGNS = ".-_@/+#*"
 _SIGN_NAMES = {
     "en": "dot,dash,underscore,at,slash,plus,hash,star",
@@ -34,6 +36,8 @@ _GROUPS["telephone"] = regex.compile(r"[ ,()./-]+")
 _PIECES = dict.fromkeys(_SPELT, regex.compile(r"\p{L}{2,}|\X"))
 _PIECES["characters"] = regex.compile(r"\X")
 _WIDE_SPACE = regex.compile(r"(?<=[\p{Han}\p{Kana}\p{Hira}]) (?=[\p{Han}\p{Kana}\p{Hira}])")
+_SIGNED = regex.compile(r"(?=.*[-.])(-?)([0-9]+)(?:\.([0-9]+))?")
+_POINTS = {"en": "point", "zh": "点", "ja": "点", "es": "punto"}
 _LETTER = regex.compile(r"\p{L}")
 
 
@@ -62,8 +66,13 @@ def _read(tagged: Tagged, language: str, say: Say) -> str:
         return phonemes.START + tagged.detail + phonemes.END
     if kind == "alias":
         return say(tagged.detail, language) or text
-    if kind in ("yes", "no"):
-        return _ANSWERS.get(language, _ANSWERS["en"]).split()[kind == "no"]
+    if kind in _WORD_KINDS:
+        return _WORDS.get(language, _WORDS["en"]).split()[_WORD_KINDS.index(kind)]
+    if kind == "digits" and (number := _SIGNED.fullmatch(text)) and language in _POINTS:
+        sign = _WORDS[language].split()[2] if language != "zh" else "负"
+        whole, part = (_read(Tagged(kind, number[i] or ""), language, say) for i in (2, 3))
+        words = [sign * bool(number[1]), whole, _POINTS[language] * bool(part), part]
+        return str(_WIDE_SPACE.sub("", " ".join(filter(None, words))))
     if kind in _SPELT:
         groups = [_PIECES[kind].findall(group) for group in _GROUPS[kind].split(text) if group]
         said = ", ".join(" ".join(_name(p, language, say) for p in group) for group in groups)
