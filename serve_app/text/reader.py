@@ -9,6 +9,7 @@ import regex
 from serve_app.text.normalize import boundaries, library
 from serve_app.text.normalize import lexicon as lexicons
 from serve_app.text.normalize.en.english import English
+from serve_app.text.normalize.ja import japanese
 from serve_app.text.normalize.language import Language
 from serve_app.text.normalize.tokens import CLOSERS, Token, Tokenizer, is_unspaced
 from serve_app.text.normalize.typography import WIDE_MARKS, fold_numbers, narrow
@@ -115,9 +116,11 @@ class Reader:
         if token.said is not None:
             has_digit = self._normalizes and any(char.isdigit() for char in token.said)
             return [say(token.said, language) if has_digit else token.said]
-        if language not in ("en", "zh") or not self._normalizes:
+        if language not in ("en", "zh", "ja") or not self._normalizes:
             return [Token.of(token.written, "").core]  # With its own digits.
         try:
+            if language == "ja":
+                return japanese.read(self._window)
             return (self._english.read if language == "en" else chinese.read)(self._window)
         except (ValueError, LookupError):  # Better one word unread than a stream lost.
             return [token.core]
@@ -175,6 +178,8 @@ def say(text: str, language: str, lexicon: Mapping[str, str] | None = None) -> s
 @cache
 def _warm_up() -> None:
     library.preload()
+    for language, module in (("zh", chinese), ("ja", japanese)):
+        say(module.SAMPLE, language)
     # Patterns compile at first use, and a code that fits none of them tries them all.
     for language in ("en", "zh"):
         say(
@@ -187,5 +192,6 @@ def preload(lexicon: Mapping[str, str] | None = None, tells_languages: bool = Fa
     _warm_up()
     if tells_languages:
         say("Tengo 3 libros.", "auto")
+        say("合計3円", "auto")
     if lexicon:
         lexicons.index(lexicon)

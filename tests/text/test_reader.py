@@ -139,7 +139,7 @@ def test_lexicon(language, text, said):
         ("en", "北京 25", "北京 twenty five"),
         ("zh-CN", "iPhone 25", "iPhone 二十五"),
         ("de", "Es kostet 3,50 € am 4. Mai.", "Es kostet 3,50 € am 4. Mai."),
-        ("ja", "りんごを２個。", "りんごを2個。"),
+        ("ja", "りんごを２個。", "りんごを二個。"),
         ("auto", "2个。I have 2.", "两个。I have two."),
         ("auto", "3 books are here.", "three books are here."),
         ("auto", "Dr. Lee paid $3 on Monday.", "Doctor Lee paid three dollars on Monday."),

@@ -5,6 +5,7 @@ from collections import deque
 import regex
 
 from serve_app.text.normalize.boundaries import is_title
+from serve_app.text.normalize.han.identify import chinese_or_japanese
 from serve_app.text.normalize.identify import identify
 from serve_app.text.normalize.tokens import Token, is_unspaced
 from serve_app.text.normalize.window import Window
@@ -30,7 +31,7 @@ class Language:
         primary, *rest = tag.lower().replace("_", "-").split("-")
         self.region = rest[-1] if rest else ""
         self._declared = _ALIASES.get(primary, primary)
-        self.reads_numbers = self._declared in ("en", "zh", "auto")
+        self.reads_numbers = self._declared in ("en", "zh", "ja", "auto")
         self._if_unsure = self.region if self._declared == "auto" and self.region else "und"
         self._words: deque[str] = deque(maxlen=_REMEMBERED_WORDS)
         self._seen = ""  # By script, with "latin" for all that are written in it.
@@ -47,6 +48,8 @@ class Language:
             after = window.at(1)
             if not self._seen or is_unspaced(after.core):
                 language = self._after(after, language)
+        if language == "zh" and token.core and not token.core.isalpha():
+            return chinese_or_japanese(window)
         if language in ("", "latin"):
             return self._of_latin(window, looks_ahead=has_digit or is_title(token))
         return language

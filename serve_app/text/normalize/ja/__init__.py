@@ -1,0 +1,1 @@
+"""How Japanese is read. japanese.py is the way in."""
