@@ -58,6 +58,10 @@ def check_installed() -> None:
     pass
 
 
+def load_phonemizer(path: Path) -> None:
+    pass
+
+
 def load_lm(path: Path, options: object) -> NullEngine:
     return NullEngine(np.zeros(FRAME_BYTES, np.uint8))
 

@@ -17,6 +17,8 @@ from serve_app.errors import RequestError
 from serve_app.text.chunks import Chunk, ChunkPolicy
 
 DEFAULT_GPU_SHARES = {"lm": 0.7, "decoder": 0.3}
+# For a model that `takes_phonemes`, a chunk's text may hold IPA between these two.
+IPA_START, IPA_END = "\ue000", "\ue001"
 
 
 def model_id(name: str, version: str) -> str:
@@ -91,6 +93,7 @@ class ModelCard:
     voice_needs: VoiceNeeds = field(default_factory=VoiceNeeds)
     scripts: tuple[str, ...] = ()  # The Unicode scripts that it can read; empty for any.
     takes_instruction: bool = False
+    takes_phonemes: bool = False
     marks_words: bool = False  # Its LM says which frames each word has.
     can_use_gpu: bool = False
     lm_reads_frames: bool = False  # To resume, the LM needs its frames and not just their count.
@@ -236,6 +239,9 @@ class Family(Protocol):
 
     def check_installed(self) -> None:
         """Raises SetupError if a package that the engines need is missing."""
+
+    def load_phonemizer(self, path: Path) -> Callable[[Sequence[Chunk]], str] | None:
+        """What shows the phonemes that the LM gets for some chunks, if it `takes_phonemes`."""
 
     def load_lm(self, path: Path, options: EngineOptions) -> Engine[Any]: ...
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import regex
 
 from firstword.v1.journal_pb2 import OpenSegment
+from serve_app.models.base import IPA_START
 from serve_app.text.chunks import Chunk
 from serve_app.text.duration import estimate_speech_s
 
@@ -45,7 +46,7 @@ class Timings:
                 continue
             text = chunk.text[start:end]
             pause_s = next((s for mark, s in _PAUSES_S if mark.search(text)), 0)
-            spoken = _PUNCTUATION.sub("", text)
+            spoken = _PUNCTUATION.sub("", written if IPA_START in text else text)
             self._words.append(TimedWord(written, spoken, estimate_speech_s(text) + pause_s))
 
     def save(self, saved: OpenSegment) -> None:

@@ -1,13 +1,14 @@
 """Piper's entry in the registry."""
 
 import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from serve_app.models.base import DecoderShape, Engine, EngineOptions, ModelCard, TextMode
 from serve_app.models.files import fetch, read_json, reading
 from serve_app.models.piper.voice import config_path, speaker_ids
-from serve_app.text.chunks import ChunkPolicy
+from serve_app.text.chunks import Chunk, ChunkPolicy
 
 FILES, EXAMPLE = "a Piper .onnx file", "en_US-ljspeech-medium"
 REPO = "rhasspy/piper-voices"
@@ -51,6 +52,7 @@ def read_card(path: Path) -> ModelCard:
             decoder=DecoderShape(
                 lookahead_frames=graph.lookahead_frames, context_frames=graph.replay_frames
             ),
+            takes_phonemes=config.get("phoneme_type", "espeak") == "espeak",
             marks_words=True,
         )
 
@@ -69,6 +71,12 @@ def check_installed() -> None:
     from serve_app.models.piper.parts import check_machine
 
     check_machine()
+
+
+def load_phonemizer(path: Path) -> Callable[[Sequence[Chunk]], str]:
+    from serve_app.models.piper.phonemes import Phonemizer
+
+    return Phonemizer(config_path(path)).show
 
 
 def load_lm(path: Path, options: EngineOptions) -> Engine[Any]:

@@ -1,7 +1,7 @@
 """Phonemes for a sentence that arrives in chunks."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -12,6 +12,7 @@ from piper import PiperConfig, PiperVoice
 from rapidfuzz.distance import Levenshtein
 
 from serve_app.models.files import read_json, reading
+from serve_app.models.piper.espeak.pauses import trails_off
 from serve_app.models.piper.espeak.pool import Pool, Reading
 from serve_app.models.piper.marks import Span, find_words
 from serve_app.text.chunks import Chunk
@@ -19,6 +20,7 @@ from serve_app.text.words import is_speakable
 
 _LEFT_CONTEXT_PHONEMES = 24
 _SEARCH_RADIUS = 24
+_STAND_IN_PHONEMES = 12
 # The encoder's time grows with the square of its input, and a word can be hundreds of phonemes.
 _MAX_SAID_PHONEMES, _MAX_RIGHT_PHONEMES = 200, 48
 
@@ -29,6 +31,7 @@ class Phrase:
     start: int  # ids[start:stop] are said; the rest only shape them.
     stop: int
     words: tuple[Span, ...] = ()  # The ids of each word that starts in it, if marks are wanted.
+    said: str = ""  # The phonemes of ids[start:stop].
 
 
 class Phonemizer:
@@ -49,6 +52,16 @@ class Phonemizer:
         assert answer
         return answer[0]
 
+    def show(self, chunks: Sequence[Chunk]) -> str:
+        """The phonemes that a stream of these chunks says."""
+        sentence, said = Sentence(self), ""
+        for chunk in chunks:
+            phonemes = Reading(self.pool, sentence.texts_for(chunk)).result() or []
+            said += "".join(phrase.said for phrase in sentence.extend(chunk, phonemes))
+            if chunk.ends_sentence:
+                sentence, said = Sentence(self), said + " "
+        return " ".join(said.split())
+
     def phrase(
         self, phonemes: list[str], start: int, stop: int | None, words: Iterable[Span] = ()
     ) -> Phrase:
@@ -64,6 +77,7 @@ class Phonemizer:
             len(ids) if stop is None else offset(stop),
             # The padding after a word's last phoneme is already the way to the next.
             tuple((offset(first), offset(end) - (end > first)) for first, end in words),
+            "".join(phonemes[start:stop]),
         )
 
 
@@ -101,7 +115,11 @@ class Sentence:
             cut = _word_start(known, start + _MAX_SAID_PHONEMES)
             yield self._phrase(known, start, cut, ends_sentence=False, is_last=False)
             start = cut
-        yield self._phrase(known, start, stop, chunk.ends_sentence)
+        if chunk.ends_sentence and trails_off(self._text):
+            # A voice pauses at a mark only if it sees words after it. Any will do.
+            yield self._phrase(known + known[:_STAND_IN_PHONEMES], start, stop, False)
+        else:
+            yield self._phrase(known, start, stop, chunk.ends_sentence)
 
     def _phrase(
         self, known: list[str], start: int, stop: int, ends_sentence: bool, is_last: bool = True

@@ -76,6 +76,10 @@ def check_installed() -> None:
         )
 
 
+def load_phonemizer(path: Path) -> None:
+    """It reads text."""
+
+
 def load_lm(path: Path, options: EngineOptions) -> Engine[Any]:
     from serve_app.models.qwen3.lm_engine import LmEngine
 

@@ -5,6 +5,8 @@ Runs are counted from the left, so more text never moves a break.
 
 import regex
 
+from serve_app.models.base import IPA_END, IPA_START
+
 # It joins "a.b.c." in 160 bytes, unchecked, even across spaces and marks. A letter takes up to 4.
 _MAX_DOTS = 16
 _DOTS_OR_WORD = regex.compile(r"(?P<word>\p{LC}{2}|[0-9])|(?<=\p{LC})\. |(?P<dots>\.+)")
@@ -12,7 +14,7 @@ _DOTS_OR_WORD = regex.compile(r"(?P<word>\p{LC}{2}|[0-9])|(?<=\p{LC})\. |(?P<dot
 _LONG_WORD = regex.compile(
     r"[^\s\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{64}(?=[\p{L}\p{M}\p{N}'’])"
 )
-_NOT_PLAIN = regex.compile(r"[^\p{L}\p{M}\p{N},.!?]|[,.!?](?=\S)")
+_NOT_PLAIN = regex.compile(rf"[^\p{{L}}\p{{M}}\p{{N}},.!?{IPA_START}{IPA_END}]|[,.!?](?=\S)")
 
 
 def plain(text: str) -> str:

@@ -14,13 +14,12 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any, cast
 
-from piper import PiperConfig, PiperVoice
+from piper import PhonemeType, PiperConfig, PiperVoice
 
 from serve_app.errors import first_line
 from serve_app.models.piper.espeak import leaks
 from serve_app.models.piper.espeak.bounds import bound
-
-Read = Callable[[str], list[str]]
+from serve_app.models.piper.espeak.transcriber import Read, Transcriber
 
 
 def load(settings: dict[str, Any]) -> Read:
@@ -37,7 +36,9 @@ def load(settings: dict[str, Any]) -> Read:
         return [phoneme for phoneme in joined[:-1] if phoneme in config.phoneme_id_map]
 
     read("a")
-    return read
+    if config.phoneme_type != PhonemeType.ESPEAK:
+        return read
+    return Transcriber(read, config.espeak_voice, config.phoneme_id_map)
 
 
 def main(load: Callable[[dict[str, Any]], Read] = load) -> None:
