@@ -20,7 +20,8 @@ from serve_app.text.words import is_speakable
 
 _LEFT_CONTEXT_PHONEMES = 24
 _SEARCH_RADIUS = 24
-_STAND_IN_PHONEMES = 12
+# Never said. A voice pauses at a mark only if it sees a clause after it, and longest before "but".
+_NEXT_CLAUSE = "bˌʌt ɪt wɒz nˈɒt"
 # The encoder's time grows with the square of its input, and a word can be hundreds of phonemes.
 _MAX_SAID_PHONEMES, _MAX_RIGHT_PHONEMES = 200, 48
 
@@ -115,9 +116,9 @@ class Sentence:
             cut = _word_start(known, start + _MAX_SAID_PHONEMES)
             yield self._phrase(known, start, cut, ends_sentence=False, is_last=False)
             start = cut
-        if chunk.ends_sentence and trails_off(self._text):
-            # A voice pauses at a mark only if it sees words after it. Any will do.
-            yield self._phrase(known + known[:_STAND_IN_PHONEMES], start, stop, False)
+        if chunk.ends_sentence and known[-2:] == [";", " "] and trails_off(self._text):
+            clause = [own for own in _NEXT_CLAUSE if own in self._phonemizer.config.phoneme_id_map]
+            yield self._phrase(known + clause, start, stop, ends_sentence=False)
         else:
             yield self._phrase(known, start, stop, chunk.ends_sentence)
 

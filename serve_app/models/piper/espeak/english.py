@@ -4,13 +4,13 @@ import regex
 
 from serve_app.models.base import IPA_END, IPA_START
 
-# Each may be drawn out to any length.
+# Each may be written at any length. A voice holds a consonant only if it is repeated.
 _INTERJECTIONS = {
     "m+-?h+m+": "əmhˈʌm",
     "m+-m+": "ˈʌm ʌm",
     "h+m+p[hf]+": "hˈʌmf",
-    "h+r*m+": "hˈʌmm",
-    "m{3,}|(?-i:Mm)": "ˈʌmm",
+    "h+r*m+": "h" + "m" * 10,
+    "m{3,}|(?-i:Mm)": "m" * 10,
     "u+h+-?h+u+h+": "ʌhˈʌ",
     "n+u+h+-u+h+": "nˈʌ ˈʌ",
     "u+h+-u+h+": "ˈʌ ˈʌ",
@@ -19,13 +19,13 @@ _INTERJECTIONS = {
     "u+h*m+": "ˈʌm",
     "e+r+m+": "ˈɜːm",
     "e+r{3,}": "ˈɜː",
-    "s+h{2,}|s{2,}h|(?-i:Sh)": "ʃʃʃ",
-    "p+s+t+(?<!pst)|(?-i:Pst)": "psst",
-    "p+f{2,}t*|pft+": "pfft",
+    "s+h{2,}|s{2,}h|(?-i:Sh)": "ʃ" * 8,
+    "p+s+t+(?<!pst)|(?-i:Pst)": "psssst",
+    "p+f{2,}t*|pft+": "pfffft",
     "t+s+k+": "tˈɪsk",
     "b+r{2,}": "bˈɜːɹ",
     "g+r{2,}": "ɡˈɜːɹ",
-    "z{3,}": "zzz",
+    "z{3,}": "z" * 8,
     "a+h+": "ˈɑː",
     "a+w+": "ˈɔː",
     "a+r+g+h+": "ˈɑːɹɡ",
@@ -62,7 +62,7 @@ _LABEL = regex.compile(
     r"|exhibit|appendix|terminal|building|block|row|zone|team|model|level|hepatitis|and|or)) $"
 )
 _TITLE_WORD = regex.compile(r" \p{Lu}\p{L}")
-_SPELT_I = regex.compile(rf"(?<![\w'’.-])I(?= [A-Z](?:'s)?(?![\w'’]))|(?<=\b[A-Z] )I(?= )")
+_SPELT_I = regex.compile(r"(?<![\w'’.-])I(?= [A-Z](?:'s)?(?![\w'’]))|(?<=\b[A-Z] )I(?= )")
 # As numerals these are rarer than as letters. The reader has written out those that it is sure of.
 _LETTERS_NOT_NUMERAL = regex.compile(r"\b(IV|XX|xx)('?s)?\b")
 
@@ -84,7 +84,7 @@ def _is_letter(text: str, index: int) -> bool:
 
 
 def _sound(match: regex.Match[str]) -> str:
-    word = match[0]
+    word: str = match[0]
     is_exclaimed = match.string.startswith("!", match.end())
     if word.isupper() and len(word) <= _LONGEST_INITIALISM and not is_exclaimed:
         return word
