@@ -17,8 +17,6 @@ from serve_app.errors import RequestError
 from serve_app.text.chunks import Chunk, ChunkPolicy
 
 DEFAULT_GPU_SHARES = {"lm": 0.7, "decoder": 0.3}
-# For a model that `takes_phonemes`, a chunk's text may hold IPA between these two.
-IPA_START, IPA_END = "\ue000", "\ue001"
 
 
 def model_id(name: str, version: str) -> str:

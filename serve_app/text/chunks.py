@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field, replace
 
+# For a model whose card `takes_phonemes`, a chunk's text may hold IPA between these two.
+IPA_START, IPA_END = "\ue000", "\ue001"
+
 
 @dataclass(frozen=True, slots=True)
 class ChunkPolicy:

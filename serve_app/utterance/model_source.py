@@ -45,6 +45,7 @@ class ModelSource:
             min(text.segment_s, mode.longest_segment_s),
             self.request.text_language,
             text.lexicon,
+            takes_phonemes=self.request.card.takes_phonemes,
             own_lexicon=options.lexicon,
             normalizes=options.normalize or not options.HasField("normalize"),
         )

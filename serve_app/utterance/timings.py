@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import regex
 
 from firstword.v1.journal_pb2 import OpenSegment
-from serve_app.models.base import IPA_START
-from serve_app.text.chunks import Chunk
+from serve_app.text.chunks import IPA_START, Chunk
 from serve_app.text.duration import estimate_speech_s
 
 _PUNCTUATION = regex.compile(r"^[\s\p{P}]+|[\s\p{P}]+$")

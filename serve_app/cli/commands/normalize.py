@@ -57,6 +57,7 @@ def _phoneme_reader(settings: Settings, language: str | None) -> Callable[[str],
             min(text.segment_s, card.text_mode.longest_segment_s),
             language or next(iter(card.voices.values())),
             text.lexicon,
+            takes_phonemes=True,
         )
         releases = chunker.push(line) + chunker.flush()
         return show([chunk for chunk in releases if isinstance(chunk, Chunk)])

@@ -4,8 +4,6 @@ import unicodedata
 
 import regex
 
-START, END = "\ue000", "\ue001"  # Around them in a word's text, for a model that takes phonemes.
-
 _MAX_CHARS = 128
 _IPA = regex.compile(r"(?=.*\p{Ll})[\p{Ll}\p{Lm}\p{M}ʔʕ˞‿ ]+")
 _PHONETIC = regex.compile(r"[\p{IPA_Extensions}ˈˌː]")

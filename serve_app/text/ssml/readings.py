@@ -6,8 +6,9 @@ from functools import lru_cache
 
 import regex
 
+from serve_app.text.chunks import IPA_END, IPA_START
 from serve_app.text.normalize.typography import fold
-from serve_app.text.ssml import forms, phonemes
+from serve_app.text.ssml import forms
 from serve_app.text.ssml.tagged import Tagged
 
 Say = Callable[[str, str], str]  # A text and its language, to its reading.
@@ -63,7 +64,7 @@ def _beside(text: str, language: str, say: Say) -> str:
 def _read(tagged: Tagged, language: str, say: Say) -> str:
     kind, text = tagged.kind, fold(tagged.written)
     if kind == "phoneme":
-        return phonemes.START + tagged.detail + phonemes.END
+        return IPA_START + tagged.detail + IPA_END
     if kind == "alias":
         return say(tagged.detail, language) or text
     if kind in _WORD_KINDS:

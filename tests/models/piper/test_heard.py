@@ -12,14 +12,14 @@ from click.testing import CliRunner
 from firstword.v1.journal_pb2 import OpenSegment
 from serve_app.cli.commands.normalize import normalize
 from serve_app.models import registry
-from serve_app.models.base import IPA_END, IPA_START, ModelCard, StreamSpec
+from serve_app.models.base import ModelCard, StreamSpec
 from serve_app.models.files import read_json
 from serve_app.models.piper import family
 from serve_app.models.piper.espeak import ipa, worker
 from serve_app.models.piper.espeak.bounds import plain
 from serve_app.models.piper.phonemes import Phonemizer, Sentence
 from serve_app.models.qwen3 import family as qwen3
-from serve_app.text.chunks import Chunk
+from serve_app.text.chunks import IPA_END, IPA_START, Chunk
 from serve_app.utterance.timings import Timings
 from serve_app.verify.sentences import SENTENCES
 from tests.support.downloads import piper_voice

@@ -5,7 +5,7 @@ Runs are counted from the left, so more text never moves a break.
 
 import regex
 
-from serve_app.models.base import IPA_END, IPA_START
+from serve_app.text.chunks import IPA_END, IPA_START
 
 # It joins "a.b.c." in 160 bytes, unchecked, even across spaces and marks. A letter takes up to 4.
 _MAX_DOTS = 16

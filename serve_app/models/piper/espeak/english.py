@@ -2,7 +2,7 @@
 
 import regex
 
-from serve_app.models.base import IPA_END, IPA_START
+from serve_app.text.chunks import IPA_END, IPA_START
 
 # Each may be written at any length. A voice holds a consonant only if it is repeated.
 _INTERJECTIONS = {

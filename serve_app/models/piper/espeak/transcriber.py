@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Container
 
-from serve_app.models.base import IPA_END, IPA_START
 from serve_app.models.piper.espeak import english, ipa
 from serve_app.models.piper.espeak.pauses import mark_pauses
+from serve_app.text.chunks import IPA_END, IPA_START
 
 Read = Callable[[str], list[str]]
 
