@@ -105,6 +105,8 @@ def _start_ray(
     plans = plan_stages(settings, models, num_allowed_cores(), has_gpu=num_gpus > 0)
     check_gpus(plans, num_gpus)
 
+    # Ray's own handler exits in the middle of its start, which can abort this process.
+    ray._private.utils.set_sigterm_handler = lambda handler: None
     with signals_deferred():
         stack.callback(_stop_ray, leftovers := ExitStack())
         scratch = leftovers.enter_context(scratch_folder())
