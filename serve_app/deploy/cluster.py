@@ -105,7 +105,8 @@ def _start_ray(
     plans = plan_stages(settings, models, num_allowed_cores(), has_gpu=num_gpus > 0)
     check_gpus(plans, num_gpus)
 
-    # Ray's own handler exits in the middle of its start, which can abort this process.
+    # Ray's handlers of SIGTERM would exit, or abort 3 s later, in the middle of its start.
+    ray._private.ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER = True
     ray._private.utils.set_sigterm_handler = lambda handler: None
     with signals_deferred():
         stack.callback(_stop_ray, leftovers := ExitStack())
