@@ -9,6 +9,8 @@ import regex
 from serve_app.text.normalize import boundaries, library
 from serve_app.text.normalize import lexicon as lexicons
 from serve_app.text.normalize.en.english import English
+from serve_app.text.normalize.european import rules as european
+from serve_app.text.normalize.european.tables import LANGUAGES as EUROPEAN
 from serve_app.text.normalize.language import Language
 from serve_app.text.normalize.tokens import CLOSERS, Token, Tokenizer, is_unspaced
 from serve_app.text.normalize.typography import WIDE_MARKS, fold_numbers, narrow
@@ -39,6 +41,7 @@ class Reader:
         self._lexicons = [lexicons.Lexicon(root) for root in roots]
         self._language = Language(language)
         self._english = English(self._language.region)
+        self._european = european.European(language)
         self._window = Window()
         self._unpaired: Word | None = None
         self._is_in_sentence = False
@@ -53,7 +56,8 @@ class Reader:
         """Whether more text could change the reading of what is held. A sentence's end cannot."""
         held = self._tokenizer.held
         if _LAST_WORD.fullmatch(held):
-            return boundaries.is_abbreviation(Token.of(held, ""))
+            token = Token.of(held, "")
+            return boundaries.is_abbreviation(token) or self._european.is_abbreviation(token)
         waiting = [self._window, *(lexicon.window for lexicon in self._lexicons)]
         last = next((window.ahead[-1].written for window in waiting[::-1] if window.ahead), "")
         return bool(held or (last and not _LAST_WORD.fullmatch(last)))
@@ -115,6 +119,8 @@ class Reader:
         if token.said is not None:
             has_digit = self._normalizes and any(char.isdigit() for char in token.said)
             return [say(token.said, language) if has_digit else token.said]
+        if language in EUROPEAN and self._normalizes:
+            return self._european.read(self._window, language)
         if language not in ("en", "zh") or not self._normalizes:
             return [Token.of(token.written, "").core]  # With its own digits.
         try:
@@ -175,6 +181,7 @@ def say(text: str, language: str, lexicon: Mapping[str, str] | None = None) -> s
 @cache
 def _warm_up() -> None:
     library.preload()
+    european.preload()
     # Patterns compile at first use, and a code that fits none of them tries them all.
     for language in ("en", "zh"):
         say(

@@ -2,6 +2,7 @@
 
 import regex
 
+from serve_app.text.normalize.european import stops
 from serve_app.text.normalize.tokens import CLOSERS, Token
 from serve_app.text.normalize.window import Window
 
@@ -115,6 +116,8 @@ def ends_sentence(window: Window, index: int, language: str) -> bool:
 
 
 def _is_full_stop(window: Window, index: int, language: str) -> bool:
+    if (is_stop := stops.is_full_stop(window, index, language)) is not None:
+        return is_stop
     token = window.at(index)
     core, key = token.core, token.key
     if core in _TITLES or key in _NEVER_LAST or is_number_label(window, index):

@@ -5,6 +5,7 @@ from collections import deque
 import regex
 
 from serve_app.text.normalize.boundaries import is_title
+from serve_app.text.normalize.european.tables import LANGUAGES as EUROPEAN
 from serve_app.text.normalize.identify import identify
 from serve_app.text.normalize.tokens import Token, is_unspaced
 from serve_app.text.normalize.window import Window
@@ -30,7 +31,7 @@ class Language:
         primary, *rest = tag.lower().replace("_", "-").split("-")
         self.region = rest[-1] if rest else ""
         self._declared = _ALIASES.get(primary, primary)
-        self.reads_numbers = self._declared in ("en", "zh", "auto")
+        self.reads_numbers = self._declared in ("en", "zh", "auto", *EUROPEAN)
         self._if_unsure = self.region if self._declared == "auto" and self.region else "und"
         self._words: deque[str] = deque(maxlen=_REMEMBERED_WORDS)
         self._seen = ""  # By script, with "latin" for all that are written in it.

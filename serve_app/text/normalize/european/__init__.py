@@ -1,0 +1,1 @@
+"""Spanish, French, German, Portuguese and Italian: shared rules, and a table for each."""

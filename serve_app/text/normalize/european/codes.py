@@ -1,0 +1,157 @@
+"""Phone numbers, codes and addresses of mail and web, which are read piece by piece."""
+
+import regex
+
+from serve_app.text.normalize.european import amounts, numbers
+from serve_app.text.normalize.european.spot import Readings, Spot, taking
+from serve_app.text.normalize.european.tables import de
+from serve_app.text.normalize.european.tables.locale import Locale
+from serve_app.text.normalize.tokens import Token
+
+_GROUP = regex.compile(r"[+#]?\(?\d+(?:\)?[-./)]\d+)*")
+_DECIMAL = regex.compile(r"\d+\.\d\d?|[1-9]\d{0,2}(?:\.\d{3})+")
+_RANGE = regex.compile(r"([1-9]\d{0,3}|0)-([1-9]\d{0,3}|0)")
+_PIECE = regex.compile(r"[0-9]+|[\p{L}\p{M}]+|.")
+_MIXED = regex.compile(r"#?[\p{L}0-9]+(?:[-/.][\p{L}0-9]+)*")
+_IBAN_START = regex.compile(r"[A-Z]{2}\d\d")
+_GERMAN_LABEL = regex.compile(r"(?:nummer|code|-nr|-id|pin)$")
+_GERMAN_PHONE = regex.compile(r"(?:telefon|ruf|handy|fax|mobil|service)")
+_MAX_GROUPS = 7
+# No amount is written in these groups without a unit.
+_MIN_PHONE_DIGITS = 9
+
+
+def read_digits(spot: Spot) -> Readings:
+    """Digits that name something, in one token or several."""
+    core, locale = spot.core, spot.locale
+    if not _GROUP.fullmatch(core):
+        return None
+    label = spot.label()
+    is_phone = label in locale.phone_labels or bool(_GERMAN_PHONE.match(label))
+    is_code = label in locale.code_labels or bool(_GERMAN_LABEL.search(label)) or core[0] == "#"
+    is_code = is_code or any(_IBAN_START.fullmatch(token.core) for token in spot.window.behind)
+    groups = _groups(spot)
+    runs = regex.findall(r"\d+", " ".join(groups))
+    num_digits = sum(map(len, runs))
+    if len(groups) == 1 and _DECIMAL.fullmatch(core):
+        is_named = (is_phone or is_code) and num_digits >= 8
+    elif is_code or (is_phone and label != "unter"):
+        is_named = num_digits >= (3 if is_phone or _is_secret(label) or core[0] == "0" else 4)
+    else:
+        is_named = _has_shape_of_code(spot, groups, runs)
+    if not is_named or amounts.is_measured(spot, len(groups) - 1):
+        return None
+    if core.isdigit() and len(groups) == 1 and core.endswith("00") and core[0] != "0":
+        if spot.is_noun(spot.after()) and not _is_postcode(spot):  # "un pedido de 1500 piezas".
+            return None
+    if is_phone and num_digits <= 4 and locale.language == "fr" and core[0] != "0":
+        return None if num_digits < 4 else [_run(core, locale, in_pairs=True)]
+    in_pairs = locale.language == "fr" and (is_phone or core[0] in "+0") and num_digits >= 8
+    in_pairs = in_pairs and [len(run) for run in runs[-3:]] != [3, 3, 4]  # North American.
+    said = [_group(group, locale, in_pairs) for group in groups]
+    if core[0] in "+#" and not (core[0] == "#" and spot.before == locale.marks["#"].lower()):
+        said[0] = f"{locale.marks[core[0]]} {said[0]}"
+    # The commas make the voice pause between groups.
+    ends = [spot.window.at(index).trail for index in range(len(said) - 1)]
+    return [text + "," * (not end) for text, end in zip(said, [*ends, "."], strict=True)]
+
+
+def _is_secret(label: str) -> bool:
+    return label.startswith(("cod", "cód", "pin", "clave", "senha", "termin", "final", "end"))
+
+
+def _groups(spot: Spot) -> list[str]:
+    window, groups = spot.window, [spot.core]
+    while len(groups) < _MAX_GROUPS and window.at(len(groups) - 1).trail in ("", ")"):
+        token = window.at(len(groups))
+        if not _GROUP.fullmatch(token.core) or token.said is not None or token.core[0] in "+#":
+            break
+        groups.append(token.core)
+    return groups
+
+
+def _has_shape_of_code(spot: Spot, groups: list[str], runs: list[str]) -> bool:
+    core, num_digits = spot.core, sum(map(len, runs))
+    if core[0] == "+":
+        return num_digits >= 8
+    if core[0] == "0":
+        return num_digits >= 3 and "." not in core[:2]
+    if len(groups) > 1 and all(group.isdigit() for group in groups):
+        if len(core) <= 3 and all(len(group) == 3 for group in groups[1:]):
+            is_round = groups[-1] == "000" or spot.language not in ("es", "pt", "it")
+            return num_digits == _MIN_PHONE_DIGITS and not is_round
+        return num_digits >= _MIN_PHONE_DIGITS - 1 and {*map(len, groups)} != {4} or len(runs) > 2
+    if len(runs) == 1:
+        return (num_digits >= 7 and not core.endswith("000")) or _is_postcode(spot)
+    if match := _RANGE.fullmatch(core):
+        low, high = match.groups()
+        is_round = low.endswith("0") and high.endswith("0")
+        is_years = len(low) == len(high) == 4 and 0 < int(high) - int(low) < 200 and low < "2200"
+        return num_digits >= 7 and not is_round and not is_years
+    return num_digits >= 7 and not any(_DECIMAL.fullmatch(part) for part in core.split("-")[-1:])
+
+
+def _is_postcode(spot: Spot) -> bool:
+    """Before a town. The French say theirs as a number."""
+    if len(spot.core) not in (4, 5) or spot.language == "fr":
+        return False
+    before, town = spot.window.at(-1), spot.after()
+    if not town.core.istitle() or not spot.is_noun(town):
+        return False
+    if spot.language != "de":
+        return len(spot.core) == 5
+    return (
+        town.key in de.CITIES
+        or _is_house_number(before)
+        or (spot.before == "in" and _is_house_number(spot.window.at(-2)))
+    )
+
+
+def _is_house_number(token: Token) -> bool:
+    return token.core[:1].isdigit() and len(token.core) <= 4
+
+
+def _group(text: str, locale: Locale, in_pairs: bool) -> str:
+    return ", ".join(_run(run, locale, in_pairs) for run in regex.findall(r"\d+", text))
+
+
+def _run(run: str, locale: Locale, in_pairs: bool) -> str:
+    if not in_pairs or len(run) % 2:
+        return numbers.digits(run, locale)
+    return ", ".join(numbers.padded(run[i : i + 2], locale) for i in range(0, len(run), 2))
+
+
+def read_mixed(spot: Spot) -> Readings:
+    """Letters with digits: "AB-4521", "12B", "COVID-19"."""
+    if not _MIXED.fullmatch(spot.core) or not any(char.isalpha() for char in spot.core):
+        return None
+    pieces = _PIECE.findall(spot.core.lstrip("#"))
+    runs = [piece for piece in pieces if piece.isdigit()]
+    if regex.search(r"\d\.\d", spot.core):
+        return None
+    is_short = len(runs) == 1 and len(runs[0]) <= (2 if pieces[0].isalpha() else 3)
+    is_short = is_short and not (_IBAN_START.fullmatch(spot.core) and spot.label() == "iban")
+    read = numbers.padded if is_short else numbers.digits
+    said = [
+        read(piece, spot.locale) if piece.isdigit() else _letters(piece)
+        for piece in pieces
+        if piece.isalnum()
+    ]
+    return taking(1, *said)
+
+
+def _letters(piece: str) -> str:
+    return " ".join(piece) if piece.isupper() and len(piece) <= 3 else piece
+
+
+def read_address(text: str, locale: Locale) -> str:
+    """People leave out "https://" and a last slash."""
+    pieces = _PIECE.findall(regex.sub(r"^https?://|/$", "", text))
+    return " ".join(
+        numbers.digits(piece, locale)
+        if "0" <= piece[0] <= "9"
+        else piece
+        if piece[0].isalpha()
+        else locale.marks.get(piece, piece)
+        for piece in pieces
+    )
