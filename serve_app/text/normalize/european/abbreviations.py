@@ -5,14 +5,19 @@ from functools import cache
 
 import regex
 
-from serve_app.text.normalize.european.tables import de
 from serve_app.text.normalize.european.tables.locale import Locale
 from serve_app.text.normalize.window import Window
 
 MAX_TOKENS = 3
 _STREET = regex.compile(r"(\p{Lu}[\p{L}-]+)([sS])tr")
 _NUMBER = regex.compile(r"(\p{Lu}\p{L}+?)\.?-?[nN]r")
-_DAYS = regex.compile(r"(\p{Lu}\p{Ll})\.?-(\p{Lu}\p{Ll})")
+_DATED = regex.compile(r"\d\d?(?:[.:-]\d\d?[.:-].*|[:-]\d.*|\.)")
+ELIDED = regex.compile(r"(?i)^(?:l|d|all|dell|dall|nell|sull|qu|jusqu)'(?=.)")
+_NUMBERED = regex.compile(r"[A-Z-]*\d.*|[IVX]{2,}")
+# Titles that could be an initial or a word, and so need a name after them.
+_TITLES = {("fr", "M."): "monsieur", ("fr", "Me"): "maître", ("es", "D."): "don"}
+_TITLES |= {("pt", "R."): "rua", ("es", "C."): "calle"}
+_GREETINGS = ("bonjour", "bonsoir", "merci", "cher", "avec", "pour", "hola", "estimado", "sr")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,10 +33,10 @@ def _beginnings(locale: Locale) -> frozenset[str]:
     return frozenset(" ".join(key[:end]) for key in keys for end in range(1, len(key)))
 
 
-def find(window: Window, index: int, locale: Locale, core: str = "") -> Abbreviation | None:
+def find(window: Window, index: int, locale: Locale) -> Abbreviation | None:
     """The one that starts at `index`."""
     token = window.at(index)
-    core = core or token.core
+    core = ELIDED.sub("", token.core, count=1) if "'" in token.core else token.core
     has_dot = token.trail[:1] == "." and token.trail[:2] != ".."
     text = dotted = core + "." * has_dot
     count = 1
@@ -45,17 +50,19 @@ def find(window: Window, index: int, locale: Locale, core: str = "") -> Abbrevia
             return found
     if locale.language == "de" and (found := _german(window, index, core, has_dot)):
         return found
-    if core == "M" and has_dot and locale.language == "fr" and window.at(index + 1).core.istitle():
+    if (said := _TITLES.get((locale.language, dotted))) and window.at(index + 1).core.istitle():
         before = window.at(index - 1)
-        is_initial = before.core.istitle() and before.key in locale.rulers
-        return None if is_initial else Abbreviation("monsieur")
+        is_initial = before.core.istitle() and not before.trail and before.key not in _GREETINGS
+        return None if is_initial else Abbreviation(said)
+    if core[:1].isdigit() and window.at(index - 1).key in locale.before_date:
+        return None  # "24/7" is also a day.
+    if (has_dot or "-" in core) and (found := _weekday(window, index, locale, core, has_dot)):
+        return found
     if found := _look_up(dotted, locale, 1) or _look_up(core, locale, 1):
         return found
     said = locale.before_number.get(dotted)
-    is_counted = window.at(index - 1).core[-1:].isdigit() and not window.at(index - 1).trail
-    if said and token.trail in ("", ".") and not is_counted:
-        after = window.at(index + 1).core
-        return Abbreviation(said) if after[:1].isdigit() or (has_dot and after.isupper()) else None
+    if said and token.trail in ("", ".") and _NUMBERED.fullmatch(window.at(index + 1).core):
+        return Abbreviation(said)
     return None
 
 
@@ -71,15 +78,23 @@ def _german(window: Window, index: int, core: str, has_dot: bool) -> Abbreviatio
         return Abbreviation(f"{match[1]}{match[2]}traße", may_be_last=True)
     if has_dot and (match := _NUMBER.fullmatch(core)) and len(match[1]) > 3:
         return Abbreviation(f"{match[1]}nummer")
-    if (match := _DAYS.fullmatch(core)) and all(day in de.WEEKDAYS for day in match.groups()):
-        return Abbreviation(" bis ".join(de.WEEKDAYS[day] for day in match.groups()), 1, True)
-    if core not in de.WEEKDAYS or not has_dot:
+    if core == "Fr" and has_dot and window.at(index - 1).key not in ("bis", "-"):
+        return Abbreviation("Frau") if window.at(index + 1).core.istitle() else None
+    return None
+
+
+def _weekday(
+    window: Window, index: int, locale: Locale, core: str, has_dot: bool
+) -> Abbreviation | None:
+    """Most are also words, so they need a range, a date or a time."""
+    days = [locale.weekdays.get(part.rstrip(".")) for part in core.lower().split("-")]
+    if len(days) == 2 and all(days):
+        return Abbreviation(f"{days[0]} {locale.marks['to']} {days[1]}", may_be_last=True)
+    if len(days) > 1 or not days[0] or not has_dot or (locale.language == "de" and core.islower()):
         return None
-    after = window.at(index + 1)
-    if core == "Fr" and after.core.istitle() and window.at(index - 1).key != "bis":
-        return Abbreviation("Frau")
-    is_dated = after.core[:1].isdigit() and after.trail[:1] == "." and len(after.core) < 3
-    is_listed = after.key in ("bis", "und", "-") or window.at(index - 1).key in ("bis", "und", "-")
-    if is_dated or is_listed or window.at(index).trail == ".,":
-        return Abbreviation(de.WEEKDAYS[core], may_be_last=True)
+    after, links = window.at(index + 1), (locale.marks["to"], locale.marks["and"], "-")
+    is_dated = _DATED.fullmatch(after.core + after.trail[:1]) and core != "mar"
+    is_listed = after.core in links or (window.at(index - 1).key in links and core != "mar")
+    if is_dated or is_listed or window.at(index).trail in (".,", ".:"):
+        return Abbreviation(days[0], may_be_last=True)
     return None

@@ -6,12 +6,19 @@ from serve_app.text.normalize.european import numbers
 from serve_app.text.normalize.european.numbers import Number
 from serve_app.text.normalize.european.spot import Spot, Unsure
 from serve_app.text.normalize.european.tables import de
-from serve_app.text.normalize.european.tables.locale import Locale
+from serve_app.text.normalize.european.tables.locale import Locale, words
+from serve_app.text.normalize.tokens import Token
 
 _LONGEST_ENDING = 6
 _IMPURE = regex.compile(r"s[^aeiouàèéìòù]|z|gn|ps|x|y")
 _VOWEL = regex.compile(r"[aeiouàâèéêìîòôù]")
-_HEDGES = ("ca", "circa", "etwa", "nur", "mindestens", "maximal", "knapp", "rund", "max", "je")
+_GERMAN_LABELS = ("nummer", "-nr", "straße", "strasse", "str", "weg", "gasse", "allee")
+_LINKS = ("a", "à", "y", "e", "et", "o", "ou", "bis", "oder", "und")
+_ADJECTIVE = regex.compile(r"\p{Ll}{2,}e[mnrs]?")
+_GOVERNORS = de.DATIVE | de.ACCUSATIVE | de.GENITIVE | de.TRANSITIVE | de.LINKING
+_HEDGES = words(
+    "ca circa etwa nur mindestens maximal knapp rund max je noch bitte täglich jetzt sie du wir es"
+)
 
 
 def gender_of(word: str, locale: Locale) -> str:
@@ -45,10 +52,13 @@ def counting(number: Number, spot: Spot, gender: str, noun: str) -> str:
 
 
 def _governing(spot: Spot) -> str:
-    keys = [key for key in spot.window.keys_behind(3) if key not in _HEDGES]
+    keys = [key for key in spot.window.keys_behind(4) if key not in _HEDGES]
     if keys[:2] == ["zu", "bis"]:  # "bis zu" governs nothing.
         return ""
-    return keys[0] if keys and spot.before else ""
+    if not keys or not spot.before or keys[0] in _GOVERNORS:
+        return keys[0] if keys and spot.before else ""
+    verbs = (key for key in spot.window.keys_behind(8) if key in de.TRANSITIVE or key in de.LINKING)
+    return next(verbs, "")
 
 
 def _german_one(spot: Spot, gender: str) -> str:
@@ -57,7 +67,7 @@ def _german_one(spot: Spot, gender: str) -> str:
         return "cardinal-r" if gender == "f" else "cardinal-m"
     if word in de.GENITIVE:
         return "cardinal-r" if gender == "f" else "cardinal-s"
-    if word in de.ACCUSATIVE and gender == "m":
+    if (word in de.ACCUSATIVE or word in de.TRANSITIVE) and gender == "m":
         return "cardinal-n"
     return "cardinal-feminine" if gender == "f" else "cardinal-neuter"
 
@@ -72,8 +82,15 @@ def before_word(number: Number, spot: Spot, index: int) -> str:
     if is_label(spot):
         return plain
     noun = spot.after(index)
+    if noun.key in _LINKS and spot.after(index + 1).core[:1].isdigit():
+        return _before_range(number, spot, spot.after(index + 2))
+    if locale.language == "de" and number.is_one and _ADJECTIVE.fullmatch(noun.core):
+        if noun.key not in locale.small_words and spot.is_noun(spot.after(index + 1)):
+            noun = spot.after(index + 1)
     if not spot.is_noun(noun) or noun.key in locale.months:
         return plain
+    if locale.language != "de" and noun.core.istitle() and spot.window.at(-1).core.istitle():
+        return plain  # Between a street and a town.
     if is_millions:
         return f"{plain} {of(noun.core, locale)}".strip()
     if locale.language != "de" and not number.is_one and not noun.key.endswith(("s", "x")):
@@ -82,14 +99,27 @@ def before_word(number: Number, spot: Spot, index: int) -> str:
     if not gender and not number.is_one:
         gender = locale.articles.get(spot.before, "")
     word = _governing(spot)
-    has_case = word in de.DATIVE or word in de.ACCUSATIVE or word in de.GENITIVE
+    has_case = word in _GOVERNORS
     if not gender or (locale.language == "de" and gender == "m" and not has_case):
         raise Unsure(index + 1)
     return counting(number, spot, gender, noun.core)
 
 
+def _before_range(number: Number, spot: Spot, noun: Token) -> str:
+    """The first number of "1 to 2 weeks" agrees with the noun after the second."""
+    locale = spot.locale
+    unit = locale.units.get(noun.core)
+    if locale.language == "de":
+        return numbers.say(number, locale, "n" * bool(unit or spot.is_noun(noun)))
+    gender = unit.gender if unit else gender_of(noun.core, locale) * spot.is_noun(noun)
+    if locale.language == "it" and spot.is_noun(noun) and noun.key.endswith("e"):
+        gender = "f"  # No masculine plural ends so.
+    return numbers.say(number, locale, "f" * (gender == "f" and noun.key not in locale.months))
+
+
 def is_label(spot: Spot) -> bool:
-    return spot.before in spot.locale.labels or spot.before.endswith(("nummer", "-nr"))
+    """Whether the word before makes a name of the number, as a room's or a house's."""
+    return spot.before in spot.locale.labels or spot.before.endswith(_GERMAN_LABELS)
 
 
 def of(noun: str, locale: Locale) -> str:
@@ -107,7 +137,7 @@ def german_ending(spot: Spot, noun: str) -> str:
         return "" if gender == "m" else "n"
     if before == "der" and gender == "f":
         return "n"
-    if before in ("ab", "seit", "von", "mit", "nach") and gender:
+    if before in ("ab", "seit", "von", "mit", "nach", "an", "in") and gender:
         return "r" if gender == "f" else "m"
     if before in ("bis", "und", "oder", "auf", "für") and not noun:
         return "n"

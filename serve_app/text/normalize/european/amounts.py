@@ -19,6 +19,7 @@ _AMOUNT = regex.compile(
 _HEAD = regex.compile(r"(?:[1-9]\d{0,2})")
 _GROUP = regex.compile(r"(\d{3}(?:[.,]\d+)?)(?:[.,]--?)?([^\d.,:-].*)?")
 _SCALED_MONEY = regex.compile(r"(k|K|M|Mds?)(\p{Sc})")
+_PER_AMOUNT = regex.compile(r"([2-9]|[1-9]\d{1,2})(\p{L}*)")
 _MAX_GROUPS = 3
 _FROM = ("de", "da", "dai", "dalle", "dal")
 
@@ -51,8 +52,8 @@ def _measure(text: str, locale: Locale) -> tuple[Noun, str] | None:
         return noun, ""
     head, *rest = text.split("/")
     noun = _unit(head, locale)
-    per = [_per(part, locale) for part in rest]
-    return (noun, " ".join(per)) if noun and all(per) else None
+    parts = [per(part, locale) for part in rest]
+    return (noun, " ".join(parts)) if noun and all(parts) else None
 
 
 def _unit(text: str, locale: Locale) -> Noun | None:
@@ -60,7 +61,13 @@ def _unit(text: str, locale: Locale) -> Noun | None:
     return noun or _currency_names(locale).get(text.lower())
 
 
-def _per(text: str, locale: Locale) -> str:
+def per(text: str, locale: Locale) -> str:
+    """The words for a slash and what follows it."""
+    if match := _PER_AMOUNT.fullmatch(text):
+        unit = locale.units.get(match[2])
+        link = {"fr": "pour", "it": "per"}.get(locale.language, locale.marks["per"])
+        said = f"{link} {numbers.cardinal(int(match[1]), locale)}"
+        return f"{said} {unit.many}" if unit else "" if match[2] else said
     noun = locale.units.get(text)
     name = noun.one if noun else text
     if not (noun or text.isalpha()):
@@ -73,6 +80,10 @@ def _per(text: str, locale: Locale) -> str:
     return f"{'al' if is_period else locale.marks['per']} {name}"
 
 
+def is_currency(text: str, locale: Locale) -> bool:
+    return text.removeprefix("-") in locale.currencies or text == "$"
+
+
 def is_measured(spot: Spot, index: int) -> bool:
     """Whether a unit or currency follows the token at `index`."""
     core = spot.after(index).core
@@ -81,13 +92,12 @@ def is_measured(spot: Spot, index: int) -> bool:
 
 def read_amount(spot: Spot) -> Readings:
     locale, start = spot.locale, 0
-    money = locale.currencies.get(spot.core)
-    if money or spot.core == "$":  # The sign stands apart, as in "R$ 5".
+    if is_currency(spot.core, locale):  # It stands apart, as in "R$ 5".
         start = 1
     text = spot.after(past_dot=spot.core.isalpha()).core if start else spot.core
     if not (match := _AMOUNT.fullmatch(text)):
         return None
-    sign = match["money"] or (spot.core if start else "")
+    sign = match["money"] or (spot.core.removeprefix("-") if start else "")
     money = locale.currencies.get(sign.rstrip("."))
     if sign and not money and sign != "$":
         return None
@@ -106,7 +116,7 @@ def read_amount(spot: Spot) -> Readings:
     if said.endswith("'"):  # Elided, so it joins its noun.
         said += spot.after(amount.last).core
         amount.last += 1
-    mark = "-" if match["minus"] else match["sign"]
+    mark = "-" if match["minus"] or (start and spot.core[0] == "-") else match["sign"]
     prefix = locale.marks["minus" if mark == "-" else mark] if mark else ""
     return taking(amount.last + 1, prefix, said.replace("' ", "'"), amount.per)
 
@@ -142,20 +152,22 @@ def _take_measure(spot: Spot, amount: _Amount, attached: str) -> bool:
     if text == "°" and spot.after(index).core in ("C", "F"):
         text, index = text + spot.after(index).core, index + 1
     if amount.money and attached.startswith("/"):
-        amount.per = _per(attached[1:], locale)
+        amount.per = per(attached[1:], locale)
         return bool(amount.per)
     found = _measure(text, locale)
     is_letter = len(text) == 1 and text.isalpha()
     if not found or (is_letter and agreement.is_label(spot)) or _is_word(spot, text, attached):
         return not attached
-    noun, per = found
+    noun, amount.per = found
     if _short(noun).one.lower() in _currency_names(locale):
         amount.money = noun
     elif amount.money:
         return not attached
     else:
         amount.unit = noun
-    amount.per, amount.last = per, index
+    amount.last = index
+    if "/" in text and text[-1].isdigit() and (unit := locale.units.get(spot.after(index).core)):
+        amount.per, amount.last = f"{amount.per} {unit.many}", index + 1  # "250 mg/5 ml".
     return True
 
 
@@ -188,9 +200,12 @@ def _say(spot: Spot, amount: _Amount) -> str:
     else:
         word = spot.after(amount.last).core if not noun and locale.language != "de" else ""
         gender = noun.gender if noun else agreement.gender_of(word, locale)
+        gender = "f" if locale.language == "it" and word.endswith("e") else gender
         first = numbers.say(low, locale, "f" * (gender == "f" and locale.language != "de"))
         if locale.language == "de" and low.is_one and (noun or spot.is_noun(spot.after())):
             first = numbers.cardinal(1, locale, "n")
+    if not noun and (spot.before == "#" or spot.window.at(-2).key in ("calle", "carrera")):
+        return f"{first}, {said}"  # A house in Colombia.
     is_score = not noun and (low.whole, low.decimals) >= (number.whole, number.decimals)
     if locale.language == "it" and not is_score and spot.before not in (*_FROM, "tra", "fra"):
         return f"{first}-{said}"  # As it is said: "in tre-cinque giorni".
@@ -206,7 +221,7 @@ def until(spot: Spot) -> str:
 def _is_german_year(spot: Spot, amount: _Amount, number: Number) -> bool:
     if spot.language != "de" or not 1100 <= number.whole < 2000 or not amount.low.isdigit():
         return False
-    if amount.money or amount.unit or agreement.is_label(spot):
+    if amount.money or amount.unit or agreement.is_label(spot) or spot.window.at(-1).core.isupper():
         return False
     is_dated = spot.before.title() in spot.locale.months or spot.before.startswith("jahr")
     if is_dated or amount.high:
@@ -232,6 +247,8 @@ def _counted(spot: Spot, number: Number, noun: Noun) -> str:
 def _scaled(spot: Spot, number: Number, scale: Noun, noun: Noun | None, last: int) -> str:
     locale = spot.locale
     if scale.one == scale.many:  # Thousands, which are part of the number.
+        if not noun and spot.after(last).core in locale.scales:  # "2,5 mil milhões".
+            return f"{numbers.say(number, locale)} {scale.one}"
         if len(number.decimals) > 3 or number.whole >= 10**6:
             raise Unsure
         whole = Number(number.whole * 1000 + int(number.decimals.ljust(3, "0")))
@@ -253,6 +270,6 @@ def _money(spot: Spot, number: Number, money: Noun) -> str:
     part = _counted(spot, Number(cents), cent)
     if not number.whole:
         return part
-    if locale.language == "de":  # "drei Euro fünfzig".
+    if locale.language == "de" and cents >= 10:  # "drei Euro fünfzig".
         return f"{whole} {numbers.cardinal(cents, locale)}"
     return f"{whole} {locale.marks['cents']} {part}"

@@ -9,6 +9,7 @@ from serve_app.text.normalize.tokens import Token
 
 _FULL = regex.compile(r"(\d\d?)([./-])(\d\d?)\2(\d{4}|\d\d)")
 _ISO = regex.compile(r"(\d{4})([/-])(\d\d)\2(\d\d)")
+_NAMED = regex.compile(r"(\d\d?)[/-](\p{L}{3,10})(?:[/-](\d{4}|\d\d))?")
 _SHORT = regex.compile(r"(\d\d?)([./])(\d\d?)")
 _MONTH_YEAR = regex.compile(r"(0[1-9]|1[0-2])/(20\d\d)")
 _DAY = regex.compile(r"0?[1-9]|[12]\d|3[01]")
@@ -30,6 +31,10 @@ def read_date(spot: Spot) -> Readings:
         return _date(spot, int(match[4]), int(match[3]), match[1])
     if match := _FULL.fullmatch(core):
         return _either_order(spot, int(match[1]), int(match[3]), match[4])
+    if match := _NAMED.fullmatch(core):
+        name = locale.short_months.get(match[2].lower(), match[2].lower())
+        if name in locale.months:
+            return _date(spot, int(match[1]), locale.months.index(name) + 1, match[3] or "")
     if match := _MONTH_YEAR.fullmatch(core):
         return taking(1, locale.months[int(match[1]) - 1], _of(locale), _year(match[2], locale))
     if (match := _SHORT.fullmatch(core)) and _is_date(spot, match):

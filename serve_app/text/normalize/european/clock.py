@@ -13,6 +13,7 @@ _MERIDIEM = regex.compile(r"([ap])\.?m")
 _SCORE = regex.compile(r"(\d\d?):(\d\d?)")
 _HOUR_WORDS = ("h", "hs", "hrs", "hr", "horas", "heures", "uhr")
 _DURATIONS = ("stunden", "std", "minuten", "min", "minutos", "minutes", "minuti", "ore")
+_FROM = {"it": "dalle", "pt": "das"}
 _TIME_LABELS = ("las", "la", "às", "das", "alle", "dalle", "ore")
 
 
@@ -43,11 +44,13 @@ def read_time(spot: Spot) -> Readings:
         is_sure = language == "es" and not spot.is_noun(spot.after())
     if not is_sure or (meridiem and language != "es"):
         return None
-    has_word = has_word or spot.core.endswith(("h", "hs", "hrs"))
+    has_word = has_word or spot.core.endswith(("h", "hs", "hrs", "min"))
     said = [_time(int(hour), int(minutes or 0), locale, has_word, is_last=not end_hour)]
     if end_hour:
         link = "alle" if language == "it" else "às" if language == "pt" else amounts.until(spot)
         said += [link, _time(int(end_hour), int(end_minutes or 0), locale, has_word)]
+        if language in _FROM and spot.before not in locale.before_time:
+            said.insert(0, _FROM[language])
     if meridiem:
         said.append(_part_of_day(int(end_hour or hour), meridiem[0]))
     return taking(last + 1, *said)
@@ -83,6 +86,8 @@ def _time(hour: int, minutes: int, locale: Locale, has_word: bool, is_last: bool
     elif language == "es":
         rest = numbers.padded(f"{minutes:02}", locale) if minutes else ""
         parts = [hours, rest, word * ((has_word and is_last) or (hour > 12 and not rest))]
+    elif language == "pt" and has_word and rest:
+        parts = [hours, word, "e", rest, "minuto" if minutes == 1 else "minutos"]
     else:
         parts = [hours, f"e {rest}" if rest else word * (language == "pt")]
     return " ".join(filter(None, parts))

@@ -9,8 +9,12 @@ from serve_app.text.normalize.european.tables.locale import Locale
 from serve_app.text.normalize.tokens import Token
 
 _GROUP = regex.compile(r"[+#]?\(?\d+(?:\)?[-./)]\d+)*")
-_DECIMAL = regex.compile(r"\d+\.\d\d?|[1-9]\d{0,2}(?:\.\d{3})+")
-_RANGE = regex.compile(r"([1-9]\d{0,3}|0)-([1-9]\d{0,3}|0)")
+_DECIMAL = regex.compile(r"(?:0|[1-9]\d*)\.\d+|[1-9]\d{0,2}(?:\.\d{3})+")
+_RANGE = regex.compile(r"([1-9]\d{0,5}|0)-([1-9]\d{0,5}|0)")
+_VERSION = regex.compile(r"(v?)(\d{1,4}(?:\.\d{1,4}){1,3})")
+_VERSION_LABELS = ("versión", "versão", "version", "versione", "ios", "android", "ip", "firmware")
+_LAST_GROUP = regex.compile(r"\d{3}(?:,\d|\p{Sc})")
+_YEAR = regex.compile(r"(?:19|20)\d\d")
 _PIECE = regex.compile(r"[0-9]+|[\p{L}\p{M}]+|.")
 _MIXED = regex.compile(r"#?[\p{L}0-9]+(?:[-/.][\p{L}0-9]+)*")
 _IBAN_START = regex.compile(r"[A-Z]{2}\d\d")
@@ -41,9 +45,8 @@ def read_digits(spot: Spot) -> Readings:
         is_named = _has_shape_of_code(spot, groups, runs)
     if not is_named or amounts.is_measured(spot, len(groups) - 1):
         return None
-    if core.isdigit() and len(groups) == 1 and core.endswith("00") and core[0] != "0":
-        if spot.is_noun(spot.after()) and not _is_postcode(spot):  # "un pedido de 1500 piezas".
-            return None
+    if not is_phone and _is_amount(spot, groups, label):
+        return None
     if is_phone and num_digits <= 4 and locale.language == "fr" and core[0] != "0":
         return None if num_digits < 4 else [_run(core, locale, in_pairs=True)]
     in_pairs = locale.language == "fr" and (is_phone or core[0] in "+0") and num_digits >= 8
@@ -54,6 +57,30 @@ def read_digits(spot: Spot) -> Readings:
     # The commas make the voice pause between groups.
     ends = [spot.window.at(index).trail for index in range(len(said) - 1)]
     return [text + "," * (not end) for text, end in zip(said, [*ends, "."], strict=True)]
+
+
+def _is_amount(spot: Spot, groups: list[str], label: str) -> bool:
+    """In spite of a label, as in "an order of 1250 parts" and "the invoice of 2024"."""
+    if not all(group.isdigit() for group in groups) or spot.core[0] == "0" or _is_postcode(spot):
+        return False
+    after = spot.after(len(groups) - 1)
+    if _LAST_GROUP.match(after.core):
+        return True
+    if _is_secret(label):
+        return False
+    if _YEAR.fullmatch(spot.core) and spot.before in ("de", "del", "di", "en", "em", "in"):
+        return len(groups) == 1
+    is_plural = after.core.endswith("i" if spot.language == "it" else "s")
+    return spot.is_noun(after) and (is_plural or groups[-1].endswith("00"))
+
+
+def read_version(spot: Spot) -> Readings:
+    """Also an IP address."""
+    match = _VERSION.fullmatch(spot.core)
+    if not match or not (match[1] or spot.label() in _VERSION_LABELS):
+        return None
+    parts = (numbers.padded(part, spot.locale) for part in match[2].split("."))
+    return taking(1, match[1], f" {spot.locale.marks['.']} ".join(parts))
 
 
 def _is_secret(label: str) -> bool:
@@ -127,8 +154,8 @@ def read_mixed(spot: Spot) -> Readings:
         return None
     pieces = _PIECE.findall(spot.core.lstrip("#"))
     runs = [piece for piece in pieces if piece.isdigit()]
-    if regex.search(r"\d\.\d", spot.core):
-        return None
+    if regex.search(r"\d\.\d|^\d.*[\d-]\p{Ll}{2,4}(?:/|$)|^\d+\p{Ll}{2}", spot.core):
+        return None  # A measure in an unknown unit.
     is_short = len(runs) == 1 and len(runs[0]) <= (2 if pieces[0].isalpha() else 3)
     is_short = is_short and not (_IBAN_START.fullmatch(spot.core) and spot.label() == "iban")
     read = numbers.padded if is_short else numbers.digits

@@ -15,6 +15,8 @@ _SUFFIXES = {
     "it": genders(m="°", f="ª"),
     "fr": genders(m="er e ème eme è ième", f="re ère ere"),
 }
+_SECOND = {"2nd": "second", "2nde": "seconde", "2d": "second", "2de": "seconde"}
+_RANKED = regex.compile(r"arrivat|classificat|finit|qued[óoaé]|termin|lleg|ficou|ficar|chegou")
 _GERMAN_DAYS = regex.compile(r"(\d\d?)\.?-(\d\d?)")
 ROMAN = regex.compile(r"(?=[IVX])(X{0,3})(IX|IV|V?I{0,3})(e|er|ème|re)?")
 _UNITS = ("", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX")
@@ -26,6 +28,8 @@ _LAST_ORDINAL_NAME = 10  # "Felipe sexto", but "Alfonso trece".
 def read_ordinal(spot: Spot) -> Readings:
     if spot.language == "de":
         return _german(spot)
+    if spot.language == "fr" and spot.core in _SECOND:
+        return [_SECOND[spot.core]]
     match = _SUFFIXED.fullmatch(spot.core)
     if not match or not (gender := _SUFFIXES[spot.language].get(match[2])):
         return None
@@ -57,9 +61,9 @@ def _is_ordinal(spot: Spot, value: int) -> bool:
         return True
     if value == 1 and after.key == "de" and calendar.month_of(spot.after(1), locale):
         return True
-    if "º" in spot.window.at(0).written and value <= _LAST_ORDINAL_NAME:
+    if _RANKED.match(spot.before):
         return True
-    return False
+    return "º" in spot.window.at(0).written and value <= _LAST_ORDINAL_NAME
 
 
 def is_german_ordinal(window: Window, index: int, locale: Locale) -> bool:
@@ -71,7 +75,13 @@ def is_german_ordinal(window: Window, index: int, locale: Locale) -> bool:
         return True
     if before.key in ("am", "vom", "zum", "dem", "den", "im"):
         return True
-    has_article = before.key in de.ORDINAL_ENDINGS or before.key in ("der", "ihr", "sein")
+    has_article = before.key in de.ORDINAL_ENDINGS or before.key in (
+        "der",
+        "ihr",
+        "sein",
+        "an",
+        "ab",
+    )
     return has_article and after.core.isalpha() and after.key not in locale.small_words
 
 
@@ -102,6 +112,8 @@ def read_roman(spot: Spot) -> Readings:
     name = window.preceding()
     if name.core[:1].isupper() and (gender := locale.rulers.get(name.key)):
         return _regnal(spot, value, gender)
+    if spot.before in ("via", "piazza", "corso", "viale", "rua") and spot.core != "I":
+        return [numbers.cardinal(value, locale)]  # A street named for a date.
     is_letter = len(spot.core) == 1
     is_listed = spot.before in ("y", "e", "et", "al", "a", "ao") and ROMAN.fullmatch(
         window.at(-2).core

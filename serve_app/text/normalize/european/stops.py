@@ -6,6 +6,8 @@ from serve_app.text.normalize.european.tables.locale import Locale
 from serve_app.text.normalize.tokens import Token
 from serve_app.text.normalize.window import Window
 
+_DOTTED_GERMAN_UNITS = ("Min", "Std", "Sek", "Stk", "Tbl", "I.E")
+
 
 def is_full_stop(window: Window, index: int, language: str) -> bool | None:
     """None where these languages have no rule of their own."""
@@ -13,6 +15,8 @@ def is_full_stop(window: Window, index: int, language: str) -> bool | None:
         return None
     token, before = window.at(index), window.at(index - 1)
     is_counted = before.core[-1:].isdigit()
+    if is_counted and token.core in _DOTTED_GERMAN_UNITS:  # A noun may follow.
+        return _is_first_word(window.at(index + 1), locale)
     if is_counted and (token.core in locale.units or token.key in locale.short_months):
         return _opens(window.at(index + 1))
     for back in reversed(range(abbreviations.MAX_TOKENS)):

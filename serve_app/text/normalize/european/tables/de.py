@@ -7,6 +7,13 @@ from serve_app.text.normalize.european.tables.locale import Locale, genders, nou
 # Before an amount, "in", "an" and "vor" nearly always take the dative.
 DATIVE = words("mit nach seit von zu bei aus ab in an vor unter binnen zwischen")
 ACCUSATIVE = words("für um durch gegen ohne auf über bis")
+# What follows these verbs is their object, or their subject.
+TRANSITIVE = words(
+    "habe hast hat haben erhalten erhältst erhält bekommen bekommst bekommt dauert dauern kostet "
+    "gib geben buchen bestellen schenken trinken kaufen "
+    "kosten nehmen nimm brauchen braucht benötigen benötigt gibt geben enthält sparen zahlen"
+)
+LINKING = words("ist sind war waren bleibt bleiben fehlt fehlen beträgt")
 GENITIVE = words("innerhalb während wegen")
 # The ending of an ordinal after each word. "der" and "ein" also depend on the noun.
 ORDINAL_ENDINGS = pairs(
@@ -18,6 +25,7 @@ POSSESSIVES = words("ein ihr sein mein dein unser als")
 ORDERED = words(
     "stock etage og ug obergeschoss untergeschoss stockwerk platz klasse jahrhundert jh quartal "
     "geburtstag mal liga bundesliga auflage halbzeit runde spieltag advent bezirk reihe versuch "
+    "stelle position tag woche rang generation hochzeitstag jahrestag ausgabe preis "
     "mahnung rate semester jubiläum lebensjahr weltkrieg"
 )
 BEFORE_YEAR = words(
@@ -43,6 +51,9 @@ _GERMAN = Locale(
     short_months=pairs(
         "jan=Januar; feb febr=Februar; mär mrz=März; apr=April; jun=Juni; jul=Juli; aug=August; "
         "sep sept=September; okt=Oktober; nov=November; dez=Dezember; jänner=Jänner; feber=Feber"
+    ),
+    weekdays=pairs(
+        "mo=Montag; di=Dienstag; mi=Mittwoch; do=Donnerstag; fr=Freitag; sa=Samstag; so=Sonntag"
     ),
     units=nouns(
         "%=Prozent:n; ‰=Promille:n; km=Kilometer; m=Meter; cm=Zentimeter; mm=Millimeter; "
@@ -72,6 +83,7 @@ _GERMAN = Locale(
     genders=genders(
         m="tag monat euro cent franken dollar artikel termin platz punkt meter liter tropfen "
         "löffel stock kunde name gast versuch anruf koffer beutel stern bezirk rang erwachsene "
+        "arzt zug flug wagen raum schritt fehler eintrag auftrag vertrag gutschein sitz schluck hub "
         "käse gedanke kollege advent weltkrieg",
         f="person nacht zeit uhr kapsel zahl nachricht mail fahrt tafel datei antwort liga",
         n="jahr kind paket stück mal prozent gramm kilo grad zimmer glas ticket konto produkt bett "
@@ -82,6 +94,9 @@ _GERMAN = Locale(
     small_words=words(
         "aber alle als am an auf bei bis bitte danach dann danke das dazu der die dies diese dort "
         "du ein eine er es für haben hier ich ihr ihre im in ist kann können leider mit möchten "
+        "außerdem also auch bis da dabei darf den dem doch falls gerne gern heute jetzt kein keine "
+        "morgen nun noch sehr sonst sind wird werden weitere wo zur zudem möchtest dein deine unser "
+        "unsere anschließend "
         "nach oder sie so soll um und vielen von was wenn wie wir zum"
     ),
     abbreviations=pairs(
@@ -99,7 +114,7 @@ _GERMAN = Locale(
         "i._d._R. i.d.R.=in der Regel; v._a. v.a.=vor allem; z._Hd.=zu Händen; "
         "bzw.=beziehungsweise; ca. Ca.=circa; ggf. Ggf.=gegebenenfalls; evtl. Evtl.=eventuell; "
         "inkl. Inkl.=inklusive; exkl.=exklusive; zzgl.=zuzüglich; abzgl.=abzüglich; "
-        "bzgl.=bezüglich; vgl.=vergleiche; max. Max.=maximal; mind. min.=mindestens; "
+        "bzgl.=bezüglich; vgl.=vergleiche; max.=maximal; mind. min.=mindestens; "
         "bspw.=beispielsweise; lt.=laut; gem.=gemäß; vs.=versus; Dr.=Doktor; Prof.=Professor; "
         "Hr.=Herr; Hrn.=Herrn; Mag.=Magister; Dipl.-Ing.=Diplomingenieur; St.=Sankt; "
         "Nr.=Nummer; Tel.=Telefon; Abt.=Abteilung; geb.=geboren; voraussichtl. "
@@ -107,7 +122,7 @@ _GERMAN = Locale(
     ),
     before_number=pairs(
         "S.=Seite; Art.=Artikel; Abs.=Absatz; Kap.=Kapitel; Bd.=Band; Zi.=Zimmer; Gl.=Gleis; "
-        "§=Paragraf; Whg.=Wohnung"
+        "§=Paragraf; Whg.=Wohnung; Max.=maximal; Min.=mindestens"
     ),
     labels=words(
         "nummer nr zimmer raum gleis gate flug linie seite kapitel artikel platz reihe tisch "
@@ -141,6 +156,3 @@ LOCALES = {
     "de-ch": _SWISS,
     "de-li": _SWISS,
 }
-WEEKDAYS = pairs(
-    "Mo=Montag; Di=Dienstag; Mi=Mittwoch; Do=Donnerstag; Fr=Freitag; Sa=Samstag; So=Sonntag"
-)

@@ -23,6 +23,9 @@ _SPANISH = Locale(
         "ene=enero; feb=febrero; mar=marzo; abr=abril; may=mayo; jun=junio; jul=julio; "
         "ago=agosto; sep sept=septiembre; oct=octubre; nov=noviembre; dic=diciembre"
     ),
+    weekdays=pairs(
+        "lun=lunes; mar=martes; mié=miércoles; jue=jueves; vie=viernes; sáb=sábado; dom=domingo"
+    ),
     units=nouns(
         "%=por ciento; km=kilómetro(s); m=metro(s); cm=centímetro(s); mm=milímetro(s); "
         "m^2 m2=metro(s) cuadrado(s); km^2 km2=kilómetro(s) cuadrado(s); m^3 m3=metro(s) "
@@ -85,7 +88,7 @@ _SPANISH = Locale(
         "Dña. D.ª Dª=doña; Lic.=licenciado; Lcda.=licenciada; Ing.=ingeniero; Prof.=profesor; "
         "Profa.=profesora; Arq.=arquitecto; Gral.=general; Sta.=santa; Sto.=santo; "
         "Av. Avda. av. avda.=avenida; C/ c/=calle; Pza. Pl.=plaza; Blvd.=bulevar; "
-        "Col. col.=colonia; Ctra.=carretera; Cra. Cr.=carrera; Calz.=calzada; P.°=paseo; "
+        "Col.=colonia; Ctra.=carretera; Cra. Cr.=carrera; Calz.=calzada; P.°=paseo; "
         "Dpto. dpto. Depto. depto.=departamento; Edif.=edificio; Urb.=urbanización; "
         "p._ej. p.ej.=por ejemplo; ej.=ejemplo; vs.=contra; Atte.=atentamente; "
         "C.P. C._P.=código postal; Tel. tel. Tfno. tfno. Tlf. tlf.=teléfono; Cel. cel.=celular; "

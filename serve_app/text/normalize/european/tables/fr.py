@@ -10,7 +10,7 @@ _FRENCH = Locale(
     thousands="",
     marks=pairs(
         ",=virgule; .=point; @=arobase; -=tiret; /=slash; :=deux-points; +=plus; minus=moins; "
-        "to score=à; and cents=et; of=de; per times=par; between=entre; #=numéro; "
+        "to score=à; and cents=et; of=de; per=par; times=sur; between=entre; #=numéro; "
         "~ ≈=environ; <=moins de; >=plus de; ±=plus ou moins; equals=égale"
     )
     | {"_": "tiret bas"},
@@ -20,6 +20,9 @@ _FRENCH = Locale(
     short_months=pairs(
         "janv jan=janvier; févr fév=février; avr=avril; juil juill=juillet; sept=septembre; "
         "oct=octobre; nov=novembre; déc=décembre"
+    ),
+    weekdays=pairs(
+        "lun=lundi; mar=mardi; mer=mercredi; jeu=jeudi; ven=vendredi; sam=samedi; dim=dimanche"
     ),
     units=nouns(
         "%=pour cent; km=kilomètre(s); m=mètre(s); cm=centimètre(s); mm=millimètre(s); "
@@ -49,16 +52,20 @@ _FRENCH = Locale(
         m="jour an mois euro dollar franc article colis produit comprimé adulte enfant point "
         "litre mètre kilomètre gramme kilo verre café compte appel lit vol repas avis siège "
         "véhicule exemplaire trimestre semestre siècle membre groupe degré rendez-vous avion "
+        "bénévole passager voyageur salarié employé étudiant patient utilisateur visiteur habitant "
+        "candidat dossier document fichier lot train bus plat menu sachet nouveau seul petit grand "
         "camion million milliard élève homme livre mot pays bébé résultat essai aller sac mail "
         "e-mail courriel client participant invité ticket service modèle côté chiffre",
         f="heure minute seconde semaine nuit fois personne place chambre page image plage pièce "
         "gélule goutte dose boîte cuillère tasse bouteille commande carte facture table femme "
         "étoile ligne offre tonne année escale valise livraison maison réponse étape salle "
         "prise tranche pilule capsule ampoule pomme clé eau main part fleur erreur couleur "
+        "seule petite grande dernière première boisson baguette pizza photo vidéo note copie "
         "adresse entreprise ville rue question calorie demande alerte tâche",
     ),
     endings=genders(
-        m="ment age eau ier isme oir et eur al", f="tion sion ité ette ance ence ure ée ie ise ive"
+        m="ment age eau ier isme oir et eur al",
+        f="tion sion ité ette ance ence ure ée ie ise ive elle ière",
     ),
     articles=genders(m="le du au un ce", f="la une cette"),
     small_words=words(

@@ -21,6 +21,9 @@ _ITALIAN = Locale(
         "gen=gennaio; feb=febbraio; mar=marzo; apr=aprile; mag=maggio; giu=giugno; lug=luglio; "
         "ago=agosto; set sett=settembre; ott=ottobre; nov=novembre; dic=dicembre"
     ),
+    weekdays=pairs(
+        "lun=lunedì; mar=martedì; mer=mercoledì; gio=giovedì; ven=venerdì; sab=sabato; dom=domenica"
+    ),
     units=nouns(
         "%=per cento; km=chilometr(o|i); m=metr(o|i); cm=centimetr(o|i); mm=millimetr(o|i); "
         "m^2 m2 mq=metr(o|i) quadrat(o|i); km^2 kmq=chilometr(o|i) quadrat(o|i); "

@@ -44,6 +44,7 @@ class Locale:
     marks: dict[str, str]  # Names of symbols, and the small words that readings are made of.
     months: list[str]
     short_months: dict[str, str]
+    weekdays: dict[str, str]  # By their short forms.
     units: dict[str, Noun]
     currencies: dict[str, Noun]
     cents: dict[str, Noun]  # By the currency's singular, with "" for the rest.

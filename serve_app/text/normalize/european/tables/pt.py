@@ -20,6 +20,9 @@ _BRAZIL = Locale(
         "jan=janeiro; fev=fevereiro; mar=março; abr=abril; mai=maio; jun=junho; jul=julho; "
         "ago=agosto; set=setembro; out=outubro; nov=novembro; dez=dezembro"
     ),
+    weekdays=pairs(
+        "seg=segunda; ter=terça; qua=quarta; qui=quinta; sex=sexta; sáb=sábado; dom=domingo"
+    ),
     units=nouns(
         "%=por cento; km=quilômetro(s); m=metro(s); cm=centímetro(s); mm=milímetro(s); "
         "m^2 m2=metro(s) quadrado(s); km^2 km2=quilômetro(s) quadrado(s); m^3 m3=metro(s) "
@@ -73,7 +76,7 @@ _BRAZIL = Locale(
         "aprox.=aproximadamente; máx.=máximo; mín.=mínimo; esq. Esq.=esquerdo; "
         "dto. Dto. dir.=direito; r/c R/C=rés do chão; e/ou=e ou; km/h=quilômetros por hora; "
         "sáb.=sábado; qua.=quarta; qui.=quinta; sex.=sexta; seg.=segunda; "
-        "24/7=vinte e quatro por sete"
+        "a.m.=ao mês; a.a.=ao ano; 24/7=vinte e quatro por sete"
     ),
     openers=pairs(
         "Sr.=senhor; Sra. Sr.ª=senhora; Srta.=senhorita; Srs.=senhores; Dr.=doutor; "

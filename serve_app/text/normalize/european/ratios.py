@@ -1,0 +1,76 @@
+"""Two numbers with a slash or a cross between: fractions, ratings, pressures and sizes."""
+
+import regex
+
+from serve_app.text.normalize.european import agreement, amounts, numbers
+from serve_app.text.normalize.european.spot import Readings, Spot, Unsure, taking
+
+_RATIO = regex.compile(r"((?:[1-9]\d{0,3}|0)(?:[.,]\d)?)/([1-9]\d{0,3})(h?)")
+_TIMES = regex.compile(r"(?:(\d)-)?(\d\d?)[x×]")
+_SIZE = regex.compile(r"(\d{1,4}(?:[x×]\d{1,4}){1,2})([cm]?m)?")
+_PRESSURE = regex.compile(r"tensi[oó]n|pres+(?:ión|ão|ion)|blutdruck")
+_OUT_OF = {"es": "sobre", "fr": "sur", "de": "von", "pt": "de", "it": "su"}
+_OVER = _OUT_OF | {"de": "zu", "pt": "por"}
+_SPANS = ("h", "horas", "heures", "ore", "días", "jours", "giorni", "dias")
+
+
+def read_ratio(spot: Spot) -> Readings:
+    locale, language = spot.locale, spot.language
+    if not (match := _RATIO.fullmatch(spot.core)):
+        return None
+    if spot.core in locale.fractions:
+        return _fraction(spot)
+    first, second = numbers.parse(match[1], locale), int(match[2])
+    top, bottom = numbers.say(first, locale), numbers.cardinal(second, locale)
+    after = spot.after()
+    if match[3] or after.key in _SPANS:
+        is_interval = language == "pt" and first.whole == second  # "de 8/8h".
+        if not is_interval and first.whole >= second:
+            raise Unsure
+        unit = locale.units["h"].many if match[3] or after.key == "h" else ""
+        link = "em" if is_interval else "-" if language == "it" else locale.marks["to"]
+        said = f"{top} {link} {bottom}".replace(" - ", "-")
+        return taking(1 + (after.key == "h"), said, unit)
+    if after.core == "mmHg":
+        return taking(2, top, _OVER[language], bottom, locale.units["mmHg"].many)
+    if first.whole > second and any(_PRESSURE.search(t.key) for t in spot.window.behind):
+        return taking(1, top, _OVER[language], bottom)
+    if first.whole <= second and second in (5, 10, 20, 100) and not agreement.is_label(spot):
+        return taking(1, top, _OUT_OF[language], bottom)
+    if first.whole > 1900 or second > 1900:  # A season, or a law and its year.
+        return taking(1, top, locale.marks["/"] * (first.whole < 1900), bottom)
+    if first.whole + second > 200:
+        return None
+    raise Unsure
+
+
+def _fraction(spot: Spot) -> Readings:
+    locale, after = spot.locale, spot.after()
+    said, unit = locale.fractions[spot.core], locale.units.get(after.core)
+    if spot.before.isdigit():  # A mixed number.
+        raise Unsure
+    if not unit and not spot.is_noun(after):
+        return [said]
+    noun = unit.one if unit else after.core
+    if spot.core != "1/2":
+        return taking(2, said, f"{agreement.of(noun, locale)} {noun}".replace("' ", "'").strip())
+    gender = unit.gender if unit else agreement.gender_of(noun, locale)
+    if gender not in locale.halves:
+        raise Unsure
+    if spot.language == "de":
+        one = agreement.counting(numbers.Number(1), spot, gender, noun)
+        half = "halben" if len(one) > 4 else locale.halves[gender].split()[1]
+        return taking(2, one, half, noun)
+    return taking(2, locale.halves[gender], noun)
+
+
+def read_times(spot: Spot) -> Readings:
+    locale = spot.locale
+    if match := _SIZE.fullmatch(spot.core):
+        sides = [numbers.padded(side, locale) for side in regex.split("[x×]", match[1])]
+        unit = locale.units[match[2]].many if match[2] else ""
+        return taking(1, f" {locale.marks['times']} ".join(sides), unit)
+    if spot.language != "de" or not (match := _TIMES.fullmatch(spot.core)):
+        return None
+    counts = (numbers.cardinal(int(count), locale, "n") for count in match.groups() if count)
+    return [f" {amounts.until(spot)} ".join(counts) + "mal"]
