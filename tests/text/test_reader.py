@@ -126,7 +126,7 @@ def test_sentence_ends(marked):
         ("en", "San Jose’s, not San, Jose", "san ho zay's, not San, Jose"),
         ("en", "W3C", "W three C"),
         ("zh", "在重庆学SQL。", "在崇庆学sequel。"),
-        ("de", "SQL mit 25 m²", "sequel mit 25 m²"),
+        ("de", "SQL auf 25 m²", "sequel auf fünfundzwanzig Quadratmeter"),
     ],
 )
 def test_lexicon(language, text, said):
@@ -138,7 +138,7 @@ def test_lexicon(language, text, said):
     [
         ("en", "北京 25", "北京 twenty five"),
         ("zh-CN", "iPhone 25", "iPhone 二十五"),
-        ("de", "Es kostet 3,50 € am 4. Mai.", "Es kostet 3,50 € am 4. Mai."),
+        ("nl", "Het kost 3,50 € op 4 mei.", "Het kost 3,50 € op 4 mei."),
         ("ja", "りんごを２個。", "りんごを2個。"),
         ("auto", "2个。I have 2.", "两个。I have two."),
         ("auto", "3 books are here.", "three books are here."),
@@ -146,7 +146,7 @@ def test_lexicon(language, text, said):
         (
             "auto",
             "Thanks for calling today. Tengo 3 libros.",
-            "Thanks for calling today. Tengo 3 libros.",
+            "Thanks for calling today. Tengo tres libros.",
         ),
         ("auto", "25", "25"),
         ("auto-en", "25", "twenty five"),

@@ -13,6 +13,7 @@ _STREET = regex.compile(r"(\p{Lu}[\p{L}-]+)([sS])tr")
 _NUMBER = regex.compile(r"(\p{Lu}\p{L}+?)\.?-?[nN]r")
 _DATED = regex.compile(r"\d\d?(?:[.:-]\d\d?[.:-].*|[:-]\d.*|\.)")
 ELIDED = regex.compile(r"(?i)^(?:l|d|all|dell|dall|nell|sull|qu|jusqu)'(?=.)")
+_SAINT = regex.compile(r"St(e?-\p{Lu}.+)")
 _NUMBERED = regex.compile(r"[A-Z-]*\d.*|[IVX]{2,}")
 # Titles that could be an initial or a word, and so need a name after them.
 _TITLES = {("fr", "M."): "monsieur", ("fr", "Me"): "maître", ("es", "D."): "don"}
@@ -54,6 +55,8 @@ def find(window: Window, index: int, locale: Locale) -> Abbreviation | None:
         before = window.at(index - 1)
         is_initial = before.core.istitle() and not before.trail and before.key not in _GREETINGS
         return None if is_initial else Abbreviation(said)
+    if locale.language == "fr" and (saint := _SAINT.fullmatch(core)):
+        return Abbreviation(f"Saint{saint[1]}", may_be_last=True)
     if core[:1].isdigit() and window.at(index - 1).key in locale.before_date:
         return None  # "24/7" is also a day.
     if (has_dot or "-" in core) and (found := _weekday(window, index, locale, core, has_dot)):
@@ -94,6 +97,8 @@ def _weekday(
         return None
     after, links = window.at(index + 1), (locale.marks["to"], locale.marks["and"], "-")
     is_dated = _DATED.fullmatch(after.core + after.trail[:1]) and core != "mar"
+    if after.core.isdigit() and not after.trail:
+        is_dated = window.at(index + 2).key in (*locale.months, *locale.short_months)
     is_listed = after.core in links or (window.at(index - 1).key in links and core != "mar")
     if is_dated or is_listed or window.at(index).trail in (".,", ".:"):
         return Abbreviation(days[0], may_be_last=True)

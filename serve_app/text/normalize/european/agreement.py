@@ -84,9 +84,9 @@ def before_word(number: Number, spot: Spot, index: int) -> str:
     noun = spot.after(index)
     if noun.key in _LINKS and spot.after(index + 1).core[:1].isdigit():
         return _before_range(number, spot, spot.after(index + 2))
-    if locale.language == "de" and number.is_one and _ADJECTIVE.fullmatch(noun.core):
-        if noun.key not in locale.small_words and spot.is_noun(spot.after(index + 1)):
-            noun = spot.after(index + 1)
+    is_adjective = locale.language == "de" and _ADJECTIVE.fullmatch(noun.core)
+    if is_adjective and noun.key not in locale.small_words:
+        noun = spot.after(index + 1)
     if not spot.is_noun(noun) or noun.key in locale.months:
         return plain
     if locale.language != "de" and noun.core.istitle() and spot.window.at(-1).core.istitle():
@@ -131,6 +131,9 @@ def german_ending(spot: Spot, noun: str) -> str:
     """What follows the "e" of an ordinal, by the article or preposition before it."""
     before, earlier = spot.before, spot.window.at(-2).key
     gender = gender_of(noun, spot.locale) if noun else "m"
+    if before in ("und", "oder", "bis", "-") and spot.window.at(-2).core.isdigit():
+        # The second of two agrees as the first did.
+        before, earlier = spot.window.at(-3).key, spot.window.at(-4).key
     if ending := de.ORDINAL_ENDINGS.get(before):
         return ending.strip("e")
     if before == "der" and (gender == "m" or earlier in de.DATIVE or earlier in de.GENITIVE):
@@ -139,7 +142,7 @@ def german_ending(spot: Spot, noun: str) -> str:
         return "n"
     if before in ("ab", "seit", "von", "mit", "nach", "an", "in") and gender:
         return "r" if gender == "f" else "m"
-    if before in ("bis", "und", "oder", "auf", "für") and not noun:
+    if spot.before in ("bis", "und", "oder", "auf", "für") and not noun:
         return "n"
     if gender and (not before or before in de.POSSESSIVES or not spot.window.at(-1).core.islower()):
         return {"m": "r", "f": "", "n": "s"}[gender]

@@ -146,9 +146,9 @@ def _take_measure(spot: Spot, amount: _Amount, attached: str) -> bool:
     elif text in locale.scales and (len(text) > 1 or amount.money or (attached and text == "k")):
         amount.scale, amount.last, attached = locale.scales[text], index, ""
         text, index = spot.after(index, past_dot=len(text) <= 3).core, index + 1
-        if amount.money and text.lower() == locale.marks["of"]:  # "$5 millones de pesos".
-            if spot.after(index).key in _currency_names(locale):
-                text, index = spot.after(index).core, index + 1
+        is_linked = amount.money and text.lower() == locale.marks["of"]  # "$5 millones de pesos".
+        if is_linked and spot.after(index).key in _currency_names(locale):
+            text, index = spot.after(index).core, index + 1
     if text == "°" and spot.after(index).core in ("C", "F"):
         text, index = text + spot.after(index).core, index + 1
     if amount.money and attached.startswith("/"):
@@ -207,7 +207,7 @@ def _say(spot: Spot, amount: _Amount) -> str:
     if not noun and (spot.before == "#" or spot.window.at(-2).key in ("calle", "carrera")):
         return f"{first}, {said}"  # A house in Colombia.
     is_score = not noun and (low.whole, low.decimals) >= (number.whole, number.decimals)
-    if locale.language == "it" and not is_score and spot.before not in (*_FROM, "tra", "fra"):
+    if locale.language == "it" and not is_score and spot.before not in _FROM:
         return f"{first}-{said}"  # As it is said: "in tre-cinque giorni".
     return f"{first} {locale.marks['score'] if is_score else until(spot)} {said}"
 

@@ -50,12 +50,13 @@ def read_date(spot: Spot) -> Readings:
 
 
 def _is_date(spot: Spot, match: regex.Match[str]) -> bool:
-    is_cued = spot.before in spot.locale.before_date
+    is_cued = spot.window.at(-1).key.split("-")[0] in spot.locale.before_date
     if match[2] == ".":
         is_dotted = spot.language == "de" and spot.window.at(0).trail[:1] == "."
         return is_dotted and (is_cued or len(spot.core) == 5)
     is_padded = match[1][0] == "0" or match[3][0] == "0"
-    return is_padded or (is_cued and spot.core not in spot.locale.fractions)
+    is_long = len(spot.core) == 5 and int(match[1]) > 12  # No rating or fraction looks so.
+    return is_padded or is_long or (is_cued and spot.core not in spot.locale.fractions)
 
 
 def _either_order(spot: Spot, day: int, month: int, year: str) -> Readings:

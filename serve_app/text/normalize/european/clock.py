@@ -42,9 +42,12 @@ def read_time(spot: Spot) -> Readings:
     is_sure = is_sure or ":" in marks or bool(marks & {"h", "H"} and language in ("fr", "pt"))
     if not (is_sure or marks or end_hour) and spot.before in _TIME_LABELS and int(hour) in (1, 21):
         is_sure = language == "es" and not spot.is_noun(spot.after())
+    if spot.before == "all'" and spot.core == "1":
+        is_sure = not spot.is_noun(spot.after()) and not amounts.is_measured(spot, 0)
     if not is_sure or (meridiem and language != "es"):
         return None
     has_word = has_word or spot.core.endswith(("h", "hs", "hrs", "min"))
+    has_word = has_word or (language == "pt" and "h" in marks)
     said = [_time(int(hour), int(minutes or 0), locale, has_word, is_last=not end_hour)]
     if end_hour:
         link = "alle" if language == "it" else "às" if language == "pt" else amounts.until(spot)

@@ -107,7 +107,7 @@ def _has_shape_of_code(spot: Spot, groups: list[str], runs: list[str]) -> bool:
         if len(core) <= 3 and all(len(group) == 3 for group in groups[1:]):
             is_round = groups[-1] == "000" or spot.language not in ("es", "pt", "it")
             return num_digits == _MIN_PHONE_DIGITS and not is_round
-        return num_digits >= _MIN_PHONE_DIGITS - 1 and {*map(len, groups)} != {4} or len(runs) > 2
+        return len(runs) > 2 or (num_digits >= 8 and {*map(len, groups)} != {4})
     if len(runs) == 1:
         return (num_digits >= 7 and not core.endswith("000")) or _is_postcode(spot)
     if match := _RANGE.fullmatch(core):
@@ -127,6 +127,8 @@ def _is_postcode(spot: Spot) -> bool:
         return False
     if spot.language != "de":
         return len(spot.core) == 5
+    if _YEAR.fullmatch(spot.core):
+        return _is_house_number(before) and before.trail == ","
     return (
         town.key in de.CITIES
         or _is_house_number(before)

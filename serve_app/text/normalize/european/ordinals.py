@@ -5,18 +5,20 @@ import regex
 from serve_app.text.normalize.european import agreement, calendar, numbers
 from serve_app.text.normalize.european.spot import Readings, Spot, Unsure, taking
 from serve_app.text.normalize.european.tables import de
-from serve_app.text.normalize.european.tables.locale import Locale, genders
+from serve_app.text.normalize.european.tables.locale import Locale, genders, words
 from serve_app.text.normalize.window import Window
 
 _SUFFIXED = regex.compile(r"([1-9]\d{0,2})\.?(°|ª|\p{Ll}{1,4})((?<=[°ª])[ABDE])?")
 _SUFFIXES = {
-    "es": genders(m="° er ro do to mo vo no ero", f="ª ra da ta ma va na era"),
-    "pt": genders(m="°", f="ª"),
-    "it": genders(m="°", f="ª"),
-    "fr": genders(m="er e ème eme è ième", f="re ère ere"),
+    "es": genders(m="° o er ro do to mo vo no ero", f="ª a ra da ta ma va na era"),
+    "pt": genders(m="° o", f="ª a"),
+    "it": genders(m="° o", f="ª a"),
+    "fr": genders(m="er ers e es ème èmes eme è ième", f="re res ère ères ere"),
 }
 _SECOND = {"2nd": "second", "2nde": "seconde", "2d": "second", "2de": "seconde"}
 _RANKED = regex.compile(r"arrivat|classificat|finit|qued[óoaé]|termin|lleg|ficou|ficar|chegou")
+_MASCULINE = words("el del al o do no ao il nel dal")
+_ARTICLES = _MASCULINE | words("la a da na alla della nella in su sua seu suo")
 _GERMAN_DAYS = regex.compile(r"(\d\d?)\.?-(\d\d?)")
 ROMAN = regex.compile(r"(?=[IVX])(X{0,3})(IX|IV|V?I{0,3})(e|er|ème|re)?")
 _UNITS = ("", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX")
@@ -40,12 +42,14 @@ def read_ordinal(spot: Spot) -> Readings:
         "izquierda",
         "derecha",
     )
+    if match[2] in ("a", "o") and not (is_before_noun and spot.before in _ARTICLES):
+        return None  # A house or a seat.
     if match[2] == "°" and not (match[3] or "." in spot.core or _is_ordinal(spot, int(match[1]))):
         return None
     if is_before_noun and match[2] == "°" and spot.language == "it":
         gender = spot.locale.articles.get(spot.before, gender)
     said = numbers.ordinal(int(match[1]), spot.locale, gender, is_before_noun or match[2] == "er")
-    return taking(1, said, match[3])
+    return taking(1, said + "s" * match[2].endswith("s"), match[3])
 
 
 def _is_ordinal(spot: Spot, value: int) -> bool:
@@ -57,7 +61,7 @@ def _is_ordinal(spot: Spot, value: int) -> bool:
         return spot.window.at(-1).core[:1].isdigit()  # A flat, after its house number.
     if spot.is_noun(after) or agreement.is_label(spot) or after.core in ("A", "B", "D"):
         return True
-    if spot.before in ("el", "del", "al", "o", "do", "no", "ao", "il", "nel", "dal"):
+    if spot.before in _MASCULINE:
         return True
     if value == 1 and after.key == "de" and calendar.month_of(spot.after(1), locale):
         return True
@@ -148,7 +152,7 @@ def _regnal(spot: Spot, value: int, gender: str) -> Readings:
 
 def _german_regnal(spot: Spot, value: int, gender: str) -> str:
     """The case comes from the preposition before the name and its titles."""
-    behind = [token for token in reversed(spot.window.behind)][:4]
+    behind = list(reversed(spot.window.behind))[:4]
     known = de.DATIVE | de.ACCUSATIVE
     first = next((t for t in behind if not t.core.istitle() or t.key in known), None)
     word = first.key if first and not first.trail else ""

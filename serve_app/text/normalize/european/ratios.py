@@ -37,6 +37,8 @@ def read_ratio(spot: Spot) -> Readings:
         return taking(1, top, _OVER[language], bottom)
     if first.whole <= second and second in (5, 10, 20, 100) and not agreement.is_label(spot):
         return taking(1, top, _OUT_OF[language], bottom)
+    if agreement.is_label(spot):
+        return taking(1, top, locale.marks["/"], bottom)
     if first.whole > 1900 or second > 1900:  # A season, or a law and its year.
         return taking(1, top, locale.marks["/"] * (first.whole < 1900), bottom)
     if first.whole + second > 200:
@@ -68,8 +70,9 @@ def read_times(spot: Spot) -> Readings:
     locale = spot.locale
     if match := _SIZE.fullmatch(spot.core):
         sides = [numbers.padded(side, locale) for side in regex.split("[x×]", match[1])]
-        unit = locale.units[match[2]].many if match[2] else ""
-        return taking(1, f" {locale.marks['times']} ".join(sides), unit)
+        unit = locale.units.get(match[2] or spot.after().core)
+        said = f" {locale.marks['times']} ".join(sides)
+        return taking(1 + (not match[2]), said, unit.many) if unit else [said]
     if spot.language != "de" or not (match := _TIMES.fullmatch(spot.core)):
         return None
     counts = (numbers.cardinal(int(count), locale, "n") for count in match.groups() if count)

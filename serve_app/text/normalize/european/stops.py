@@ -15,6 +15,11 @@ def is_full_stop(window: Window, index: int, language: str) -> bool | None:
         return None
     token, before = window.at(index), window.at(index - 1)
     is_counted = before.core[-1:].isdigit()
+    is_dated = before.key == "de" and window.at(index - 2).core[:1].isdigit()
+    if (is_counted and token.core in ("fr", "Fr")) or (
+        is_dated and token.key in locale.short_months
+    ):
+        return _opens(window.at(index + 1))
     if is_counted and token.core in _DOTTED_GERMAN_UNITS:  # A noun may follow.
         return _is_first_word(window.at(index + 1), locale)
     if is_counted and (token.core in locale.units or token.key in locale.short_months):

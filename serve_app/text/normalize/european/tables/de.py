@@ -2,7 +2,14 @@
 
 from dataclasses import replace
 
-from serve_app.text.normalize.european.tables.locale import Locale, genders, nouns, pairs, words
+from serve_app.text.normalize.european.tables.locale import (
+    Locale,
+    genders,
+    in_order,
+    nouns,
+    pairs,
+    words,
+)
 
 # Before an amount, "in", "an" and "vor" nearly always take the dative.
 DATIVE = words("mit nach seit von zu bei aus ab in an vor unter binnen zwischen")
@@ -10,23 +17,25 @@ ACCUSATIVE = words("für um durch gegen ohne auf über bis")
 # What follows these verbs is their object, or their subject.
 TRANSITIVE = words(
     "habe hast hat haben erhalten erhältst erhält bekommen bekommst bekommt dauert dauern kostet "
-    "gib geben buchen bestellen schenken trinken kaufen "
-    "kosten nehmen nimm brauchen braucht benötigen benötigt gibt geben enthält sparen zahlen"
+    "gib geben buchen bestellen schenken trinken kaufen kosten nehmen nimm brauchen braucht "
+    "benötigen benötigt gibt enthält sparen zahlen"
 )
 LINKING = words("ist sind war waren bleibt bleiben fehlt fehlen beträgt")
 GENITIVE = words("innerhalb während wegen")
 # The ending of an ordinal after each word. "der" and "ein" also depend on the noun.
 ORDINAL_ENDINGS = pairs(
+    ""
     "am im vom zum zur beim dem den des einem einen einer ihrem ihren ihrer seinem seinen seiner "
     "meinem meinen meiner unserem unseren unserer deinem deinen deiner jeden jedem jeder diesem "
-    "ihres seines unseres=n; die das ins ans eine ihre seine meine unsere deine jede jedes=e"
+    "ihres seines unseres=n; "
+    "die das ins ans eine ihre seine meine unsere deine jede jedes=e"
 )
 POSSESSIVES = words("ein ihr sein mein dein unser als")
 ORDERED = words(
     "stock etage og ug obergeschoss untergeschoss stockwerk platz klasse jahrhundert jh quartal "
     "geburtstag mal liga bundesliga auflage halbzeit runde spieltag advent bezirk reihe versuch "
-    "stelle position tag woche rang generation hochzeitstag jahrestag ausgabe preis "
-    "mahnung rate semester jubiläum lebensjahr weltkrieg"
+    "stelle position tag woche rang generation hochzeitstag jahrestag ausgabe preis mahnung rate "
+    "semester jubiläum lebensjahr weltkrieg"
 )
 BEFORE_YEAR = words(
     "jahr jahre jahres seit ab bis von anno baujahr jahrgang sommer winter herbst frühjahr"
@@ -45,9 +54,9 @@ _GERMAN = Locale(
         "#=Nummer; ~ ≈=etwa; <=unter; >=über; ±=plus minus; equals=gleich"
     )
     | {"_": "Unterstrich"},
-    months=(
+    months=in_order(
         "Januar Februar März April Mai Juni Juli August September Oktober November Dezember"
-    ).split(),
+    ),
     short_months=pairs(
         "jan=Januar; feb febr=Februar; mär mrz=März; apr=April; jun=Juni; jul=Juli; aug=August; "
         "sep sept=September; okt=Oktober; nov=November; dez=Dezember; jänner=Jänner; feber=Feber"
@@ -81,32 +90,45 @@ _GERMAN = Locale(
     ),
     halves=pairs("m=ein halber; f=eine halbe; n=ein halbes"),
     genders=genders(
-        m="tag monat euro cent franken dollar artikel termin platz punkt meter liter tropfen "
-        "löffel stock kunde name gast versuch anruf koffer beutel stern bezirk rang erwachsene "
-        "arzt zug flug wagen raum schritt fehler eintrag auftrag vertrag gutschein sitz schluck hub "
-        "käse gedanke kollege advent weltkrieg",
-        f="person nacht zeit uhr kapsel zahl nachricht mail fahrt tafel datei antwort liga",
-        n="jahr kind paket stück mal prozent gramm kilo grad zimmer glas ticket konto produkt bett "
-        "quartal jahrhundert geschoss stockwerk ei ende gerät auto semester buch og ug gebäude",
+        m="salat kaffee tee saft wein kuchen burger apfel teller becher tisch stuhl schlüssel "
+        "brief bericht preis betrag rabatt zugang account anschluss router drucker computer "
+        "rechner fahrer mitarbeiter teilnehmer benutzer nutzer besucher bewohner spieler partner "
+        "lehrer schüler hund mann freund bus halt stopp umstieg aufenthalt besuch kurs test link "
+        "klick abend morgen film schein beleg satz wert fall kauf karton sack einsatz zuschlag "
+        "bonus laptop tag monat euro cent franken dollar artikel termin platz punkt meter liter "
+        "tropfen löffel stock kunde name gast versuch anruf koffer beutel stern bezirk rang "
+        "erwachsene arzt zug flug wagen raum schritt fehler eintrag auftrag vertrag gutschein "
+        "sitz schluck hub käse gedanke kollege advent weltkrieg",
+        f="nummer mutter tochter schwester steuer dauer feier pizza cola frau hand stadt bank "
+        "wand tür arbeit schicht app sms kamera regel gabel kartoffel zwiebel packung gebühr "
+        "frist auskunft unterkunft wahl person nacht zeit uhr kapsel zahl nachricht mail fahrt "
+        "tafel datei antwort liga",
+        n="bier wasser brot eis menü gericht haus hotel fenster messer rad fahrzeug handy telefon "
+        "foto bild dokument formular angebot problem ergebnis exemplar paar baby tier spiel tor "
+        "wort thema abo update modell teil pflaster rezept blatt auge interesse gemüse jahr kind "
+        "paket stück mal prozent gramm kilo grad zimmer glas ticket konto produkt bett quartal "
+        "jahrhundert geschoss stockwerk ei ende gerät auto semester buch og ug gebäude",
     ),
-    endings=genders(f="e ung heit keit schaft ion tät", n="chen lein ment"),
+    endings=genders(
+        m="ling ismus ist ant or",
+        f="e ung heit keit schaft ion tät ik enz anz ur erin",
+        n="chen lein ment eum äum ium",
+    ),
     articles={},
     small_words=words(
         "aber alle als am an auf bei bis bitte danach dann danke das dazu der die dies diese dort "
         "du ein eine er es für haben hier ich ihr ihre im in ist kann können leider mit möchten "
-        "außerdem also auch bis da dabei darf den dem doch falls gerne gern heute jetzt kein keine "
-        "morgen nun noch sehr sonst sind wird werden weitere wo zur zudem möchtest dein deine unser "
-        "unsere anschließend "
-        "nach oder sie so soll um und vielen von was wenn wie wir zum"
+        "außerdem also auch da dabei darf den dem doch falls gerne gern heute jetzt kein keine "
+        "morgen nun noch sehr sonst sind wird werden weitere wo zur zudem möchtest dein deine "
+        "unser unsere anschließend nach oder sie so soll um und vielen von was wenn wie wir zum"
     ),
     abbreviations=pairs(
         "usw.=und so weiter; etc.=et cetera; MwSt. MwSt Mwst. MWST=Mehrwertsteuer; "
         "USt.=Umsatzsteuer; v._Chr.=vor Christus; n._Chr.=nach Christus; Str.=Straße; "
         "u._v._m. u.v.m. uvm.=und vieles mehr; o._Ä. o.Ä. o._ä.=oder Ähnliches; Jh.=Jahrhundert; "
-        "OG=Obergeschoss; EG=Erdgeschoss; Hbf. Hbf=Hauptbahnhof; "
-        "tgl.=täglich; mtl.=monatlich; p._a. p.a.=pro Jahr; p._P. p.P.=pro Person; "
-        "und/oder=und oder; km/h=Kilometer pro Stunde; 24/7=rund um die Uhr; "
-        "e._V. e.V.=e V; PLZ=Postleitzahl"
+        "OG=Obergeschoss; EG=Erdgeschoss; Hbf. Hbf=Hauptbahnhof; tgl.=täglich; mtl.=monatlich; "
+        "p._a. p.a.=pro Jahr; p._P. p.P.=pro Person; und/oder=und oder; "
+        "km/h=Kilometer pro Stunde; 24/7=rund um die Uhr; e._V. e.V.=e V; PLZ=Postleitzahl"
     ),
     openers=pairs(
         "z._B. z.B. Z._B. Z.B.=zum Beispiel; d._h. d.h. D._h.=das heißt; "
@@ -116,9 +138,9 @@ _GERMAN = Locale(
         "inkl. Inkl.=inklusive; exkl.=exklusive; zzgl.=zuzüglich; abzgl.=abzüglich; "
         "bzgl.=bezüglich; vgl.=vergleiche; max.=maximal; mind. min.=mindestens; "
         "bspw.=beispielsweise; lt.=laut; gem.=gemäß; vs.=versus; Dr.=Doktor; Prof.=Professor; "
-        "Hr.=Herr; Hrn.=Herrn; Mag.=Magister; Dipl.-Ing.=Diplomingenieur; St.=Sankt; "
-        "Nr.=Nummer; Tel.=Telefon; Abt.=Abteilung; geb.=geboren; voraussichtl. "
-        "vsl.=voraussichtlich; Kd.-Nr.=Kundennummer; Art.-Nr.=Artikelnummer"
+        "Hr.=Herr; Hrn.=Herrn; Mag.=Magister; Dipl.-Ing.=Diplomingenieur; St.=Sankt; Nr.=Nummer; "
+        "Tel.=Telefon; Abt.=Abteilung; geb.=geboren; voraussichtl. vsl.=voraussichtlich; "
+        "Kd.-Nr.=Kundennummer; Art.-Nr.=Artikelnummer"
     ),
     before_number=pairs(
         "S.=Seite; Art.=Artikel; Abs.=Absatz; Kap.=Kapitel; Bd.=Band; Zi.=Zimmer; Gl.=Gleis; "

@@ -2,7 +2,14 @@
 
 from dataclasses import replace
 
-from serve_app.text.normalize.european.tables.locale import Locale, genders, nouns, pairs, words
+from serve_app.text.normalize.european.tables.locale import (
+    Locale,
+    genders,
+    in_order,
+    nouns,
+    pairs,
+    words,
+)
 
 _FRENCH = Locale(
     language="fr",
@@ -10,13 +17,13 @@ _FRENCH = Locale(
     thousands="",
     marks=pairs(
         ",=virgule; .=point; @=arobase; -=tiret; /=slash; :=deux-points; +=plus; minus=moins; "
-        "to score=à; and cents=et; of=de; per=par; times=sur; between=entre; #=numéro; "
+        "to score=à; and cents=et; of=de; per=par; times=fois; between=entre; #=numéro; "
         "~ ≈=environ; <=moins de; >=plus de; ±=plus ou moins; equals=égale"
     )
     | {"_": "tiret bas"},
-    months=(
+    months=in_order(
         "janvier février mars avril mai juin juillet août septembre octobre novembre décembre"
-    ).split(),
+    ),
     short_months=pairs(
         "janv jan=janvier; févr fév=février; avr=avril; juil juill=juillet; sept=septembre; "
         "oct=octobre; nov=novembre; déc=décembre"
@@ -30,9 +37,9 @@ _FRENCH = Locale(
         "cm^2=centimètre(s) carré(s); cm^3=centimètre(s) cube(s); ha=hectare(s); "
         "kg Kg=kilogramme(s); g=gramme(s); mg=milligramme(s); t=tonne(s):f; lb=livre(s):f; "
         "μg mcg=microgramme(s); l L=litre(s); ml mL=millilitre(s); cl cL=centilitre(s); "
-        "dl dL=décilitre(s); mmol=millimole(s):f; UI=unité(s) internationale(s):f; "
-        "h=heure(s):f; min mn=minute(s):f; s sec=seconde(s):f; ms=milliseconde(s):f; j=jour(s); "
-        "°=degré(s); °C=degré(s) Celsius; °F=degré(s) Fahrenheit; W=watt(s); kW=kilowatt(s); "
+        "dl dL=décilitre(s); mmol=millimole(s):f; UI=unité(s) internationale(s):f; h=heure(s):f; "
+        "min mn=minute(s):f; s sec=seconde(s):f; ms=milliseconde(s):f; j=jour(s); °=degré(s); "
+        "°C=degré(s) Celsius; °F=degré(s) Fahrenheit; W=watt(s); kW=kilowatt(s); "
         "kWh=kilowattheure(s); V=volt(s); mAh=milliampère(s)-heure; Hz=hertz; MHz=mégahertz; "
         "GHz=gigahertz; Ko ko=kilooctet(s); Mo=mégaoctet(s); Go=gigaoctet(s); To=téraoctet(s); "
         "Mbps=mégabit(s) par seconde; Mbit Mb=mégabit(s); Gbit Gb=gigabit(s); "
@@ -49,23 +56,32 @@ _FRENCH = Locale(
     fractions=pairs("1/2=un demi; 1/3=un tiers; 2/3=deux tiers; 1/4=un quart; 3/4=trois quarts"),
     halves=pairs("m=un demi; f=une demi"),
     genders=genders(
-        m="jour an mois euro dollar franc article colis produit comprimé adulte enfant point "
-        "litre mètre kilomètre gramme kilo verre café compte appel lit vol repas avis siège "
-        "véhicule exemplaire trimestre semestre siècle membre groupe degré rendez-vous avion "
-        "bénévole passager voyageur salarié employé étudiant patient utilisateur visiteur habitant "
-        "candidat dossier document fichier lot train bus plat menu sachet nouveau seul petit grand "
-        "camion million milliard élève homme livre mot pays bébé résultat essai aller sac mail "
-        "e-mail courriel client participant invité ticket service modèle côté chiffre",
-        f="heure minute seconde semaine nuit fois personne place chambre page image plage pièce "
-        "gélule goutte dose boîte cuillère tasse bouteille commande carte facture table femme "
-        "étoile ligne offre tonne année escale valise livraison maison réponse étape salle "
-        "prise tranche pilule capsule ampoule pomme clé eau main part fleur erreur couleur "
-        "seule petite grande dernière première boisson baguette pizza photo vidéo note copie "
-        "adresse entreprise ville rue question calorie demande alerte tâche",
+        m="massage stade grade magazine dimanche kilo centime timbre coffre câble casque disque "
+        "téléphone site formulaire problème système programme thème exercice bénéfice dessert "
+        "litre titre centre ordre nombre contrôle module musée lycée parapluie incendie comité "
+        "été pâté silence meuble immeuble domicile acompte chèque verre rôle vélo jour an mois "
+        "euro dollar franc article colis produit comprimé adulte enfant point mètre kilomètre "
+        "gramme café compte appel lit vol repas avis siège véhicule exemplaire trimestre semestre "
+        "siècle membre groupe degré rendez-vous avion bénévole passager voyageur salarié employé "
+        "étudiant patient utilisateur visiteur habitant candidat dossier document fichier lot "
+        "train bus plat menu sachet nouveau seul petit grand camion million milliard élève homme "
+        "livre mot pays bébé résultat essai aller sac mail e-mail courriel client participant "
+        "invité ticket service modèle côté chiffre",
+        f="salade soupe tarte glace crêpe bière tisane chaise lampe porte fenêtre lettre boutique "
+        "banque marque plaque chose classe course visite suite carafe dent mer tour forêt voix "
+        "croix toux peau maman chanson raison saison façon leçon fin loi moto auto radio valeur "
+        "chaleur douleur hauteur largeur longueur odeur sœur clef paire robe chemise veste jupe "
+        "pomme orange cage nage plainte vente perte liste règle fiche couchette session heure "
+        "minute seconde semaine nuit fois personne place chambre page image plage pièce gélule "
+        "goutte dose boîte cuillère tasse bouteille commande carte facture table femme étoile "
+        "ligne offre tonne année escale valise livraison maison réponse étape salle prise tranche "
+        "pilule capsule ampoule clé eau main part fleur erreur couleur seule petite grande "
+        "dernière première boisson baguette pizza photo vidéo note copie adresse entreprise ville "
+        "rue question calorie demande alerte tâche",
     ),
     endings=genders(
-        m="ment age eau ier isme oir et eur al",
-        f="tion sion ité ette ance ence ure ée ie ise ive elle ière",
+        m="t age eau isme r l c d f g k m p n o i u é",
+        f="ion aison té ade ine aille esse euse otte ette ance ence ure ée ie ise ive elle ière",
     ),
     articles=genders(m="le du au un ce", f="la une cette"),
     small_words=words(
@@ -76,8 +92,8 @@ _FRENCH = Locale(
     abbreviations=pairs(
         "etc.=et cetera; av._J.-C.=avant Jésus-Christ; apr._J.-C.=après Jésus-Christ; "
         "env.=environ; max.=maximum; Cie=compagnie; svp SVP s.v.p.=s'il vous plaît; "
-        "RDV rdv=rendez-vous; TTC=toutes taxes comprises; HT=hors taxes; et/ou=et ou; "
-        "lun.=lundi; ven.=vendredi; sam.=samedi; dim.=dimanche; "
+        "RDV rdv=rendez-vous; TTC=toutes taxes comprises; HT=hors taxes; et/ou=et ou; lun.=lundi; "
+        "ven.=vendredi; sam.=samedi; dim.=dimanche; "
         "24h/24 24/24=vingt-quatre heures sur vingt-quatre; 7j/7 7/7=sept jours sur sept; "
         "24/7=vingt-quatre sept; km/h=kilomètres-heure"
     ),

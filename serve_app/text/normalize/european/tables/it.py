@@ -2,21 +2,28 @@
 
 from dataclasses import replace
 
-from serve_app.text.normalize.european.tables.locale import Locale, genders, nouns, pairs, words
+from serve_app.text.normalize.european.tables.locale import (
+    Locale,
+    genders,
+    in_order,
+    nouns,
+    pairs,
+    words,
+)
 
 _ITALIAN = Locale(
     language="it",
     rules="it",
     marks=pairs(
         ",=virgola; .=punto; @=chiocciola; -=trattino; /=barra; :=due punti; +=più; minus=meno; "
-        "to score=a; and cents=e; of=di; per=al; times=per; between=tra fra; #=numero; "
-        "~ ≈=circa; <=meno di; >=più di; ±=più o meno; equals=uguale a"
+        "to score=a; and cents=e; of=di; per=al; times=per; between=tra fra; #=numero; ~ ≈=circa; "
+        "<=meno di; >=più di; ±=più o meno; equals=uguale a"
     )
     | {"_": "trattino basso"},
-    months=(
+    months=in_order(
         "gennaio febbraio marzo aprile maggio giugno luglio agosto settembre ottobre novembre "
         "dicembre"
-    ).split(),
+    ),
     short_months=pairs(
         "gen=gennaio; feb=febbraio; mar=marzo; apr=aprile; mag=maggio; giu=giugno; lug=luglio; "
         "ago=agosto; set sett=settembre; ott=ottobre; nov=novembre; dic=dicembre"
@@ -28,16 +35,16 @@ _ITALIAN = Locale(
         "%=per cento; km=chilometr(o|i); m=metr(o|i); cm=centimetr(o|i); mm=millimetr(o|i); "
         "m^2 m2 mq=metr(o|i) quadrat(o|i); km^2 kmq=chilometr(o|i) quadrat(o|i); "
         "m^3 m3 mc=metr(o|i) cub(o|i); cm^2=centimetr(o|i) quadrat(o|i); "
-        "cm^3 cc=centimetr(o|i) cubic(o|i); kg Kg=chil(o|i); g gr=gramm(o|i); "
-        "mg=milligramm(o|i); t=tonnellat(a|e):f; μg mcg=microgramm(o|i); l L lt=litr(o|i); "
-        "ml mL=millilitr(o|i); cl=centilitr(o|i); dl dL=decilitr(o|i); mmol=millimol(e|i):f; "
+        "cm^3 cc=centimetr(o|i) cubic(o|i); kg Kg=chil(o|i); g gr=gramm(o|i); mg=milligramm(o|i); "
+        "t=tonnellat(a|e):f; μg mcg=microgramm(o|i); l L lt=litr(o|i); ml mL=millilitr(o|i); "
+        "cl=centilitr(o|i); dl dL=decilitr(o|i); mmol=millimol(e|i):f; "
         "UI=unità internazional(e|i):f; h=or(a|e):f; min=minut(o|i); s sec=second(o|i); "
         "gg=giorn(o|i); ms=millisecond(o|i); °=grad(o|i); °C=grad(o|i) Celsius; "
         "°F=grad(o|i) Fahrenheit; W=watt; kW=chilowatt; kWh=chilowattora; V=volt; "
-        "mAh=milliampereora; Hz=hertz; MHz=megahertz; GHz=gigahertz; KB kB=kilobyte; "
-        "MB=megabyte; GB=gigabyte; TB=terabyte; Mbps=megabit al secondo; "
-        "Gbps=gigabit al secondo; kcal=chilocalori(a|e):f; mmHg=millimetr(o|i) di mercurio; "
-        "dB=decibel; CV=cavall(o|i); pz=pezz(o|i); bpm=battit(o|i) al minuto"
+        "mAh=milliampereora; Hz=hertz; MHz=megahertz; GHz=gigahertz; KB kB=kilobyte; MB=megabyte; "
+        "GB=gigabyte; TB=terabyte; Mbps=megabit al secondo; Gbps=gigabit al secondo; "
+        "kcal=chilocalori(a|e):f; mmHg=millimetr(o|i) di mercurio; dB=decibel; CV=cavall(o|i); "
+        "pz=pezz(o|i); bpm=battit(o|i) al minuto"
     ),
     currencies=nouns(
         "€ EUR=euro; $ US$ USD=dollar(o|i); £ GBP=sterlin(a|e):f; CHF=franc(o|hi) svizzer(o|i); "
@@ -51,26 +58,30 @@ _ITALIAN = Locale(
     fractions=pairs("1/2=mezzo; 1/3=un terzo; 2/3=due terzi; 1/4=un quarto; 3/4=tre quarti"),
     halves=pairs("m=mezzo; f=mezza"),
     genders=genders(
-        m="mese problema programma sistema tema clima pianeta cliente nome caffè paziente "
-        "studente hotel paese esame trimestre semestre ristorante ospite bicchiere flacone "
-        "animale cane giornale file ordine volume coupon voucher",
-        f="mano foto moto auto notte parte classe chiave fonte base fase serie rete legge dose "
-        "suite sede torre frase nave mail email città unità",
+        m="bicchiere cameriere dolce pane pesce latte fiore mare ponte dente piede cuore sole tè "
+        "bar film computer account link sms ticket autobus taxi kit yogurt spray test weekend "
+        "dentista mese problema programma sistema tema clima pianeta cliente nome caffè paziente "
+        "studente hotel paese esame trimestre semestre ristorante ospite flacone animale cane "
+        "giornale file ordine volume coupon voucher",
+        f="lezione stagione regione ragione opinione riunione canzone immagine origine indagine "
+        "carne luce pelle febbre madre moglie voce lente torre capitale filiale app password "
+        "analisi mano foto moto auto notte parte classe chiave fonte base fase serie rete legge "
+        "dose suite sede frase nave mail email città unità",
     ),
-    endings=genders(m="o ore", f="a zione sione tà trice"),
+    endings=genders(m="o ore ante ale ile iere one r t k l n m p", f="a ione tà trice"),
     articles=genders(m="il lo del al nel dal sul un", f="la della alla nella dalla sulla una"),
     small_words=words(
         "a ad al alla alle allo ai che ci come con da dal dalla dalle del della delle di e è ed "
         "era fino fra gli ha ho i il in la le lo ma meno mi nel nella non o per più può sarà se "
-        "senza si sono su sua suo sul ti tra un una arriva grazie dopo prima poi anche "
-        "oggi domani ogni solo verso"
+        "senza si sono su sua suo sul ti tra un una arriva grazie dopo prima poi anche oggi "
+        "domani ogni solo verso"
     ),
     abbreviations=pairs(
-        "ecc. etc.=eccetera; a.C. a._C.=avanti Cristo; d.C. d._C.=dopo Cristo; "
-        "S.p.A.=esse pi a; S.r.l.=esse erre elle; ca.=circa; max.=massimo; e/o=e o; "
-        "lun.=lunedì; mer.=mercoledì; gio.=giovedì; ven.=venerdì; sab.=sabato; dom.=domenica; "
-        "km/h=chilometri orari; 24/7=ventiquattro ore su ventiquattro, sette giorni su sette; "
-        "incl.=incluso; escl.=escluso"
+        "ecc. etc.=eccetera; a.C. a._C.=avanti Cristo; d.C. d._C.=dopo Cristo; S.p.A.=esse pi a; "
+        "S.r.l.=esse erre elle; ca.=circa; max.=massimo; e/o=e o; lun.=lunedì; mer.=mercoledì; "
+        "gio.=giovedì; ven.=venerdì; sab.=sabato; dom.=domenica; km/h=chilometri orari; "
+        "24/7=ventiquattro ore su ventiquattro, sette giorni su sette; IVA_incl.=IVA inclusa; "
+        "IVA_escl.=IVA esclusa"
     ),
     openers=pairs(
         "Sig. sig.=signor; Sig.ra sig.ra=signora; Sig.na sig.na=signorina; Sigg.=signori; "
@@ -92,8 +103,8 @@ _ITALIAN = Locale(
     labels=words(
         "numero n n° camera stanza sala porta gate volo linea piano pagina capitolo articolo "
         "posto fila tavolo binario carrozza passo opzione livello tipo fase versione terminal "
-        "anno secolo secoli tomo volume parte atto titolo taglia prema premi digiti tasto "
-        "interno sportello canale"
+        "anno secolo secoli tomo volume parte atto titolo taglia prema premi digiti tasto interno "
+        "sportello canale"
     ),
     code_labels=words(
         "codice ordine riferimento rif prenotazione pin otp pratica conto carta tracciamento "

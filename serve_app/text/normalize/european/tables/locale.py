@@ -18,6 +18,10 @@ def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+def in_order(text: str) -> list[str]:
+    return text.split()
+
+
 def pairs(text: str) -> dict[str, str]:
     """From "key other=value; ...". An underscore in a key is a space."""
     entries = (entry.strip().split("=") for entry in text.split(";"))

@@ -2,20 +2,27 @@
 
 from dataclasses import replace
 
-from serve_app.text.normalize.european.tables.locale import Locale, genders, nouns, pairs, words
+from serve_app.text.normalize.european.tables.locale import (
+    Locale,
+    genders,
+    in_order,
+    nouns,
+    pairs,
+    words,
+)
 
 _BRAZIL = Locale(
     language="pt",
     rules="pt",
     marks=pairs(
         ",=vírgula; .=ponto; @=arroba; -=hífen; /=barra; :=dois pontos; +=mais; minus=menos; "
-        "to score=a; and cents=e; of=de; per times=por; between=entre; #=número; "
-        "~ ≈=cerca de; <=menos de; >=mais de; ±=mais ou menos; equals=igual a"
+        "to score=a; and cents=e; of=de; per times=por; between=entre; #=número; ~ ≈=cerca de; "
+        "<=menos de; >=mais de; ±=mais ou menos; equals=igual a"
     )
     | {"_": "underline"},
-    months=(
+    months=in_order(
         "janeiro fevereiro março abril maio junho julho agosto setembro outubro novembro dezembro"
-    ).split(),
+    ),
     short_months=pairs(
         "jan=janeiro; fev=fevereiro; mar=março; abr=abril; mai=maio; jun=junho; jul=julho; "
         "ago=agosto; set=setembro; out=outubro; nov=novembro; dez=dezembro"
@@ -25,8 +32,8 @@ _BRAZIL = Locale(
     ),
     units=nouns(
         "%=por cento; km=quilômetro(s); m=metro(s); cm=centímetro(s); mm=milímetro(s); "
-        "m^2 m2=metro(s) quadrado(s); km^2 km2=quilômetro(s) quadrado(s); m^3 m3=metro(s) "
-        "cúbico(s); cm^2=centímetro(s) quadrado(s); cm^3=centímetro(s) cúbico(s); "
+        "m^2 m2=metro(s) quadrado(s); km^2 km2=quilômetro(s) quadrado(s); "
+        "m^3 m3=metro(s) cúbico(s); cm^2=centímetro(s) quadrado(s); cm^3=centímetro(s) cúbico(s); "
         "ha=hectare(s); kg Kg=quilo(s); g=grama(s); mg=miligrama(s); t=tonelada(s):f; "
         "μg mcg=micrograma(s); l L=litro(s); ml mL=mililitro(s); cl=centilitro(s); "
         "dl dL=decilitro(s); mmol=milimol(es); UI=unidade(s) internaciona(l|is):f; "
@@ -50,33 +57,40 @@ _BRAZIL = Locale(
     fractions=pairs("1/2=meio; 1/3=um terço; 2/3=dois terços; 1/4=um quarto; 3/4=três quartos"),
     halves=pairs("m=meio; f=meia"),
     genders=genders(
-        m="dia mês meses problema programa sistema tema idioma mapa clima sintoma planeta grama "
-        "miligrama quilograma pacote cliente nome bilhete bebê café pé lote paciente estudante "
-        "habitante participante homem homens hotel hotéis real reais dólar país avião aviões "
-        "cartão cartões item itens exame trimestre semestre nível níveis lugar andar cheque kit "
-        "restaurante hóspede cupom cupons botão pão pães gol grau coração ônibus sachê dente "
-        "ingrediente volume visitante tablete envelope limão limões papel",
-        f="mão foto moto noite vez parte classe chave tarde fonte base fase série mulher flor "
-        "rede lei dose suíte sede torre frase colher cor dor parede luz árvore refeição "
-        "reunião reuniões região regiões questão questões filial filiais equipe ponte",
+        m="lanche tomate chocolate leite parque site link e-mail email chat teste chip check-in "
+        "jantar pé sofá pijama dentista motorista telefone nome filme sanduíche balcão colchão "
+        "caminhão feijão padrão botijão galão verão plantão dia mês meses problema programa "
+        "sistema tema idioma mapa clima sintoma planeta grama miligrama quilograma pacote cliente "
+        "bilhete bebê café lote paciente estudante habitante participante homem homens hotel "
+        "hotéis real reais dólar país avião aviões cartão cartões item itens exame trimestre "
+        "semestre nível níveis lugar andar cheque kit restaurante hóspede cupom cupons botão pão "
+        "pães gol grau coração ônibus sachê dente ingrediente volume visitante tablete envelope "
+        "limão limões papel",
+        f="viagem ordem nuvem carne febre cidade unidade mãe voz capital lente semente corrente "
+        "gente pele chance análise mão foto moto noite vez parte classe chave tarde fonte base "
+        "fase série mulher flor rede lei dose suíte sede torre frase colher cor dor parede luz "
+        "árvore refeição reunião reuniões região regiões questão questões filial filiais equipe "
+        "ponte",
     ),
     endings=genders(
-        m="o os or ores", f="a as ção ções são sões dade dades gem gens", **{"?": "ão ões"}
+        m="o os or ores ante antes ete etes ote otes el il ol om um ar ares",
+        f="a as ção ções são sões dade dades gem gens",
+        **{"?": "ão ões"},
     ),
     articles=genders(m="o os do dos no nos ao aos pelo um estes", f="as da das na nas à às uma"),
     small_words=words(
         "a à às ao aos as até após com como da das de desde do dos e é em entre era esta está "
-        "este foi há já mais mas me menos na nas não no nos o os ou para pela pelo por que se "
-        "sem será seu seus sua suas são tem um uma fica sai chega obrigado obrigada pode depois "
-        "antes também agora hoje amanhã você cada apenas pois"
+        "este foi há já mais mas me menos na nas não no nos o os ou para pela pelo por que se sem "
+        "será seu seus sua suas são tem um uma fica sai chega obrigado obrigada pode depois antes "
+        "também agora hoje amanhã você cada apenas pois"
     ),
     abbreviations=pairs(
         "etc.=etcétera; Ltda. Lda.=limitada; S.A. S/A=esse á; a.C. a._C.=antes de Cristo; "
         "d.C. d._C.=depois de Cristo; s/n s/n°=sem número; Cia.=companhia; Jr.=Júnior; "
         "aprox.=aproximadamente; máx.=máximo; mín.=mínimo; esq. Esq.=esquerdo; "
         "dto. Dto. dir.=direito; r/c R/C=rés do chão; e/ou=e ou; km/h=quilômetros por hora; "
-        "sáb.=sábado; qua.=quarta; qui.=quinta; sex.=sexta; seg.=segunda; "
-        "a.m.=ao mês; a.a.=ao ano; 24/7=vinte e quatro por sete"
+        "sáb.=sábado; qua.=quarta; qui.=quinta; sex.=sexta; seg.=segunda; a.m.=ao mês; "
+        "a.a.=ao ano; 24/7=vinte e quatro por sete"
     ),
     openers=pairs(
         "Sr.=senhor; Sra. Sr.ª=senhora; Srta.=senhorita; Srs.=senhores; Dr.=doutor; "
@@ -100,9 +114,10 @@ _BRAZIL = Locale(
         "apartamento apto bloco guichê canal ramal mundial"
     ),
     code_labels=words(
-        "código pedido encomenda referência ref reserva pin senha protocolo localizador conta "
-        "cartão rastreio rastreamento confirmação fatura apólice processo chamado postal cep "
-        "final terminado termina dígitos cpf cnpj nif iban agência verificação série contrato id"
+        "código pedido encomenda referência ref reserva pin otp token cvv senha protocolo "
+        "localizador conta cartão rastreio rastreamento confirmação fatura apólice processo "
+        "chamado postal cep final terminado termina dígitos cpf cnpj nif iban agência verificação "
+        "série contrato id"
     ),
     phone_labels=words(
         "telefone tel telemóvel celular cel ligue liga ligar ligando disque whatsapp fax contato "

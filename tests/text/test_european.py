@@ -1,0 +1,135 @@
+"""Spanish, French, German, Portuguese and Italian. The readings are model-labelled."""
+
+import random
+import time
+
+import pytest
+
+from serve_app.text.normalize.european import numbers
+from serve_app.text.normalize.european.tables import LOCALES
+from serve_app.text.reader import Reader, say
+
+# Each line is "written | said", or one text that stays as it is.
+LINES = {
+    "es-ES": """
+        Son 1.021,05 €. | Son mil veintiún euros con cinco céntimos.
+        Hay 21 sillas y 200 mesas. | Hay veintiuna sillas y doscientas mesas.
+        El 2/6/2030 a la 1:30. | El dos de junio de dos mil treinta a la una treinta.
+        El 1.er año y la 4.ª vez. | El primer año y la cuarta vez.
+        Tome 1/2 pastilla de 2,5 mg. | Tome media pastilla de dos coma cinco miligramos.
+        Carlos II, s. XVII. | Carlos segundo, siglo diecisiete.
+        Su código es 0714. | Su código es cero siete uno cuatro.
+        Un pedido de 1250 tornillos. | Un pedido de mil doscientos cincuenta tornillos.
+        No. A veces sí.
+    """,
+    "es-MX": """
+        Son $2,100.75. | Son dos mil cien pesos con setenta y cinco centavos.
+        Pesa 1.250 kg. | Pesa uno punto doscientos cincuenta kilogramos.
+        El 1 de abril a las 4 p. m. | El primero de abril a las cuatro de la tarde.
+    """,
+    "es-US": "Vence el 04/05/2030.",
+    "es": """
+        Pesa 1.250 kg y vale $40.
+        Mide 1,5 m. | Mide uno coma cinco metros.
+    """,
+    "fr-FR": """
+        Soit 2 071,10 €. | Soit deux mille soixante-et-onze euros et dix centimes.
+        Le 1er mai à 21 h 01. | Le premier mai à vingt-et-une heures une.
+        Il faut 1 à 2 semaines. | Il faut une à deux semaines.
+        Soit 3 M€. | Soit trois millions d'euros.
+        M. Blanc lit Charles X. | Monsieur Blanc lit Charles dix.
+        Au 04 10 20 30 05. | Au zéro quatre, dix, vingt, trente, zéro cinq.
+        Voici 1 zarbe.
+    """,
+    "fr-CH": "Soit CHF 1'090.–. | Soit mille nonante francs.",
+    "de-DE": """
+        Am 2. Juni um 1:05 Uhr. | Am zweiten Juni um ein Uhr fünf.
+        Heute ist der 7. März 1984. | Heute ist der siebte März neunzehnhundertvierundachtzig.
+        Mit 1 Karte für 1 Tag. | Mit einer Karte für einen Tag.
+        Ca. 3 Mio. € zzgl. USt. | Circa drei Millionen Euro zuzüglich Umsatzsteuer.
+        Ringstr. 4, 50667 Köln | Ringstraße vier, fünf null sechs sechs sieben Köln
+        Unter Otto III. wuchs es. | Unter Otto dem Dritten wuchs es.
+        Ich bin Max.
+    """,
+    "pt-BR": """
+        São -R$ 2,50. | São menos dois reais e cinquenta centavos.
+        Há 2 vagas e 300 casas. | Há duas vagas e trezentas casas.
+        Use 5 mg/2 ml de 6/6h. | Use cinco miligramas por dois mililitros de seis em seis horas.
+        No 3º dia fez 30º. | No terceiro dia fez trinta graus.
+        Use a_b@c.com. | Use a underline b arroba c ponto com.
+    """,
+    "pt-PT": "São 16,19 €. | São dezasseis euros e dezanove cêntimos.",
+    "it-IT": """
+        Tra 1 ora o 1 sconto. | Tra un'ora o uno sconto.
+        Tra 5-10 minuti. | Tra cinque-dieci minuti.
+        L'8 aprile alle 9.15. | L'otto aprile alle nove e quindici.
+        Pio IX, nel XIX secolo. | Pio nono, nel diciannovesimo secolo.
+    """,
+}
+CASES = [
+    (tag, *(line.strip().split(" | ") * 2)[:2])
+    for tag, lines in LINES.items()
+    for line in lines.strip().splitlines()
+]
+PIECES = [
+    *"0123456789 .,:-/+#%€$°ºª'()hx\n²٣",
+    *("1 ", "21 ", "000 ", "R$ ", "kg", " Mio. ", "z. ", "B. ", "a. m. ", "XIV", "Luis ", "de "),
+    *("Uhr ", "código ", "l'", "mayo ", "Mai ", "am ", "n° ", "M. ", "mil ", "9" * 20, "@a.es"),
+]
+
+
+def read(pieces, tag):
+    reader = Reader(tag)
+    return [word for piece in pieces for word in reader.push(piece)] + reader.flush()
+
+
+@pytest.mark.parametrize(("tag", "written", "said"), CASES)
+def test_reading(tag, written, said):
+    assert say(written, tag) == said
+    assert read(list(written), tag) == read([written], tag)
+
+
+@pytest.mark.parametrize(
+    ("tag", "marked"),
+    [
+        ("es", "Vive en la Avda. Sol.| Viaja a EE. UU. en mayo.| Tarda 5 min.| Gracias.|"),
+        ("fr", "Voici M. Roy.| Il vient le 3 janv. à midi, etc.| Merci.|"),
+        ("de", "Am 3. Mai, z. B. im 2. Stock.| Es sind 4.| Das ist inkl. Versand.|"),
+        ("pt", "Fale com a Profa. Lia.| Chega em 3 de set. de 2030.|"),
+        ("it", "L'avv. Neri è al n. 4.| Grazie.|"),
+    ],
+)
+def test_sentence_ends(tag, marked):
+    words = read([marked.replace("|", "")], tag)
+    assert " ".join(word.written + "|" * word.ends_sentence for word in words) == marked
+
+
+@pytest.mark.parametrize("tag", ["es", "fr", "de", "pt", "it"])
+def test_plain_words_do_not_wait(tag):
+    text = "Le Mans la casa die Tür no mar sale bene. "
+    assert "".join(word.text for word in Reader(tag).push(text)) == text
+
+
+@pytest.mark.parametrize("tag", ["es", "es-MX", "fr", "de", "de-CH", "pt", "it"])
+def test_odd_text_is_read_alike_under_any_split(tag):
+    chance = random.Random(tag)
+    for _ in range(150):
+        pieces = chance.choices(PIECES, k=chance.randrange(1, 16))
+        text = "".join(pieces)
+        whole = read([text], tag)
+        assert read(pieces, tag) == whole, text
+        assert "".join("".join(word.written for word in whole).split()) == "".join(text.split())
+
+
+@pytest.mark.parametrize("unit", ["9", "1 ", "100 ", "1. ", "z. ", "€ ", "1-", "XX "])
+def test_long_runs_are_released_as_they_come(unit):
+    start = time.process_time()
+    words = Reader("de").push(unit * 400)
+    assert sum(len(word.written) for word in words) >= len(unit.strip()) * 400 - 128
+    assert time.process_time() - start < 2
+
+
+@pytest.mark.parametrize("tag", ["es", "fr", "fr-be", "fr-ch", "de", "pt", "pt-pt", "it"])
+def test_no_two_values_share_their_words(tag):
+    values = {*range(1100), *random.Random(1).sample(range(10**7), 200)}
+    assert len({numbers.cardinal(value, LOCALES[tag], "f") for value in values}) == len(values)
