@@ -8,6 +8,7 @@ import pytest
 from serve_app.text.normalize.european import numbers
 from serve_app.text.normalize.european.tables import LOCALES
 from serve_app.text.reader import Reader, say
+from serve_app.text.words import MAX_WORD_CHARS
 
 # Each line is "written | said", or one text that stays as it is.
 LINES = {
@@ -125,7 +126,7 @@ def test_odd_text_is_read_alike_under_any_split(tag):
 def test_long_runs_are_released_as_they_come(unit):
     start = time.process_time()
     words = Reader("de").push(unit * 400)
-    assert sum(len(word.written) for word in words) >= len(unit.strip()) * 400 - 128
+    assert sum(len(word.written) for word in words) >= len(unit.strip()) * 400 - 4 * MAX_WORD_CHARS
     assert time.process_time() - start < 2
 
 

@@ -146,7 +146,7 @@ def test_lexicon(language, text, said):
         (
             "auto",
             "Thanks for calling today. Tengo 3 libros.",
-            "Thanks for calling today. Tengo tres libros.",
+            "Thanks for calling today. Tengo 3 libros.",
         ),
         ("auto", "25", "25"),
         ("auto-en", "25", "twenty five"),

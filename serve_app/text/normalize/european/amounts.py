@@ -20,6 +20,8 @@ _HEAD = regex.compile(r"(?:[1-9]\d{0,2})")
 _GROUP = regex.compile(r"(\d{3}(?:[.,]\d+)?)(?:[.,]--?)?([^\d.,:-].*)?")
 _SCALED_MONEY = regex.compile(r"(k|K|M|Mds?)(\p{Sc})")
 _PER_AMOUNT = regex.compile(r"([2-9]|[1-9]\d{1,2})(\p{L}*)")
+_PARTICIPLE = regex.compile(r"(?:[aií]do|to|cho|so)$")
+_INFIXED = regex.compile(r"(\d+)€(\d\d)")
 _MAX_GROUPS = 3
 _FROM = ("de", "da", "dai", "dalle", "dal")
 
@@ -95,6 +97,8 @@ def read_amount(spot: Spot) -> Readings:
     if is_currency(spot.core, locale):  # It stands apart, as in "R$ 5".
         start = 1
     text = spot.after(past_dot=spot.core.isalpha()).core if start else spot.core
+    if infixed := _INFIXED.fullmatch(text):
+        text = f"{infixed[1]},{infixed[2]}€"
     if not (match := _AMOUNT.fullmatch(text)):
         return None
     sign = match["money"] or (spot.core.removeprefix("-") if start else "")
@@ -146,9 +150,10 @@ def _take_measure(spot: Spot, amount: _Amount, attached: str) -> bool:
     elif text in locale.scales and (len(text) > 1 or amount.money or (attached and text == "k")):
         amount.scale, amount.last, attached = locale.scales[text], index, ""
         text, index = spot.after(index, past_dot=len(text) <= 3).core, index + 1
-        is_linked = amount.money and text.lower() == locale.marks["of"]  # "$5 millones de pesos".
-        if is_linked and spot.after(index).key in _currency_names(locale):
-            text, index = spot.after(index).core, index + 1
+        if text and text.lower() == locale.marks["of"]:  # "$5 millones de pesos".
+            name = spot.after(index).core
+            if name in locale.currencies or name in _currency_names(locale):
+                text, index = name, index + 1
     if text == "°" and spot.after(index).core in ("C", "F"):
         text, index = text + spot.after(index).core, index + 1
     if amount.money and attached.startswith("/"):
@@ -156,7 +161,11 @@ def _take_measure(spot: Spot, amount: _Amount, attached: str) -> bool:
         return bool(amount.per)
     found = _measure(text, locale)
     is_letter = len(text) == 1 and text.isalpha()
-    if not found or (is_letter and agreement.is_label(spot)) or _is_word(spot, text, attached):
+    if (
+        not found
+        or (is_letter and agreement.is_label(spot))
+        or _is_word(spot, text, attached, index)
+    ):
         return not attached
     noun, amount.per = found
     if _short(noun).one.lower() in _currency_names(locale):
@@ -171,9 +180,11 @@ def _take_measure(spot: Spot, amount: _Amount, attached: str) -> bool:
     return True
 
 
-def _is_word(spot: Spot, text: str, attached: str) -> bool:
+def _is_word(spot: Spot, text: str, attached: str, index: int) -> bool:
     """Units that are also common words."""
-    return not attached and (spot.language, text) in (("es", "ha"), ("pt", "x"), ("pt", "un"))
+    if (spot.language, text) == ("es", "ha") and not attached:
+        return _PARTICIPLE.search(spot.after(index).key) is not None
+    return not attached and (spot.language, text) in (("pt", "x"), ("pt", "un"))
 
 
 def _say(spot: Spot, amount: _Amount) -> str:

@@ -37,7 +37,7 @@ def read_time(spot: Spot) -> Readings:
     if ":" in marks and spot.after().key in _DURATIONS:
         raise Unsure
     if "." in marks and not is_sure:
-        is_cued = spot.before in locale.before_time and language != "de"
+        is_cued = spot.before in locale.before_time and (language != "de" or spot.before == "um")
         is_sure = is_cued and (has_word or not amounts.is_measured(spot, 0))
     is_sure = is_sure or ":" in marks or bool(marks & {"h", "H"} and language in ("fr", "pt"))
     if not (is_sure or marks or end_hour) and spot.before in _TIME_LABELS and int(hour) in (1, 21):

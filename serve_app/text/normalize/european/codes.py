@@ -20,7 +20,7 @@ _MIXED = regex.compile(r"#?[\p{L}0-9]+(?:[-/.][\p{L}0-9]+)*")
 _IBAN_START = regex.compile(r"[A-Z]{2}\d\d")
 _GERMAN_LABEL = regex.compile(r"(?:nummer|code|-nr|-id|pin)$")
 _GERMAN_PHONE = regex.compile(r"(?:telefon|ruf|handy|fax|mobil|service)")
-_MAX_GROUPS = 7
+_MAX_GROUPS, _MAX_CHARS = 7, 40
 # No amount is written in these groups without a unit.
 _MIN_PHONE_DIGITS = 9
 
@@ -28,7 +28,7 @@ _MIN_PHONE_DIGITS = 9
 def read_digits(spot: Spot) -> Readings:
     """Digits that name something, in one token or several."""
     core, locale = spot.core, spot.locale
-    if not _GROUP.fullmatch(core):
+    if len(core) > _MAX_CHARS or not _GROUP.fullmatch(core):
         return None
     label = spot.label()
     is_phone = label in locale.phone_labels or bool(_GERMAN_PHONE.match(label))
@@ -68,7 +68,8 @@ def _is_amount(spot: Spot, groups: list[str], label: str) -> bool:
         return True
     if _is_secret(label):
         return False
-    if _YEAR.fullmatch(spot.core) and spot.before in ("de", "del", "di", "en", "em", "in"):
+    is_year = _YEAR.fullmatch(spot.core) and spot.before in ("del", "en", "em", "in")
+    if is_year or (spot.before in ("de", "di") and len(spot.core) < 7):
         return len(groups) == 1
     is_plural = after.core.endswith("i" if spot.language == "it" else "s")
     return spot.is_noun(after) and (is_plural or groups[-1].endswith("00"))

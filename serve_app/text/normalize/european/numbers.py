@@ -12,6 +12,7 @@ from serve_app.text.normalize.european.tables.locale import Locale
 NUMBER = r"[0-9]+(?:[.,'][0-9]+)*"
 _GROUPED = regex.compile(r"([1-9]\d{0,2}(?:([.,' ])\d{3})(?:\2\d{3})*)(?:(?!\2)([.,])(\d+))?")
 _PLAIN = regex.compile(r"(\d+)(?:([.,])(\d+))?")
+_HUNDREDS = regex.compile(r"ientos(?!.*mill)")
 _MAX_DIGITS = 12
 _MAX_ORDINAL = 1000  # The library's Italian ordinals go wrong further up.
 _GENDERS = {"m": "masculine", "f": "feminine", "n": "neuter"}
@@ -32,7 +33,7 @@ def parse(text: str, locale: Locale) -> Number:
     """Only one mark before three digits, as in "1.250", depends on the region."""
     grouped, plain = _GROUPED.fullmatch(text), _PLAIN.fullmatch(text)
     if grouped and plain and plain[2] != locale.thousands:
-        if plain[2] != locale.decimal:
+        if plain[2] != locale.decimal or plain[3] == "000":  # "1,000" is foreign, not exact.
             raise Unsure
         grouped = None
     if grouped:
@@ -64,9 +65,9 @@ def cardinal(value: int, locale: Locale, gender: str = "") -> str:
     """With no gender, as in counting."""
     if not gender or (locale.language in ("de", "it") and value != 1):
         return spell(value, locale)
-    if locale.language == "es" and gender == "f" and 200_000 <= value < 1_000_000:
+    if locale.language == "es" and gender == "f":
         # CLDR leaves the hundreds of thousands masculine.
-        return spell(value, locale, "cardinal-feminine").replace("ientos", "ientas")
+        return str(_HUNDREDS.sub("ientas", spell(value, locale, "cardinal-feminine")))
     return spell(value, locale, f"cardinal-{_GENDERS[gender]}")
 
 

@@ -1,6 +1,7 @@
 """Chooses the rule that reads a token."""
 
 import unicodedata
+from functools import cache
 
 import regex
 
@@ -44,7 +45,11 @@ class European:
 
     def read(self, window: Window, language: str) -> list[str]:
         locale = self._regional or LOCALES[language]
-        core = window.at(0).core
+        token = window.at(0)
+        core = token.core
+        is_plain = core.isalpha() and "." not in token.trail and core[0] not in "IVX"
+        if is_plain and core not in _attention(locale):
+            return [_as_written(token)]
         elided = match[0] if "'" in core and (match := abbreviations.ELIDED.match(core)) else ""
         try:
             said = _read(window, locale, core[len(elided) :], elided.lower())
@@ -55,15 +60,24 @@ class European:
         return [elided + said[0], *said[1:]] if said else [_as_written(window.at(0))]
 
 
+@cache
+def _attention(locale: Locale) -> frozenset[str]:
+    """The words that a rule may change even without a dot."""
+    keys = locale.abbreviations | locale.openers | locale.before_number | locale.currencies
+    return frozenset(key.split()[0] for key in keys) | {"x", "Me"}
+
+
 def _as_written(token: Token) -> str:
-    return token.core if token.written.isascii() else Token.of(token.written, "").core
+    """With its own digits, which the reader has folded."""
+    is_same = token.core in token.written
+    return token.core if is_same else Token.of(token.written, "").core
 
 
 def _read(window: Window, locale: Locale, core: str, elided: str) -> Readings:
     if found := abbreviations.find(window, 0, locale):
         is_first = core[0].isupper() and not window.behind
-        said = [found.said[0].upper() + found.said[1:] if is_first else found.said]
-        return taking(found.num_tokens, *said)
+        text = found.said[0].upper() + found.said[1:] if is_first else found.said
+        return taking(found.num_tokens, text)
     is_special = core in locale.currencies or core.lower() in locale.short_months
     if core.isalpha() and not is_special and core[0] not in "IVXx":
         return None
@@ -83,6 +97,8 @@ def _read(window: Window, locale: Locale, core: str, elided: str) -> Readings:
 
 
 def _number(spot: Spot) -> Readings:
+    if spot.core.isdigit() and spot.after().core in spot.locale.fractions:
+        raise Unsure(2)  # A mixed number.
     said = codes.read_version(spot) or ordinals.read_ordinal(spot) or calendar.read_date(spot)
     said = said or clock.read_time(spot)
     said = said or ratios.read_ratio(spot) or codes.read_digits(spot) or ratios.read_times(spot)

@@ -138,6 +138,7 @@ _GERMAN = Locale(
         "inkl. Inkl.=inklusive; exkl.=exklusive; zzgl.=zuzüglich; abzgl.=abzüglich; "
         "bzgl.=bezüglich; vgl.=vergleiche; max.=maximal; mind. min.=mindestens; "
         "bspw.=beispielsweise; lt.=laut; gem.=gemäß; vs.=versus; Dr.=Doktor; Prof.=Professor; "
+        "Dr._med.=Doktor med; "
         "Hr.=Herr; Hrn.=Herrn; Mag.=Magister; Dipl.-Ing.=Diplomingenieur; St.=Sankt; Nr.=Nummer; "
         "Tel.=Telefon; Abt.=Abteilung; geb.=geboren; voraussichtl. vsl.=voraussichtlich; "
         "Kd.-Nr.=Kundennummer; Art.-Nr.=Artikelnummer"
