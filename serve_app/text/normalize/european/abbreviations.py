@@ -1,0 +1,105 @@
+"""Abbreviations, of up to three tokens."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import regex
+
+from serve_app.text.normalize.european.tables.locale import Locale
+from serve_app.text.normalize.window import Window
+
+MAX_TOKENS = 3
+_STREET = regex.compile(r"(\p{Lu}[\p{L}-]+)([sS])tr")
+_NUMBER = regex.compile(r"(\p{Lu}\p{L}+?)\.?-?[nN]r")
+_DATED = regex.compile(r"\d\d?(?:[.:-]\d\d?[.:-].*|[:-]\d.*|\.)")
+ELIDED = regex.compile(r"(?i)^(?:l|d|all|dell|dall|nell|sull|qu|jusqu)'(?=.)")
+_SAINT = regex.compile(r"St(e?-\p{Lu}.+)")
+_NUMBERED = regex.compile(r"[A-Z-]*\d.*|[IVX]{2,}")
+# Titles that could be an initial or a word, and so need a name after them.
+_TITLES = {("fr", "M."): "monsieur", ("fr", "Me"): "maître", ("es", "D."): "don"}
+_TITLES |= {("pt", "R."): "rua", ("es", "C."): "calle"}
+_GREETINGS = ("bonjour", "bonsoir", "merci", "cher", "avec", "pour", "hola", "estimado", "sr")
+
+
+@dataclass(frozen=True, slots=True)
+class Abbreviation:
+    said: str
+    num_tokens: int = 1
+    may_be_last: bool = False
+
+
+@cache
+def _beginnings(locale: Locale) -> frozenset[str]:
+    keys = [key.split() for key in locale.abbreviations | locale.openers]
+    return frozenset(" ".join(key[:end]) for key in keys for end in range(1, len(key)))
+
+
+def find(window: Window, index: int, locale: Locale) -> Abbreviation | None:
+    """The one that starts at `index`."""
+    token = window.at(index)
+    core = ELIDED.sub("", token.core, count=1) if "'" in token.core else token.core
+    has_dot = token.trail[:1] == "." and token.trail[:2] != ".."
+    text = dotted = core + "." * has_dot
+    count = 1
+    while text in _beginnings(locale) and window.at(index + count - 1).trail in ("", "."):
+        after = window.at(index + count)
+        if after.said is not None or after.lead:
+            break
+        text += f" {after.core}{'.' * after.trail.startswith('.')}"
+        count += 1
+        if found := _look_up(text, locale, count):
+            return found
+    if locale.language == "de" and (found := _german(window, index, core, has_dot)):
+        return found
+    if (said := _TITLES.get((locale.language, dotted))) and window.at(index + 1).core.istitle():
+        before = window.at(index - 1)
+        is_initial = before.core.istitle() and not before.trail and before.key not in _GREETINGS
+        return None if is_initial else Abbreviation(said)
+    if locale.language == "fr" and (saint := _SAINT.fullmatch(core)):
+        return Abbreviation(f"Saint{saint[1]}", may_be_last=True)
+    if core[:1].isdigit() and window.at(index - 1).key in locale.before_date:
+        return None  # "24/7" is also a day.
+    if (has_dot or "-" in core) and (found := _weekday(window, index, locale, core, has_dot)):
+        return found
+    if found := _look_up(dotted, locale, 1) or _look_up(core, locale, 1):
+        return found
+    said = locale.before_number.get(dotted)
+    if said and token.trail in ("", ".") and _NUMBERED.fullmatch(window.at(index + 1).core):
+        return Abbreviation(said)
+    return None
+
+
+def _look_up(text: str, locale: Locale, count: int) -> Abbreviation | None:
+    if said := locale.openers.get(text):
+        return Abbreviation(said, count)
+    said = locale.abbreviations.get(text)
+    return Abbreviation(said, count, may_be_last=True) if said else None
+
+
+def _german(window: Window, index: int, core: str, has_dot: bool) -> Abbreviation | None:
+    if has_dot and (match := _STREET.fullmatch(core)):
+        return Abbreviation(f"{match[1]}{match[2]}traße", may_be_last=True)
+    if has_dot and (match := _NUMBER.fullmatch(core)) and len(match[1]) > 3:
+        return Abbreviation(f"{match[1]}nummer")
+    if core == "Fr" and has_dot and window.at(index - 1).key not in ("bis", "-"):
+        return Abbreviation("Frau") if window.at(index + 1).core.istitle() else None
+    return None
+
+
+def _weekday(
+    window: Window, index: int, locale: Locale, core: str, has_dot: bool
+) -> Abbreviation | None:
+    """Most are also words, so they need a range, a date or a time."""
+    days = [locale.weekdays.get(part.rstrip(".")) for part in core.lower().split("-")]
+    if len(days) == 2 and all(days):
+        return Abbreviation(f"{days[0]} {locale.marks['to']} {days[1]}", may_be_last=True)
+    if len(days) > 1 or not days[0] or not has_dot or (locale.language == "de" and core.islower()):
+        return None
+    after, links = window.at(index + 1), (locale.marks["to"], locale.marks["and"], "-")
+    is_dated = _DATED.fullmatch(after.core + after.trail[:1]) and core != "mar"
+    if after.core.isdigit() and not after.trail:
+        is_dated = window.at(index + 2).key in (*locale.months, *locale.short_months)
+    is_listed = after.core in links or (window.at(index - 1).key in links and core != "mar")
+    if is_dated or is_listed or window.at(index).trail in (".,", ".:"):
+        return Abbreviation(days[0], may_be_last=True)
+    return None
