@@ -131,7 +131,10 @@ class Reader:
             said = " ".join(said.split())
             if token.core[:1].isdigit():  # The marks of '80s and 5'10".
                 lead = lead.removesuffix("'") if "'" not in trail else lead
-                trail = trail.removeprefix('"') if said.endswith("inches") else trail
+                is_length = said.endswith(("inches", "inch", "feet", "foot"))
+                trail = trail[1:] if is_length and trail[:1] in ("'", '"') else trail
+            if token.core.count("(") > token.core.count(")") and "(" not in said:  # "401(k)"
+                trail = trail.removeprefix(")")
             if trail[:1] == "." and trail[:2] != ".." and not ends_sentence:
                 trail = trail[1:]  # The abbreviation's own.
         is_wide = language in ("zh", "ja") or is_unspaced(token.core)

@@ -32,7 +32,7 @@ Pay $1200 by 12/25 or on 3/15/2024.
   Pay one thousand two hundred dollars by December twenty fifth or on March fifteenth twenty
   twenty four.
 We use Python 3.11 and v2.0.1 and iOS 17.4.1.
-  We use Python three point eleven and version two point zero point one and iOS seventeen point
+  We use Python three point eleven and version two point zero point one and I O S seventeen point
   four point one.
 It dropped to -3.5 and then .25 or 0.05.
   It dropped to minus three point five and then point two five or zero point zero five.
@@ -50,7 +50,7 @@ See pages 10-12 and ages 18–24, 1990-1995.
   See pages ten to twelve and ages eighteen to twenty four, nineteen ninety to nineteen ninety
   five.
 We are open 9am-5pm, Mon-Fri, 9:00-17:00, 9-5.
-  We are open nine AM to five PM, Monday to Friday, nine o'clock to seventeen hundred, nine to
+  We are open nine A M to five P M, Monday to Friday, nine o'clock to seventeen hundred, nine to
   five.
 It takes 2 - 3 weeks or 1.5-2 hours.
   It takes two to three weeks or one point five to two hours.
@@ -68,9 +68,9 @@ Meet on Tue, Jan. 5 or Friday, Dec 31st, 2027.
 From May 1-3 or May 2025, the 5th of May.
   From May first to third or May twenty twenty five, the fifth of May.
 It is 12:00 PM or 7:30pm or 6 a.m. sharp, or 14:45, or 3:00.
-  It is twelve PM or seven thirty PM or six AM sharp, or fourteen forty five, or three o'clock.
+  It is twelve P M or seven thirty P M or six A M sharp, or fourteen forty five, or three o'clock.
 Come at 9 a.m. Then leave at 10:15 p.m.
-  Come at nine AM. Then leave at ten fifteen PM.
+  Come at nine A M. Then leave at ten fifteen P M.
 Call (415) 555-0134 or +1 415 555 0134 or 555-0134.
   Call (four one five) five five five, zero one three four or plus one, four one five, five five
   five, zero one three four or five five five, zero one three four.
@@ -84,13 +84,13 @@ Your PIN is 4821 and your code is 123456.
 Your order number is 58213 and order #4471 shipped.
   Your order number is five eight two one three and order number four four seven one shipped.
 The ZIP is 94107, in San Francisco, CA 94107.
-  The ZIP is nine four one zero seven, in San Francisco, CA nine four one zero seven.
+  The ZIP is nine four one zero seven, in San Francisco, California nine four one zero seven.
 Your confirmation code is AB12CD or XJ-4821.
-  Your confirmation code is A B one two C D or XJ four eight two one.
+  Your confirmation code is A B one two C D or X J four eight two one.
 Your card ending in 1234 was charged.
   Your card ending in one two three four was charged.
 Flight UA1234 leaves from gate B12, seat 14C.
-  Flight UA one two three four leaves from gate B twelve, seat fourteen C.
+  Flight U A one two three four leaves from gate B twelve, seat fourteen C.
 Flight 447 and room 204 and room 1205.
   Flight four forty seven and room two oh four and room twelve oh five.
 Your order is 58.
@@ -114,7 +114,7 @@ Take 5-10 mg/kg every 4 hrs for 1 wk.
 Wait 30s or 200ms or ~5 min.
   Wait thirty seconds or two hundred milliseconds or about five minutes.
 Open 24/7, rated 4.5/5, BP 120/80.
-  Open twenty four seven, rated four point five out of five, BP one hundred and twenty over
+  Open twenty four seven, rated four point five out of five, B P one hundred and twenty over
   eighty.
 Mr. and Mrs. Smith met Ms. Lee and Prof. Kim.
   Mister and Missus Smith met Miz Lee and Professor Kim.
@@ -125,28 +125,28 @@ It is No. 5 vs. No. 7, i.e. a draw, etc.
 She lives at 221 Baker St., Apt. 4B.
   She lives at two twenty one Baker Street, apartment four B.
 The U.S. and the UK, Acme Inc. and John Jr. agreed.
-  The U.S. and the UK, Acme Incorporated and John Junior agreed.
+  The U S and the U K, Acme Incorporated and John Junior agreed.
 Mail john.doe42@gmail.com or see www.example.co.uk/help-center.
-  Mail john dot doe four two at gmail dot com or see WWW dot example dot co dot uk slash help
+  Mail john dot doe four two at gmail dot com or see W W W dot example dot co dot U K slash help
   dash center.
 Go to example.com/a?b=1 or open report_v2.pdf.
-  Go to example dot com slash a question mark b equals one or open report underscore v two dot
-  pdf.
+  Go to example dot com slash A question mark B equals one or open report underscore V two dot P D
+  F.
 So 5 + 3 = 8, 10 - 4 = 6, 8 / 2 = 4, 3 x 4 = 12, 2^10, x².
   So five plus three equals eight, ten minus four equals six, eight divided by two equals four,
   three times four equals twelve, two to the power of ten, x squared.
 We are #1 in R&D at AT&T with C# and snake_case.
-  We are number one in R and D at AT and T with C sharp and snake case.
+  We are number one in R and D at A T and T with C sharp and snake underscore case.
 It is >50% or <$5 or ≥ 18, 3x faster, 10k users, 50+ items.
   It is greater than fifty percent or less than five dollars or greater than or equal to
   eighteen, three times faster, ten thousand users, fifty plus items.
 A 5-year-old and a 10-minute walk, COVID-19, GPT-4, MP3, 3D, 4K, 5G.
-  A five year old and a ten minute walk, COVID nineteen, GPT four, MP three, three D, four K,
+  A five year old and a ten minute walk, COVID nineteen, G P T four, M P three, three D, four K,
   five G.
 The score was 3-2 and the ratio is 16:9.
   The score was three to two and the ratio is sixteen to nine.
 No, May I help US in the sun? He sat. Sun is up. I am in.
-  No, May I help US in the sun? He sat. Sun is up. I am in.
+  No, May I help U S in the sun? He sat. Sun is up. I am in.
 World War II and Henry VIII and Chapter IV.
   World War two and Henry the eighth and Chapter four.
 It was 2 in the morning and 1 in 5 people agreed.
@@ -163,9 +163,9 @@ It costs $0.99 each, $5.5, $1,000,000 or $12.00.
   It costs ninety nine cents each, five dollars fifty cents, one million dollars or twelve
   dollars.
 The meeting is on 03/04/2025 at 10:00 AM EST.
-  The meeting is on March fourth twenty twenty five at ten AM EST.
+  The meeting is on March fourth twenty twenty five at ten A M E S T.
 Your ticket is INC0012345 and the IP is 192.168.1.1.
-  Your ticket is I N C zero zero one two three four five and the IP is one nine two dot one six
+  Your ticket is I N C zero zero one two three four five and the I P is one nine two dot one six
   eight dot one dot one.
 Gas is $3.459/gal, and it is 0°C, 1.0 kg.
   Gas is three point four five nine dollars per gallon, and it is zero degrees Celsius, one
@@ -183,7 +183,7 @@ The house sold for $450K, down from $1.1 million.
 Tickets run £25–£40 per person.
   Tickets run twenty five to forty pounds per person.
 It costs €0.50, or 99p, or US$20, or 5 dollars.
-  It costs fifty cents, or ninety nine pence, or twenty US dollars, or five dollars.
+  It costs fifty cents, or ninety nine pence, or twenty U S dollars, or five dollars.
 Shipping is $5 for orders under $50.
   Shipping is five dollars for orders under fifty dollars.
 We lost -$1,200.50 and -€3.
@@ -195,7 +195,7 @@ A salary of $80k-$100k is typical.
 The budget is $2 bn or £1m.
   The budget is two billion dollars or one million pounds.
 Upgrade from 1.9 to 2.0.0-beta or macOS 14.2.
-  Upgrade from one point nine to two point zero point zero beta or macOS fourteen point two.
+  Upgrade from one point nine to two point zero point zero beta or mac O S fourteen point two.
 We sold 10,000 units and 250000 parts.
   We sold ten thousand units and two hundred fifty thousand parts.
 There were 1200 in the hall and 3000 outside.
@@ -213,7 +213,7 @@ Between 1914 and 1918, and by 2050, since 2008.
 The 2024 results beat the 2010s and the mid-1800s.
   The twenty twenty four results beat the twenty tens and the mid eighteen hundreds.
 Your visit is on Monday, June 3rd at 2:30 p.m.
-  Your visit is on Monday, June third at two thirty PM.
+  Your visit is on Monday, June third at two thirty P M.
 It ends Sept. 30, 2026, or 30th September.
   It ends September thirtieth, twenty twenty six, or the thirtieth of September.
 The deadline is 2026-01-05 or 1/5/26 or 31/12/2025.
@@ -222,9 +222,9 @@ The deadline is 2026-01-05 or 1/5/26 or 31/12/2025.
 Oct 31 is Halloween and December 25 is a holiday.
   October thirty first is Halloween and December twenty fifth is a holiday.
 Wake at 6:00 a.m. and sleep at 11 PM.
-  Wake at six AM and sleep at eleven PM.
+  Wake at six A M and sleep at eleven P M.
 Lunch is 12-1 pm, or from 12:30 to 1:15.
-  Lunch is twelve to one PM, or from twelve thirty to one fifteen.
+  Lunch is twelve to one P M, or from twelve thirty to one fifteen.
 The train leaves at 18:05 or 07:30.
   The train leaves at eighteen oh five or seven thirty.
 Reach us at 800-555-1234 or 212 555 0188.
@@ -238,13 +238,13 @@ My number is 4155550134.
 Your one-time code is 7392.
   Your one-time code is seven three nine two.
 The passcode is 1234, PIN: 0000, OTP 998877.
-  The passcode is one two three four, PIN: zero zero zero zero, OTP nine nine eight eight seven
+  The passcode is one two three four, PIN: zero zero zero zero, O T P nine nine eight eight seven
   seven.
 Use code SAVE20 at checkout.
-  Use code SAVE two zero at checkout.
+  Use code save two zero at checkout.
 Order 100234 has shipped to 1600 Pennsylvania Ave NW, Washington, DC 20500.
-  Order one zero zero two three four has shipped to sixteen hundred Pennsylvania Avenue NW,
-  Washington, DC two zero five zero zero.
+  Order one zero zero two three four has shipped to sixteen hundred Pennsylvania Avenue Northwest,
+  Washington, D C two zero five zero zero.
 Your booking reference is 8841-2290.
   Your booking reference is eight eight four one, two two nine zero.
 Enter 839201 to verify.
@@ -277,19 +277,19 @@ Cats vs dogs, e.g., lions, etc. The end.
 See Fig. 3, p. 12, Vol. 2 and no. 4.
   See figure three, page twelve, volume two and number four.
 At 10 AM Dr. Lee will call.
-  At ten AM Doctor Lee will call.
+  At ten A M Doctor Lee will call.
 Email support@my-company.io or first_last@uni.edu.
-  Email support at my dash company dot io or first underscore last at uni dot edu.
+  Email support at my dash company dot I O or first underscore last at uni dot E D U.
 Visit https://docs.python.org/3/library/ or openai.com.
   Visit docs dot python dot org slash three slash library or openai dot com.
 It is 50/50, Q&A @ 5, ±2, 5+5=10.
   It is fifty fifty, Q and A at five, plus or minus two, five plus five equals ten.
 The US will sit in, am I right? Mar is Jan's. It is a must.
-  The US will sit in, am I right? Mar is Jan's. It is a must.
+  The U S will sit in, am I right? Mar is Jan's. It is a must.
 I said no. 5 people left. Sat on it. May we? March on.
   I said no. five people left. Sat on it. May we? March on.
 I will go w/ you, OK? A.I. is here, a.k.a. magic.
-  I will go with you, OK? A.I. is here, a.k.a. magic.
+  I will go with you, okay? A I is here, A K A magic.
 It took 1 hr 30 min, 2h, 45 sec, 1.5 hrs.
   It took one hour thirty minutes, two hours, forty five seconds, one point five hours.
 It is 20 USD, or 3.50 EUR, for 1 2/3 days.

@@ -120,7 +120,7 @@ def test_sentence_ends(marked):
 @pytest.mark.parametrize(
     ("language", "text", "said"),
     [
-        ("en", "(SQL), sql, SQL's, MySQL", "(sequel), sql, sequel's, MySQL"),
+        ("en", "(SQL), sql, SQL's, MySQL", "(sequel), sql, sequel's, My S Q L"),
         ("en", "NGINX or Nginx-based", "engine x or engine x-based"),
         ("en", "Node.js and C++.", "node jay ess and see plus plus."),
         ("en", "San Jose’s, not San, Jose", "san ho zay's, not San, Jose"),

@@ -6,7 +6,8 @@ import regex
 
 _ENDINGS = (
     "com|org|net|edu|gov|io|ai|co|dev|app|info|biz|me|tv|uk|de|fr|cn|jp|ca|au|eu|us|ly|xyz|"
-    "pdf|txt|csv|json|yaml|yml|html|py|js|ts|md|png|jpg|zip|exe|docx|xlsx|mp3|mp4|wav"
+    "pdf|txt|csv|json|yaml|yml|html|py|js|ts|md|png|jpg|zip|exe|docx|xlsx|mp3|mp4|wav|"
+    "doc|xls|pptx|jpeg|gif|svg|xml|toml|ini|cfg|log|sh|css|tsx|cpp|gz|nz|ie|tech|cloud|shop|store"
 )
 ADDRESS = regex.compile(
     r"(?:[a-z]{2,8}://|(?i:www)\.)\S+|[\w.+&-]+@[\w-]+\.\S+"
@@ -15,7 +16,15 @@ ADDRESS = regex.compile(
 _PIECE = regex.compile(r"[0-9]+|[\p{L}\p{M}]+|.")
 _ENGLISH = {".": "dot", "@": "at", "/": "slash", "-": "dash", "_": "underscore", ":": "colon"}
 _ENGLISH |= {"?": "question mark", "=": "equals", "&": "ampersand", "#": "hash", "+": "plus"}
-_ENGLISH |= {"%": "percent", "~": "tilde", "www": "WWW", "http": "HTTP", "https": "HTTPS"}
+_ENGLISH |= {
+    "%": "percent",
+    "~": "tilde",
+    "\\": "backslash",
+    "*": "star",
+    "www": "WWW",
+    "http": "HTTP",
+    "https": "HTTPS",
+}
 _CHINESE = _ENGLISH | {".": "点", "/": "斜杠", "-": "杠", "_": "下划线", ":": "冒号", "?": "问号"}
 _CHINESE |= {"=": "等于", "#": "井号", "+": "加"}
 _NAMES: Mapping[str, Mapping[str, str]] = {"en": _ENGLISH, "zh": _CHINESE}

@@ -13,21 +13,29 @@ def words(text: str) -> frozenset[str]:
 _STOP = regex.compile(r"\p{Sentence_Terminal}")
 _CLAUSE_MARKS = frozenset(",;:—，、；：،")
 _DOTTED = regex.compile(r"(?:\p{L}{1,2}\.)+\p{L}")
-_MERIDIEM = regex.compile(r"[\d:.-]*[ap]\.m")
+_MERIDIEM = regex.compile(r"(?:[\d:.-]*[ap]\.m)+")
 _TITLES = words(
     "Mr Mrs Ms Mx Prof Mt Gen Sen Rep Gov Lt Col Sgt Capt Rev Hon Pres Messrs Ft "
+    "Maj Cpl Pvt Adm Fr Cmdr Cdr Det Insp Supt Atty Amb Asst Drs Msgr Brig Ofc Rs "
     "Mme Mlle Sra Srta Dra Lic Dott"
 )
-_NEVER_LAST = words("e.g i.e vs cf approx viz incl esp mr mrs bzw z.b d.h vgl ggf")
+_NEVER_LAST = words("e.g i.e vs cf approx viz incl excl esp mr mrs bzw z.b d.h vgl ggf")
 _SHORT_MONTHS = words("Jan Feb Mar Apr Jun Jul Aug Sep Sept Oct Nov Dec")
 _BEFORE_NUMBER = words("no nos nr n° p pp fig figs vol ch ext tel apt ste rm eq ca est ref")
+_BEFORE_NUMBER |= words("pg sec art ver")
 # What follows these starts a sentence if it has a capital.
 _BEFORE_CAPITAL = words(
     "etc lb lbs oz ft tsp tbsp hr hrs min mins sec secs yr yrs mo qt sq misc avg usw al sept "
-    "jan feb apr jun jul aug sep oct nov dec"
+    "jan feb apr jun jul aug sep oct nov dec max ext ref est exp ea bal wk wks mos gal qty amt acct appt "
+    "fl cu pkg doz intl mgr"
 )
 # A name may follow these, so only a typical first word starts a sentence.
 _BEFORE_NAME = words("co corp inc ltd jr sr bros dept ave blvd rd ln ct hwy pkwy univ assn govt")
+_BEFORE_NAME |= words("ter pl cir trl cres bldg rte assoc esq natl")
+NUMBERED = words(
+    "policy order account acct invoice serial reference ref phone tracking ticket case claim model "
+    "member flight booking part"
+)
 _SHORT_DAYS = words("Mon Tue Tues Wed Thu Thur Thurs Fri Sat Sun")
 _AFTER_TIME = words(
     "monday tuesday wednesday thursday friday saturday sunday eastern central pacific mountain "
@@ -58,7 +66,13 @@ def is_title(token: Token) -> bool:
 
 def is_abbreviation(token: Token) -> bool:
     """Whether its dot may be its own."""
-    shortened = (_NEVER_LAST, _BEFORE_NUMBER - {"no"}, _BEFORE_CAPITAL, _BEFORE_NAME, {"www"})
+    shortened = (
+        _NEVER_LAST,
+        _BEFORE_NUMBER - {"no", "art"},
+        _BEFORE_CAPITAL,
+        _BEFORE_NAME,
+        {"www"},
+    )
     is_known = any(token.key in table for table in shortened) or token.core in _SHORT_MONTHS
     return token.trail == "." and (is_known or is_title(token))
 
@@ -88,9 +102,18 @@ def is_number_label(window: Window, index: int = 0) -> bool:
         return False
     if token.key == "no" and window.at(index - 1).key in ("said", "say", "says", "or", "was"):
         return False
+    if token.key in ("sec", "art", "ver") and not token.core.istitle():
+        return False
     if token.core == "no" and window.at(index - 1).key == "is":
         return False
     return any(char.isdigit() for char in window.at(index + 1).core[:2])
+
+
+def is_circa(window: Window, index: int = 0) -> bool:
+    token = window.at(index)
+    if token.core != "c" or token.trail != ".":
+        return False
+    return len(after := window.at(index + 1).core) == 4 and after.isdigit()
 
 
 def ends_clause(token: Token) -> bool:
@@ -119,18 +142,28 @@ def _is_full_stop(window: Window, index: int, language: str) -> bool:
     core, key = token.core, token.key
     if core in _TITLES or key in _NEVER_LAST or is_number_label(window, index):
         return False
+    if key == "no" and window.at(index - 1).key in NUMBERED and not window.at(index - 1).trail:
+        return _is_followed_by_sentence(window.at(index + 1))
     if key in ("dr", "st"):
         if is_street(window, index):
             return _is_followed_by_sentence(window.at(index + 1))
         return is_first_word(window.at(index + 1))
-    if _MERIDIEM.fullmatch(key) or key in _BEFORE_CAPITAL or core in _SHORT_MONTHS | _SHORT_DAYS:
+    if core.rpartition("-")[2] in _SHORT_DAYS and "-" in core:
+        return _is_followed_by_sentence(window.at(index + 1))
+    if (
+        _MERIDIEM.fullmatch(key)
+        or key.lstrip("0123456789.-/") in _BEFORE_CAPITAL
+        or core in _SHORT_MONTHS | _SHORT_DAYS
+    ):
         after = window.at(index + 1)
         if after.key in _AFTER_TIME or after.core in _SHORT_MONTHS:
             return False
         return not after.written or after.core[:1].isupper()
     is_initial = len(core) == 1 and core.isascii() and core.isalpha()
     if is_initial and core.islower() and language == "en" and core != "v":
-        return True
+        return not is_circa(window, index)
+    if core == "in" and window.at(index - 1).core[-1:].isdigit() and language == "en":
+        return not window.at(index + 1).core[:1].islower()
     if is_initial and core == "I" and not window.at(index - 1).core[:1].isupper():
         return True
     if is_initial or key in _BEFORE_NAME or _DOTTED.fullmatch(core):

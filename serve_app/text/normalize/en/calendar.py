@@ -2,7 +2,8 @@
 
 import regex
 
-from serve_app.text.normalize.en.numbers import cardinal, ordinal, pair, year
+from serve_app.text.normalize.en.numbers import cardinal, number, ordinal, pair, year
+from serve_app.text.normalize.en.patterns import fullmatch
 from serve_app.text.normalize.en.tables import MONTHS
 
 _MONTH_NAMES = list(dict.fromkeys(MONTHS.values()))
@@ -11,6 +12,8 @@ _TIME = regex.compile(
     r"(?i)([01]?\d|2[0-4])(?:(?::|\.(?=\d\d[ap]))([0-5]\d)(?::([0-5]\d))?)?"
     r"(?:([ap])\.?m\.?)?((?<=[m.]|:\d\d)[a-z]{1,3}t|utc)?"
 )
+_SPAN = regex.compile(r"(\d+(?:\.\d+)?)(hrs?|mins?|secs?|[ywdhms])")
+_SPANS = {"y": "year", "w": "week", "d": "day", "h": "hour", "m": "minute", "s": "second"}
 _DATES = [
     regex.compile(r"(?P<y>[12]\d{3})(?P<s>[-/.])(?P<m>\d\d?)(?P=s)(?P<d>\d\d?)"),
     regex.compile(r"(?P<a>\d\d?)(?P<s>[-/.])(?P<b>\d\d?)(?P=s)(?P<y>[12]\d{3})"),
@@ -22,7 +25,8 @@ _DATES = [
 
 def read_time(text: str, has_meridiem: bool = False) -> str | None:
     """`has_meridiem`: the next word is AM or PM."""
-    start, dash, end = text.partition("-")
+    text = regex.sub(r"(?<=\d)([ap])(?=-\d[\d:]*[ap]$)|(?<=[ap]-[\d:]+)([ap])$", r"\1\2m", text)
+    start, dash, end = text.replace("~", "-").partition("-")
     if dash:
         first, last = (_time(part, has_meridiem or "m" in end.lower()) for part in (start, end))
         is_time = has_meridiem or not (start + end).isdigit()
@@ -31,6 +35,8 @@ def read_time(text: str, has_meridiem: bool = False) -> str | None:
 
 
 def _time(text: str, has_meridiem: bool) -> str | None:
+    if text.lower() in ("noon", "midnight"):
+        return text
     if not (match := _TIME.fullmatch(text.replace(".", ":", 1) if has_meridiem else text)):
         return None
     hour, minute, second, meridiem, zone = match.groups()
@@ -46,7 +52,7 @@ def _time(text: str, has_meridiem: bool) -> str | None:
         said = [cardinal(hour), "o'clock" if 0 < int(hour) <= 12 else "hundred"]
     else:
         said = [cardinal(hour)]
-    return " ".join([*said, f"{meridiem.upper()}M" if meridiem else "", (zone or "").upper()])
+    return " ".join([*said, f"{meridiem.upper()} M" if meridiem else "", *(zone or "").upper()])
 
 
 def read_date(text: str, is_day_first: bool) -> str | None:
@@ -61,9 +67,21 @@ def read_date(text: str, is_day_first: bool) -> str | None:
     return date(month, day, parts["y"], is_day_first)
 
 
-def date(month: str, day: str, years: str, is_day_first: bool) -> str | None:
+def read_duration(text: str) -> str | None:
+    """As in "1h30m"."""
+    if not fullmatch(rf"(?:{_SPAN.pattern})+", text):
+        return None
+    parts = _SPAN.findall(text)
+    return " ".join(f"{number(n)} {_SPANS[unit[0]]}{'s' * (n != '1')}" for n, unit in parts)
+
+
+def month_name(month: str) -> str | None:
     is_numbered = month.isdigit() and 1 <= int(month) <= 12
-    name = _MONTH_NAMES[int(month) - 1] if is_numbered else MONTHS.get(month.lower())
+    return _MONTH_NAMES[int(month) - 1] if is_numbered else MONTHS.get(month.lower())
+
+
+def date(month: str, day: str, years: str, is_day_first: bool) -> str | None:
+    name = month_name(month)
     if not name or not 1 <= int(day) <= 31:
         return None
     said = f"the {ordinal(day)} of {name}" if is_day_first else f"{name} {ordinal(day)}"

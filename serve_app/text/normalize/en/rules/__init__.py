@@ -1,0 +1,1 @@
+"""Readings that depend on the neighbouring words, one file for each kind."""
