@@ -146,7 +146,7 @@ A 5-year-old and a 10-minute walk, COVID-19, GPT-4, MP3, 3D, 4K, 5G.
 The score was 3-2 and the ratio is 16:9.
   The score was three to two and the ratio is sixteen to nine.
 No, May I help US in the sun? He sat. Sun is up. I am in.
-  No, May I help U S in the sun? He sat. Sun is up. I am in.
+  No, May I help us in the sun? He sat. Sun is up. I am in.
 World War II and Henry VIII and Chapter IV.
   World War two and Henry the eighth and Chapter four.
 It was 2 in the morning and 1 in 5 people agreed.

@@ -10,7 +10,7 @@ _ENDINGS = (
     "doc|xls|pptx|jpeg|gif|svg|xml|toml|ini|cfg|log|sh|css|tsx|cpp|gz|nz|ie|tech|cloud|shop|store"
 )
 ADDRESS = regex.compile(
-    r"(?:[a-z]{2,8}://|(?i:www)\.)\S+|[\w.+&-]+@[\w-]+\.\S+"
+    r"(?:[a-z]{2,8}://|(?i:www)\.)\S+|[\w.+&'-]+@[\w-]+\.\S+"
     rf"|(?:[\w-]+\.)+(?:{_ENDINGS})(?:[/:?]\S*)?|~?(?:/[\w.-]+){{2,}}/?"
 )
 _PIECE = regex.compile(r"[0-9]+|[\p{L}\p{M}]+|.")
@@ -25,6 +25,7 @@ _ENGLISH |= {
     "http": "HTTP",
     "https": "HTTPS",
 }
+_ENGLISH |= {"'": "apostrophe"}
 _CHINESE = _ENGLISH | {".": "点", "/": "斜杠", "-": "杠", "_": "下划线", ":": "冒号", "?": "问号"}
 _CHINESE |= {"=": "等于", "#": "井号", "+": "加"}
 _NAMES: Mapping[str, Mapping[str, str]] = {"en": _ENGLISH, "zh": _CHINESE}

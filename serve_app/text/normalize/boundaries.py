@@ -19,19 +19,20 @@ _TITLES = words(
     "Maj Cpl Pvt Adm Fr Cmdr Cdr Det Insp Supt Atty Amb Asst Drs Msgr Brig Ofc Rs "
     "Mme Mlle Sra Srta Dra Lic Dott"
 )
-_NEVER_LAST = words("e.g i.e vs cf approx viz incl excl esp mr mrs bzw z.b d.h vgl ggf")
+_NEVER_LAST = words("e.g i.e vs cf approx viz attn incl excl esp mr mrs bzw z.b d.h vgl ggf")
 _SHORT_MONTHS = words("Jan Feb Mar Apr Jun Jul Aug Sep Sept Oct Nov Dec")
 _BEFORE_NUMBER = words("no nos nr n° p pp fig figs vol ch ext tel apt ste rm eq ca est ref")
 _BEFORE_NUMBER |= words("pg sec art ver")
 # What follows these starts a sentence if it has a capital.
 _BEFORE_CAPITAL = words(
     "etc lb lbs oz ft tsp tbsp hr hrs min mins sec secs yr yrs mo qt sq misc avg usw al sept "
-    "jan feb apr jun jul aug sep oct nov dec max ext ref est exp ea bal wk wks mos gal qty amt acct appt "
+    "jan feb apr jun jul aug sep oct nov dec ext ref est exp ea bal wk wks mos "
+    "qty amt acct appt "
     "fl cu pkg doz intl mgr"
 )
 # A name may follow these, so only a typical first word starts a sentence.
 _BEFORE_NAME = words("co corp inc ltd jr sr bros dept ave blvd rd ln ct hwy pkwy univ assn govt")
-_BEFORE_NAME |= words("ter pl cir trl cres bldg rte assoc esq natl")
+_BEFORE_NAME |= words("ter pl cir trl cres bldg rte rt fl flr assoc esq natl")
 NUMBERED = words(
     "policy order account acct invoice serial reference ref phone tracking ticket case claim model "
     "member flight booking part"
@@ -89,10 +90,16 @@ def is_street(window: Window, index: int = 0) -> bool:
     if window.at(index).trail not in ("", "."):
         return True
     after = window.at(index + 1)
+    if len(after.core) == 1 and after.trail == "." and not _has_number(window, index):
+        return False  # An initial.
     if not after.core[:1].isupper() or is_first_word(after) or after.key in ("apt", "suite"):
         return True
+    return before.core.istitle() and _has_number(window, index)
+
+
+def _has_number(window: Window, index: int) -> bool:
     leads = (window.at(index - back).key for back in (2, 3))
-    return before.core.istitle() and any(key.isdigit() and len(key) > 1 for key in leads)
+    return any(key.isdigit() and len(key) > 1 for key in leads)
 
 
 def is_number_label(window: Window, index: int = 0) -> bool:
@@ -106,7 +113,9 @@ def is_number_label(window: Window, index: int = 0) -> bool:
         return False
     if token.core == "no" and window.at(index - 1).key == "is":
         return False
-    return any(char.isdigit() for char in window.at(index + 1).core[:2])
+    after = window.at(index + 1).core
+    is_roman = token.key in ("vol", "ch", "art", "fig") and after != "" and not after.strip("IVX")
+    return is_roman or any(char.isdigit() for char in after[:2])
 
 
 def is_circa(window: Window, index: int = 0) -> bool:
@@ -147,7 +156,8 @@ def _is_full_stop(window: Window, index: int, language: str) -> bool:
     if key in ("dr", "st"):
         if is_street(window, index):
             return _is_followed_by_sentence(window.at(index + 1))
-        return is_first_word(window.at(index + 1))
+        after = window.at(index + 1)
+        return is_first_word(after) and after.trail != "."
     if core.rpartition("-")[2] in _SHORT_DAYS and "-" in core:
         return _is_followed_by_sentence(window.at(index + 1))
     if (
@@ -162,6 +172,9 @@ def _is_full_stop(window: Window, index: int, language: str) -> bool:
     is_initial = len(core) == 1 and core.isascii() and core.isalpha()
     if is_initial and core.islower() and language == "en" and core != "v":
         return not is_circa(window, index)
+    if core in ("max", "gal"):  # Not "Max", which ends many a greeting.
+        after = window.at(index + 1)
+        return not after.written or after.core[:1].isupper()
     if core == "in" and window.at(index - 1).core[-1:].isdigit() and language == "en":
         return not window.at(index + 1).core[:1].islower()
     if is_initial and core == "I" and not window.at(index - 1).core[:1].isupper():

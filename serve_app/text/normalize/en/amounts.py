@@ -2,7 +2,7 @@
 
 import regex
 
-from serve_app.text.normalize.en.numbers import FRACTION, NUMBER, cardinal, number
+from serve_app.text.normalize.en.numbers import FRACTION, NUMBER, cardinal, digits, number
 from serve_app.text.normalize.en.patterns import fullmatch
 from serve_app.text.normalize.en.tables import CURRENCIES, PERIODS, SCALES, UNITS
 
@@ -14,6 +14,7 @@ MONEY = regex.compile(
     rf"(?:(?P<low>{NUMBER})(?P<low_scale>{_SCALE})?[-~—](?P<again>{_CURRENCY})?)?{_SUM}"
     rf"|(?:(?P<low>{NUMBER})-)?{_SUM}(?P<currency>{_CURRENCY}))(?P<plus>\+)?(?:/(?P<per>\w[\w/]*))?"
 )
+_SPANS = ("year", "years", "months", "days", "nights")
 _VALUE = rf"[-+±]?(?:{FRACTION}|{NUMBER})"
 MEASURE = regex.compile(
     rf"(?:(?P<low>{_VALUE})(?P<low_unit>[%°]?[A-Za-z]{{0,4}})[-~—])??(?P<value>{_VALUE})"
@@ -27,17 +28,16 @@ def read_unit(text: str, is_one: bool) -> str | None:
         return _unit(text, is_one)
     head, *periods = text.split("/")
     names = [_unit(head, is_one), *map(_period, periods)]
-    if names[0] and len(head) > 1:  # After a unit, any noun makes a rate.
+    if not head or (names[0] and len(head) > 1):  # After a unit or a count, any noun makes a rate.
         nouns = [per if fullmatch("[a-z]{4,}", per) else None for per in periods]
         names[1:] = [name or noun for name, noun in zip(names[1:], nouns, strict=True)]
     if periods and names[0] is None and (not head or (head.isalpha() and len(head) > 3)):
         names[0] = head
     if periods and head in ("x", "×", "U"):
         names[0] = ("unit" if head == "U" else "time") + "s" * (not is_one)
-    is_either = names[0] in ("year", "years", "months") and text.partition("/")[2][:1].isdigit()
-    return (
-        None if None in names else (" or " if is_either else " per ").join(map(str, names)).strip()
-    )
+    # "3 years/36,000 miles" and "3 days/2 nights" are no rates.
+    is_pair = names[0] in _SPANS and text.partition("/")[2][:1].isdigit()
+    return None if None in names else (", " if is_pair else " per ").join(map(str, names)).strip()
 
 
 def _period(text: str) -> str | None:
@@ -104,9 +104,13 @@ def read_money(match: regex.Match[str], scale_after: str = "", is_adjective: boo
     said += sum_of(match["value"], currency, scale, is_adjective) + " plus" * bool(match["plus"])
     if per := match["per"]:
         for part in per.split("/"):
-            name = "month" if part == "m" else _period(part) or part
+            name = "month" if part == "m" else _period(part) or _spell_digits(part)
             said += " each" if name == "each" else f" per {name}"
     return said
+
+
+def _spell_digits(text: str) -> str:
+    return str(regex.sub(r"[0-9]+", lambda run: f" {digits(run[0])} ", text))
 
 
 def currency_name(currency: str, is_one: bool = False) -> str:

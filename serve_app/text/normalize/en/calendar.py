@@ -71,7 +71,7 @@ def read_duration(text: str) -> str | None:
     """As in "1h30m"."""
     if not fullmatch(rf"(?:{_SPAN.pattern})+", text):
         return None
-    parts = _SPAN.findall(text)
+    parts = [(regex.sub(r"^0(?=\d)", "", n), unit) for n, unit in _SPAN.findall(text)]
     return " ".join(f"{number(n)} {_SPANS[unit[0]]}{'s' * (n != '1')}" for n, unit in parts)
 
 

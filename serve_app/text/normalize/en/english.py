@@ -50,6 +50,7 @@ class _Rules:
             times.clock,
             codes.before_label,
             codes.groups,
+            codes.lettered_groups,
             codes.identifier,
             places.number,
             integers.integer,

@@ -27,7 +27,7 @@ from serve_app.text.normalize.en.numbers import (
     year,
 )
 from serve_app.text.normalize.en.patterns import fullmatch
-from serve_app.text.normalize.en.tables import ABBREVIATIONS, SYMBOLS
+from serve_app.text.normalize.en.tables import ABBREVIATIONS, PERIODS, SYMBOLS, UNITS
 
 YEAR = regex.compile(r"1[1-9]\d\d|20\d\d")
 PHONE = regex.compile(
@@ -55,7 +55,7 @@ _MAX_NUMBERS = 4
 def read_form(text: str, is_day_first: bool = False) -> str:
     if text in ABBREVIATIONS:
         return ABBREVIATIONS[text]
-    if text[:1] == "/" and (rate := read_unit(text, True)):
+    if text[:1] == "/" and text[1:] in PERIODS | UNITS and (rate := read_unit(text, True)):
         return rate
     if ADDRESS.fullmatch(text) or _CODE_NAME.fullmatch(text):
         return settle_address(read_address(text, "en", digits))

@@ -46,7 +46,7 @@ _CAPITALS = regex.compile(r"([A-Z]{2,})(?:('S|'?s)(?![a-z])|('[A-Z]{1,2})\b|(?![
 _JOINT = regex.compile(r"(?<=[A-Z]{2})-(?=\p{L})|(?<=\p{L})-(?=[A-Z]{2})")
 _HAS_CAPITALS = regex.compile("[A-Z]{2}")
 _SPELT_IN_ADDRESS = words("eu uk io ai de fr ca au edu vip api faq usa ceo ui id exe irs ssa usps")
-_SPELT_IN_ADDRESS |= words("py ly nyc")
+_SPELT_IN_ADDRESS |= words("py ly nyc ie")
 
 
 def spell(text: str) -> str:
@@ -88,6 +88,6 @@ def settle_address(said: str) -> str:
 
 
 def _settle_part(match: regex.Match[str]) -> str:
-    part = match[0]
+    part: str = match[0]
     is_spelt = len(part) == 1 or part in _SPELT_IN_ADDRESS or not regex.search("[aeiouy]", part)
     return spell(part) if is_spelt else part

@@ -48,7 +48,7 @@ PERIODS = table("""
     d day=day, night=night, week=week, month=month, y year=year, hour=hour, minute=minute,
     second=second, person=person, user=user, seat=seat, share=share, unit=unit, item=item,
     mile=mile, gallon=gallon, pound=pound, head=head, serving=serving, dose=dose,
-    min=minute, s sec=second, qtr=quarter, ea=each
+    min=minute, s sec=second, qtr=quarter, ea=each, sq=square
 """)
 # "one|several|one hundredth|several hundredths"
 CURRENCIES = table("""
@@ -79,21 +79,21 @@ DAYS = table("""
 # No ordinary word is spelled like these.
 ABBREVIATIONS = table("""
     Mr mr=Mister, Mrs mrs=Missus, Jr=Junior, Blvd blvd=Boulevard, Ave=Avenue, Rd=Road, Ln=Lane,
-    Ct=Court,
-    Hwy hwy=Highway, Pkwy=Parkway, Expy=Expressway, Mt=Mount, vs Vs=versus, etc Etc=et cetera,
-    e.g E.g=for example, i.e I.e=that is, approx Approx=approximately, dept Dept=department,
-    govt Govt=government, Ltd=Limited, w/=with, w/o=without, misc Misc=miscellaneous,
-    Ph.D PhD=P H D, appt=appointment, Sgt=Sergeant, Capt=Captain, Lt=Lieutenant, and/or=and or,
-    24/7=twenty four seven, 50/50=fifty fifty, 9/11=nine eleven, N/A n/a=not applicable,
-    C#=C sharp, F#=F sharp, C++=C plus plus, 401k 401(k=four oh one k, tsp=teaspoon,
-    tbsp Tbsp=tablespoon, Ms=Miz, Mx=Mix, Esq=Esquire, Attn attn=attention, acct Acct=account,
-    qty Qty=quantity, amt Amt=amount, pmt=payment, mgr Mgr=manager, mgmt Mgmt=management,
-    intl Intl Int'l int'l=international, Natl Nat'l=National, Appt=appointment, hrs Hrs=hours,
-    mins=minutes, lbs=pounds, pls plz=please, thx Thx=thanks, b/c=because, c/o=care of, pkg=package,
-    y/o=year old, A/C a/c=A C, I/O=I O, A/B=A B, M-F=Monday to Friday, 24x7=twenty four seven,
-    24/7/365=twenty four seven three sixty five, 403(b 403b=four oh three B, 401K=four oh one K,
-    501(c)(3=five oh one C three, 49ers=forty niners, 76ers=seventy sixers, K-12=K through twelve,
-    YoY Y/Y y/y=year over year, QoQ Q/Q=quarter over quarter, MoM=month over month, P/E=P E,
+    Ct=Court, Hwy hwy=Highway, Pkwy=Parkway, Expy=Expressway, Mt=Mount, vs Vs=versus,
+    etc Etc=et cetera, e.g E.g=for example, i.e I.e=that is, approx Approx=approximately,
+    dept Dept=department, govt Govt=government, Ltd=Limited, w/=with, w/o=without,
+    misc Misc=miscellaneous, Ph.D PhD=P H D, appt=appointment, Sgt=Sergeant, Capt=Captain,
+    Lt=Lieutenant, and/or=and or, 24/7=twenty four seven, 50/50=fifty fifty, 9/11=nine eleven,
+    N/A n/a=not applicable, C#=C sharp, F#=F sharp, C++=C plus plus, 401k 401(k=four oh one k,
+    tsp=teaspoon, tbsp Tbsp=tablespoon, Ms=Miz, Mx=Mix, Esq=Esquire, Attn attn=attention,
+    acct Acct=account, msg=message, msgs=messages, qty Qty=quantity, amt Amt=amount, pmt=payment,
+    mgr Mgr=manager, mgmt Mgmt=management, intl Intl Int'l int'l=international, Natl Nat'l=National,
+    Appt=appointment, hrs Hrs=hours, mins=minutes, lbs=pounds, pls plz=please, thx Thx=thanks,
+    b/c=because, c/o=care of, pkg=package, y/o=year old, A/C a/c=A C, I/O=I O, A/B=A B,
+    M-F=Monday to Friday, 24x7=twenty four seven, 24/7/365=twenty four seven three sixty five,
+    403(b 403b=four oh three B, 401K=four oh one K, 501(c)(3=five oh one C three,
+    49ers=forty niners, 76ers=seventy sixers, K-12=K through twelve, T&Cs=T and C's,
+    YoY Y/Y y/y=year over year, QoQ Q/Q=quarter over quarter, MoM m/m M/M=month over month, P/E=P E,
     p.a=per annum, pcm=per calendar month, IoT=I O T, SaaS=sass, Rx=R X, pH=P H, OAuth=oh auth,
     .NET=dot net, ASP.NET=A S P dot net, TL;DR tl;dr=T L D R, BSc B.Sc=B S C, MSc M.Sc=M S C,
     HbA1c=H B A one C, A1c=A one C, SpO2=S P O two, eGFR=E G F R, mRNA=M R N A, WWII=World War two,

@@ -3,7 +3,7 @@
 from serve_app.text.normalize.boundaries import words
 from serve_app.text.normalize.en.letters import is_word, spell
 from serve_app.text.normalize.en.patterns import fullmatch
-from serve_app.text.normalize.en.rules.context import Readings, follows, is_numeric
+from serve_app.text.normalize.en.rules.context import Readings, is_numeric
 from serve_app.text.normalize.en.tables import ABBREVIATIONS
 from serve_app.text.normalize.tokens import Token
 from serve_app.text.normalize.window import Window
@@ -15,6 +15,14 @@ _AFTER_ACRONYM = words(
     "department team support desk help helpdesk staff services manager dollars citizen citizens "
     "government customers residents"
 )
+_BEFORE_PRONOUN = {
+    "IT": words(
+        "do did love got get that's fix touch take use try buy want need lose miss drop open keep "
+        "send sign share delete read mean made make nailed worth stop"
+    ),
+    "US": words("call join help tell let contact trust with about give text choose"),
+}
+_AFTER_PRONOUN = words("to now today at on in again if when first right know up off out") | {""}
 _BEFORE_LETTERS = words(
     "confirmation reference locator pnr booking ticker symbol plate initials flight spelled spelt"
 )
@@ -23,6 +31,8 @@ _FILLERS = words("is code number")
 
 def capitals(window: Window) -> Readings:
     core = window.at(0).core
+    if match := fullmatch(r"((?:[A-Z]\.){2,})(-\p{L}+|'s)", core):  # "U.S.-based"
+        return [spell(match[1]) + match[2].replace("-", " ")]
     if core in ABBREVIATIONS:
         return None
     if fullmatch(r"[A-Za-z](?:\.[A-Za-z])+|[A-Z](?:-[A-Z]){2,}", core):
@@ -43,7 +53,9 @@ def capitals(window: Window) -> Readings:
     is_noun = before.key in _DETERMINERS and core in ("IT", "US", "WHO")
     if is_noun or window.following().key in _AFTER_ACRONYM:
         return [spell(core)]
-    is_object = core == "IT" and follows(window, words("do did love got get this that's"), 1)
+    is_object = before.key in _BEFORE_PRONOUN.get(core, ()) and (
+        window.following().key in _AFTER_PRONOUN
+    )
     return [core.lower() if is_object or _is_among_capitals(window) else spell(core)]
 
 

@@ -19,15 +19,20 @@ _ALWAYS = table("""
 _AFTER_DOSE = table("bid=twice a day, po=by mouth, qd=once a day, hs=at bedtime")
 _FORMS = table("tab=tablet, tabs=tablets, cap=capsule, caps=capsules")
 _DOSING = words("take give takes taking prescribed dose administer sig")
+_COURSES = words("days weeks months doses")
 _DOSE = regex.compile(
     r"(?i)(?:[\d.]*(?:mg|mcg|ml|g)|tab(?:let)?s?|cap(?:sule)?s?|puffs?|drops?|po)"
 )
-WORDS = frozenset().union(_ALWAYS, _AFTER_DOSE, _FORMS, ("Hx", "Dx"))
+WORDS = frozenset().union(_ALWAYS, _AFTER_DOSE, _FORMS, ("Hx", "Dx", "Pt", "x"))
 
 
 def shorthand(window: Window) -> Readings:
     core = window.at(0).core
     key = core.lower().replace(".", "")
+    if key in ("c/o", "h/o", "s/p") and window.at(-1).key in ("pt", "patient"):
+        return [{"c/o": "complains of", "h/o": "history of", "s/p": "status post"}[key]]
+    if core == "Pt" and not window.behind:
+        return ["Patient"] if window.following().core[:1].islower() else None
     if key in _ALWAYS:
         return [_ALWAYS[key]]
     if key in _AFTER_DOSE:
@@ -36,6 +41,8 @@ def shorthand(window: Window) -> Readings:
         if any(map(_DOSE.fullmatch, window.keys_behind(4))):
             return [_AFTER_DOSE[key]]
         return [spell(core)] if core == "PO" else None
+    if core in ("x", "×") and follows(window, _DOSING, 10) and window.following().core.isdigit():
+        return ["for"] if window.following(1).key in _COURSES else None
     if core in _FORMS and is_numeric(window.preceding()) and follows(window, _DOSING, 6):
         return [_FORMS[core]]
     return None
@@ -49,6 +56,6 @@ def dose(window: Window) -> Readings:
         return [f"every {period}" if count == "one" else f"every {count} {period}s"]
     if match := fullmatch(r"[x×](\d\d?)", core):
         after = window.following().key
-        if after in ("days", "weeks", "months", "doses"):
+        if after in _COURSES:
             return [f"for {cardinal(match[1])}"]
     return None

@@ -20,6 +20,7 @@ _LABELS = SECRETS | words(
 )
 _LABELS_AND_PLURALS = _LABELS | {f"{label}s" for label in _LABELS}
 _NAMED_AFAR = SECRETS | words("reference confirmation id extension zip")
+_SET = words("set reset changed updated")
 _SUMS = words("total balance price limit cost amount value discount about mileage")
 _FILLERS = words("is was are number no # in with your the be will now it's reads of code id four")
 _NOT_IN_LABEL = words("the a of that when year for in to and")
@@ -35,6 +36,7 @@ def is_labelled(window: Window) -> bool:
             break
     # "The code that we sent you is 4821."
     is_introduced = window.at(-1).key in ("is", "are") or window.at(-1).trail == ":"
+    is_introduced = is_introduced or (window.at(-1).key == "to" and window.at(-2).key in _SET)
     return is_introduced and not follows(window, _SUMS, 4) and follows(window, _NAMED_AFAR, 8)
 
 
@@ -80,6 +82,21 @@ def groups(window: Window) -> Readings:
     if len(parts) < 2 or sum(map(str.isdigit, "".join(parts))) < 9 - 3 * is_expected:
         return None
     return _with_pauses(window, parts)
+
+
+def lettered_groups(window: Window) -> Readings:
+    """As in "GB29 NWBK 6016 1331"."""
+    is_named = window.at(-1).key == "number" or window.at(-2).key == "number" or is_labelled(window)
+    if not (is_named and fullmatch(r"\d[A-Z]|[A-Z]{2}\d\d", window.at(0).core)):
+        return None
+    parts = [window.at(0).core]
+    while len(parts) < _MAX_GROUPS:
+        if not fullmatch(r"[A-Z\d]{2,4}", core := window.following(len(parts) - 1).core):
+            break
+        parts.append(core)
+    if len(parts) < 3:
+        return None
+    return [f"{spell(part)}," for part in parts[:-1]] + [spell(parts[-1])]
 
 
 def _with_pauses(window: Window, parts: list[str]) -> list[str]:

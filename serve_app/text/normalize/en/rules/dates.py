@@ -24,8 +24,10 @@ DAY_RANGE = regex.compile(rf"{DAY.pattern}(?:[-~]{DAY.pattern})?")
 _WEEKDAYS = frozenset(day.lower() for day in (*DAYS, *DAYS.values()))
 _BEFORE_DATE = words("on by due until till before after dated starting effective since") | _WEEKDAYS
 _NEAR_DATE = words("date appointment scheduled rescheduled booked delivery arrives birthday from")
+_NEAR_DATE |= words("placed shipped ordered delivered posted paid ends starts renews deadline dob")
 _EXPIRY = words("exp expires expire expiry expiration expiring expired thru valid")
 _CARDS = words("card visa mastercard amex debit credit ending")
+_OFFERS = words("offer coupon trial promo promotion points rewards bonus code deal rate hold")
 _JOINTS = words("to and or through thru until - &")
 _BEFORE_DAY_NAME = words("on every next this last until by closed open through thru")
 _BEFORE_MONTH_NAME = words("in since until early late mid next last of through")
@@ -47,8 +49,9 @@ def numeric(window: Window, is_day_first: bool) -> Readings:
     month = month_name(first)
     if len(second) == 4:
         return [f"{month} {year(second)}"] if month and before.core else None
-    if month and int(second) > 19 and follows(window, _EXPIRY, 5):
-        if follows(window, _CARDS, 12) or int(second) > 31:
+    if month and int(second) > 19 and follows(window, _EXPIRY, 8):
+        subject = next((key for key in window.keys_behind(12) if key in _CARDS | _OFFERS), "")
+        if subject in _CARDS or int(second) > 31:
             return [f"{month} {year('20' + second)}"]
         return [f"{pair(first) if len(first) == 2 else cardinal(first)} {pair(second)}"]
     is_padded = first[0] == "0" or second[0] == "0"
@@ -115,6 +118,9 @@ def name(window: Window) -> Readings:
         return [full]
     is_listed = _is_calendar(before) or (before.key in _JOINTS and _is_calendar(window.at(-2)))
     cues = _BEFORE_DAY_NAME if core in DAYS else _BEFORE_MONTH_NAME - {"of"}
+    is_listed = is_listed or (
+        before.trail in (",", ";") and any(t.core in DAYS for t in window.behind)
+    )
     if core.istitle() and (is_listed or before.key in cues):
         return [full]
     if core in DAYS and token.trail in (":", ".:") and before.key != "the":

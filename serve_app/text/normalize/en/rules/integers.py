@@ -11,7 +11,8 @@ from serve_app.text.normalize.window import Window
 # What these name is said in pairs of digits.
 _PAIRED_LABELS = words(
     "room flight suite apt apartment rm ste highway hwy route rte unit gate train bus form error "
-    "status http port boeing airbus rtx gtx interstate box united delta southwest jetblue lufthansa"
+    "status http port boeing airbus rtx gtx interstate box "
+    "united delta southwest jetblue lufthansa alaska american spirit frontier emirates qantas"
 )
 _BEFORE_SHORT_CODE = SECRETS | words("ext extension ending ends")
 _BEFORE_YEAR = words("in since year until till during circa before after early late mid est fy")
@@ -34,6 +35,8 @@ def integer(window: Window) -> Readings:
         before.key in ("at", "to", "on") and follows(window, DIAL_WORDS - {"enter"}, 3)
     )
     is_long_number = len(core) >= 5 and "number" in behind[:2] and before.key != "of"
+    if len(core) == 4 and behind[:2] == ["is", "number"] and behind[2] not in _PAIRED_LABELS:
+        is_code = is_code or behind[2] not in ("the", "that", "this", "total")
     if len(core) == 5 and not core.endswith("00") and before.key != "of":
         is_code = is_code or is_near_label(window)
     if is_code or is_dialled or is_long_number or core == "911":
@@ -44,6 +47,10 @@ def integer(window: Window) -> Readings:
     is_numbered = behind[0] in ("number", "no", "is") and behind[1] in _PAIRED_LABELS
     if (before.key in _PAIRED_LABELS and before.trail in ("", ".", ":")) or is_numbered:
         return [year(core)]
+    if core in ("1040", "1098", "1099") and before.key in ("a", "your", "the", "my"):
+        return [cardinal(core) if is_counted(window.following()) else year(core)]
+    if core == "101" and before.core[:1].isupper() and len(window.behind) > 1:
+        return [cardinal(core) if is_counted(window.following()) else year(core)]
     if is_airline and ("flight" in behind or behind[1] == "on" or len(core) == 4):
         return [year(core)]
     after = window.following()

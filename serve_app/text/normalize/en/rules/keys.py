@@ -14,7 +14,9 @@ _KEYS = table("""
     ctrl=Control, cmd ⌘=Command, esc=Escape, fn=Function, pgup=Page Up, pgdn=Page Down, ⌥=Option,
     ⇧=Shift, prtsc prtscn=Print Screen, alt=Alt, shift=Shift
 """)
-_IN_SHORTCUT = _KEYS | table("del=Delete, ins=Insert, win=Windows, opt=Option")
+_IN_SHORTCUT = _KEYS | table(
+    "del=Delete, ins=Insert, win=Windows, opt option=Option, control=Control, command=Command"
+)
 _MARKS = table("/=slash, -=minus, .=period, `=backtick")
 _PRESSING = words("press pressing dial dialing hit enter tap followed key call text")
 WORDS = words("Ctrl ctrl Cmd Esc Fn Del Win")

@@ -21,6 +21,8 @@ def term(window: Window) -> Readings:
     token = window.at(0)
     if token.trail == "!" and token.core.isdigit() and window.at(-1).key in ("=", "of", "so"):
         return [f"{cardinal(token.core)} factorial"] if window.at(1).core == "=" else None
+    if (match := fullmatch(r"(\d+)(ab|ac|bc|xy|xz|yz|abc|xyz)", token.core)) and _is_in_sum(window):
+        return [f"{cardinal(match[1])} {' '.join(match[2].upper())}"]
     if not (match := fullmatch(rf"(-?{NUMBER})([abcnxyzt])", token.core)):
         return None
     is_in_sum = window.at(-1).core in _OPERATORS or _is_in_sum(window)
@@ -36,6 +38,9 @@ def _is_in_sum(window: Window) -> bool:
 def sign(window: Window) -> Readings:
     token, before = window.at(0), window.at(-1)
     core = token.core
+    if core == "×" and is_numeric(before) and is_numeric(window.following()):
+        is_size = window.following(1).key in ("mm", "cm", "m", "in", "inches", "ft", "feet")
+        return ["by"] if is_size and "^" not in window.at(1).core else None
     if core == "#":
         return ["number" if is_numeric(window.following()) or before.key.isalpha() else "hash"]
     if core == "~":
@@ -77,6 +82,8 @@ def _operator(window: Window) -> str | None:
     if not (is_numeric(before) or is_after_term or is_after_unit):
         return None
     after = window.at(1)
+    if is_after_unit and before.core in ("W", "D", "H", "L", "m") and is_numeric(after):
+        return "by"
     if core == "*":
         return "times" if after.core else None
     is_before_term = _TERM.fullmatch(after.core) and after.core not in ("a", "I", "A")

@@ -28,7 +28,8 @@ from serve_app.text.normalize.window import REMEMBERED, Window
 _PREFIXES = table("sq=square, cu=cubic, fl=fluid")
 _SCALES = table("C=Celsius, F=Fahrenheit")
 _BEARINGS = table("N=north, S=south, E=east, W=west")
-WORDS = frozenset().union(UNITS, _PREFIXES, _SCALES, _BEARINGS, ("bn", "A", "U"))
+_SIDES = table("W=wide, D=deep, H=high, L=long")
+WORDS = frozenset().union(UNITS, _SIDES, _PREFIXES, _SCALES, _BEARINGS, ("bn", "A", "U"))
 _AFTER_INCHES = words("long wide tall thick deep high x by of")
 _BEFORE_DECADE = words(
     "the my your his her their our early mid late low high upper lower and or to"
@@ -37,6 +38,7 @@ _BEFORE_SIZE = words("the your one two three four x ×")
 _SIZED = words(
     "tablet tablets capsule capsules dose doses pill pills bottle bottles bag model plan"
 )
+_NAMING = words("size hwy highway route rte room seat exit gate apt unit suite row form line model")
 _TIMED = words("every takes took wait time timeout lasted delay")
 _DOSED = words("inject insulin give dose heparin take")
 _VERSIONED = words("version python ios v macos ubuntu node go java ruby php release kubernetes")
@@ -54,6 +56,17 @@ _AFTER_LARGE_K = words("light bulb bulbs white warm cool daylight")
 def unit(window: Window) -> Readings:
     token, before = window.at(0), window.preceding()
     core = token.core
+    if core in ("in", "A") and not regex.search(r"[0-9]|sq$|^cu$", window.at(-1).core):
+        return None  # The commonest words leave at once.
+    is_rate = window.at(-1).key.endswith("/sq") or window.keys_behind(2) == ["sq", "per"]
+    if is_rate and core in UNITS:
+        return [read_unit(core, True) or core]
+    if core == "sq" and before.key == "per":
+        return ["square"]
+    if core in _SIDES and window.at(-1).trail in ('"', "'") and is_numeric(window.at(-1)):
+        return [_SIDES[core]]
+    if len(core) == 1 and core.isupper() and window.at(-2).key in _NAMING:
+        return None
     if window.at(-1).key in _PREFIXES and AMOUNT.fullmatch(window.at(-2).core):
         name = read_unit(core, is_singular(window.at(-2).core) or is_adjective(window, 3))
         return [name] if name else None
@@ -64,7 +77,7 @@ def unit(window: Window) -> Readings:
         return [currency_name(core)]
     if before.key == "per" and len(core) > 1 and core in UNITS and core != "in":
         return [read_unit(core, True) or core]
-    if fullmatch(r"[\d.x×]+\^-?\d+", before.core) and len(core) > 1 and core != "in":
+    if fullmatch(r"[\d.x×]+\^-?\d+", before.core) and core not in ("in", "A"):
         return [name] if (name := read_unit(core, False)) else None
     if core in ("y/o", "yo") and window.at(-2).key in ("a", "an"):
         return ["year old"]
@@ -114,6 +127,10 @@ def quantity(window: Window) -> Readings:
     core, before = token.core, window.at(-1).key
     if core[0] == "~" and before in ("about", "around", "roughly", "approximately", "approx"):
         return [read_form(core[1:])]
+    if before in _NAMING and (match := fullmatch(rf"({NUMBER})([A-Z]{{1,2}})", core)):
+        return [f"{number(match[1])} {' '.join(match[2])}"] if len(match[2]) == 1 else None
+    if token.lead[-1:] == "'" and "'" not in token.trail and fullmatch(r"0\d", core):
+        return [year(core)]
     if before in _VERSIONED and fullmatch(r"\d+\.[1-9]\d", core):
         return [version(core)]
     if fullmatch(r"\d{1,3}", core):
@@ -124,7 +141,9 @@ def quantity(window: Window) -> Readings:
     if fullmatch(r"[1-9]0s", core) and before not in _BEFORE_DECADE and not token.lead:
         is_timed = core < "60s" or before in ("in", "for", "after") or follows(window, _TIMED, 3)
         return [f"{cardinal(core[:-1])} seconds"] if is_timed else None
-    if token.trail[:1] in ('"', "'") and fullmatch(r"\d{1,3}(?:\.\d\d?)?|\d\d?/\d\d?", core):
+    if token.trail[:1] in ('"', "'") and fullmatch(
+        r"\d{1,3}(?:\.\d\d?)?|(?:\d\d?[- ])?\d\d?/\d\d?", core
+    ):
         return _length(window)
     if size := fullmatch(rf"({NUMBER})(['\"])[x×]({NUMBER})", core):
         name = "feet" if size[2] == "'" else "inches"

@@ -1,5 +1,7 @@
 """Numbers with a slash, dash or colon between: scores, ratios, readings and ranges."""
 
+import math
+
 from serve_app.text.normalize.boundaries import words
 from serve_app.text.normalize.en.forms import PHONE, YEAR
 from serve_app.text.normalize.en.numbers import NUMBER, number, year
@@ -10,7 +12,7 @@ from serve_app.text.normalize.window import Window
 
 _RATED = words("rated rating score scored scores it got grade pain passed step page question")
 _AFTER_RATING = words("stars rating score correct tests questions")
-_RECORDS = words("are went finished now they're we're")
+_RECORDS = words("are go still went finished now they're we're he's she's")
 _RATIOS = words("ratio scale odds dilute dilution diluted mix aspect")
 _USUAL_PARTS = words("2 3 4 5 6 7 8 9 10 12 16 20 24 32 36 50 52 60 64 100 1000")
 
@@ -38,6 +40,9 @@ def slashed(window: Window) -> Readings:
         return [f"{top} out of {bottom}"]
     if high > low >= 10 and "." not in core:
         return [f"{top} over {bottom}"]  # Blood pressure.
+    is_reducible = high < low <= 31 and math.gcd(int(high), int(low)) > 1 and low > 8
+    if is_reducible and before.core and after.key != "of" and not is_counted(after):
+        return [f"{top} slash {bottom}"]  # Perhaps a date.
     if "." in core or (
         before.core and high < low and match[2] not in _USUAL_PARTS and after.key != "of"
     ):

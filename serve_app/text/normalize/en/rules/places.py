@@ -73,6 +73,8 @@ def number(window: Window) -> Readings:
     core, before = window.at(0).core, window.at(-1)
     if match := fullmatch(r"(I|US|SR)-([1-9]\d{0,2})", core):
         return [f"{spell(match[1])} {year(match[2])}"]
+    if follows(window, _SPOTS, 3) and (match := fullmatch(r"(\d\d?)([A-K])-(\d\d?)([A-K])", core)):
+        return [f"{year(match[1])} {match[2]} to {year(match[3])} {match[4]}"]
     if match := fullmatch(r"(10[49]\d)-([A-Z]{1,4})", core):  # A tax form.
         return [f"{year(match[1])} {spell(match[2])}"]
     if match := fullmatch(r"#?([1-9]\d{0,3})([A-Z]?)", core):
@@ -148,9 +150,14 @@ def compass(window: Window) -> Readings:
     if before.key in _STREETS and before.trail in ("", ".") and before.core.istitle():
         return [name]
     is_road = fullmatch(r"(?:I|US|SR)-\d+", window.preceding().core)
+    is_road = is_road or (
+        before.core.isdigit() and window.at(-2).key in ("hwy", "highway", "route")
+    )
     if is_road or follows(window, words("wind winds"), 4):
         return [name]
-    is_placed = window.preceding().core.isdigit() or before.key in ("on", "onto", "at")
+    is_placed = window.preceding().core.isdigit() or before.key in ("on", "onto", "at", "to")
+    if before.key in ("and", "&") and token.trail in ("", "."):
+        return [name] if fullmatch(r"\d+(?:st|nd|rd|th)", window.at(1).core) else None
     if is_placed and token.trail in ("", "."):
         after = window.at(1)
         is_named = is_name(after) and not is_first_word(after)

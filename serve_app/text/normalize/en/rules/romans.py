@@ -4,14 +4,15 @@ import regex
 
 from serve_app.text.normalize.boundaries import is_first_word, is_title, words
 from serve_app.text.normalize.en.numbers import cardinal, ordinal
-from serve_app.text.normalize.en.rules.context import Readings, is_name
+from serve_app.text.normalize.en.rules.context import Readings, follows, is_name
 from serve_app.text.normalize.window import Window
 
 WORDS = words("I V X L i ii iii iv vi vii viii ix")
 _NUMERAL = regex.compile(r"(?=.)M{0,3}(?:C[MD]|D?C{0,3})(?:X[CL]|L?X{0,3})(?:I[XV]|V?I{0,3})")
 _VALUES = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100, "D": 500, "M": 1000}
 _LABELS = words(
-    "chapter part war act scene phase stage type volume vol section level title class book article "
+    "chapter ch part war act scene phase stage type volume vol section level title class book "
+    "article art fig "
     "episode grade tier schedule division appendix annex category bowl mark mk factor psalm unit "
     "table figure phases stages chapters parts types saturn apollo rocky fantasy vatican gta"
 )
@@ -28,11 +29,17 @@ _TITLE_ENDS = words(
     "trek wars auto souls fighter kombat scrolls gate empires kings duty warfare story park future "
     "impossible godfather zeppelin kid cop weapon man hard age"
 )
+_BEFORE_DRIP = words(
+    "give given gave start started administer administered receive received receiving prescribed "
+    "infuse dose mg patient nurse"
+)
 _SIZES = words("XL XXL XXXL XXX")
 
 
 def numeral(window: Window) -> Readings:
     token, before = window.at(0), window.preceding()
+    if window.at(-1).key in ("vol", "ch", "art", "fig") and window.at(-1).trail == ".":
+        before = window.at(-1)
     core, mark, ending = token.core.partition("'")
     if core.islower():
         is_item = core in WORDS and (token.trail[:1] == ")" or core in ("ii", "iii", "vii", "viii"))
@@ -61,9 +68,12 @@ def numeral(window: Window) -> Readings:
         return None
     is_after_name = is_name(before) and not is_first_word(before)
     if core in ("IV", "VI", "XI", "XX"):
-        is_opening = len(window.behind) == 1
-        if not is_after_name or is_opening or window.following().key in _AFTER_DRIP:
+        is_opening = core == "IV" and len(window.behind) == 1  # "Start IV"
+        is_drug = core == "IV" and follows(window, _BEFORE_DRIP, 5)
+        if not is_after_name or is_opening or is_drug or window.following().key in _AFTER_DRIP:
             return None
+    if before.key == "the" and window.following().key in ("century", "dynasty", "olympiad"):
+        return [ordinal(value)]
     earlier = window.at(-2)
     is_person = (
         earlier.key in _FIRST_NAMES
