@@ -79,7 +79,7 @@ def _settle(match: regex.Match[str]) -> str:
         return f"{gap}{_PART_WORDS.get(run, run)}{ending}"
     if match[3] or match[0] == "IT'S" or (is_word(run) and match[2] != "s"):
         return f"{gap}{run.lower()}{ending}"
-    return gap + spell(run) + "'s" * bool(ending)
+    return str(gap + spell(run) + "'s" * bool(ending))
 
 
 def settle_address(said: str) -> str:
