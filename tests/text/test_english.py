@@ -183,3 +183,7 @@ def test_words_in_any_order_leave_no_digit_or_sign_and_wait_little():
 )
 def test_plain_words_do_not_wait(text):
     assert len(Reader("en-US").push(text)) == len(text.split())
+
+
+def test_unit_is_read_when_no_language_is_named():
+    assert say("Please take 5 mg with water.", "auto") == "Please take five milligrams with water."

@@ -53,7 +53,8 @@ class Language:
 
     def _of_latin(self, window: Window, looks_ahead: bool) -> str:
         token = window.at(0)
-        if token.core.isalpha() and token.core.islower() and not token.trail:
+        may_be_unit = window.at(-1).core[-1:].isdigit()
+        if token.core.isalpha() and token.core.islower() and not (token.trail or may_be_unit):
             return "und"  # It is said as it is written.
         own = [t.core for t in (*window.behind, token) if _WORD.fullmatch(t.core)]
         before = [*self._words, *own[-1:] * bool(_WORD.fullmatch(token.core))]
