@@ -187,3 +187,15 @@ def test_plain_words_do_not_wait(text):
 
 def test_unit_is_read_when_no_language_is_named():
     assert say("Please take 5 mg with water.", "auto") == "Please take five milligrams with water."
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("Key in 362-815 now.", "Key in three six two, eight one five now."),
+        ("It is an Airbus 321-200.", "It is an Airbus three twenty one two hundred."),
+        ("See pages 112-180.", "See pages one hundred and twelve to one hundred and eighty."),
+    ],
+)
+def test_two_odd_groups_are_a_range_only_where_something_says_so(text, said):
+    assert say(text, "en") == said

@@ -111,3 +111,15 @@ def test_no_digit_sign_negation_or_word_is_lost_or_merged_by_a_split_or_a_stall(
     stalls = data.draw(st.sets(st.integers(0, len(cuts))))
     expected = " ".join(["well", *(said for (_, said), _ in phrases)]).split()
     assert heard(pieces, stalls) == heard(text, range(len(text))) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("Dial *69 to call back.", "Dial star six nine to call back."),
+        ("Call *911* now.", "Call nine one one now."),
+        ("Press *10 times* more.", "Press ten times more."),
+    ],
+)
+def test_a_star_is_kept_only_in_a_number_to_dial(text, said):
+    assert say(clean(text), "en") == said

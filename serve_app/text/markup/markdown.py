@@ -93,6 +93,14 @@ def _cell(scan: Scanner, match: Match) -> None:
     scan.out.cell()
 
 
+@RULES.on("*", r"\*(?P<next>[0-9])[0-9]{1,2}(?:[#,;?\n\0]|[. ][^0-9*])")
+def _service_code(scan: Scanner, match: Match) -> bool:
+    is_dialled = scan.out.tail.lower().endswith(("dial ", "dialing ", "dialling ", "call "))
+    if is_dialled:
+        scan.out.write("*")
+    return is_dialled
+
+
 @RULES.on("*", r"\*++(?P<next>.)")
 def _stars(scan: Scanner, match: Match) -> bool:
     sides = scan.before + match["next"]

@@ -4,7 +4,7 @@ import math
 
 from serve_app.text.normalize.boundaries import words
 from serve_app.text.normalize.en.forms import PHONE, YEAR
-from serve_app.text.normalize.en.numbers import NUMBER, number, year
+from serve_app.text.normalize.en.numbers import NUMBER, digits, number, year
 from serve_app.text.normalize.en.patterns import fullmatch
 from serve_app.text.normalize.en.rules.context import Readings, follows, is_counted, is_name
 from serve_app.text.normalize.tokens import Token
@@ -14,6 +14,10 @@ _RATED = words("rated rating score scored scores it got grade pain passed step p
 _AFTER_RATING = words("stars rating score correct tests questions")
 _RECORDS = words("are go still went finished now they're we're he's she's")
 _RATIOS = words("ratio scale odds dilute dilution diluted mix aspect")
+_BEFORE_SPAN = words(
+    "pages pp p lines rooms numbers seats from between range ranges about around "
+    "score vote voted passed won lost beat"
+)
 _USUAL_PARTS = words("2 3 4 5 6 7 8 9 10 12 16 20 24 32 36 50 52 60 64 100 1000")
 
 
@@ -60,6 +64,11 @@ def dashed(window: Window) -> Readings:
         return [f"{first} minus {second}"]
     if (PHONE.fullmatch(core) or YEAR.fullmatch(match[1])) and is_counted(after):
         return [f"{first} to {second}"]
+    is_odd_span = fullmatch(r"\d\d[1-46-9]-\d{3}", core) and abs(int(match[2]) - int(match[1])) > 50
+    if is_odd_span and not (is_counted(after) or follows(window, _BEFORE_SPAN, 4)):
+        if is_name(window.at(-1)):  # An aircraft's model.
+            return [f"{year(match[1])} {year(match[2])}"]
+        return [f"{digits(match[1])}, {digits(match[2])}"]  # Digits are never a wrong value.
     if core == "50-50" or (
         match[1] == match[2] and follows(window, words("tied drew draw level"), 4)
     ):
