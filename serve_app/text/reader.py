@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 
 import regex
 
@@ -17,7 +17,7 @@ from serve_app.text.normalize.tokens import CLOSERS, Token, is_unspaced
 from serve_app.text.normalize.typography import WIDE_MARKS, fold_numbers, narrow
 from serve_app.text.normalize.window import NeedMoreText, Window
 from serve_app.text.normalize.zh import chinese
-from serve_app.text.ssml.readings import read_tagged
+from serve_app.text.ssml.readings import Say, read_tagged
 from serve_app.text.ssml.tokenizer import TaggedTokenizer
 from serve_app.text.words import Word, is_speakable
 
@@ -102,7 +102,8 @@ class Reader:
         window = self._window
         language = self._language.of(window)
         parts = window.ahead[0].parts
-        readings = [read_tagged(parts, language, say)] if parts else self._readings(language)
+        speak = _say_in(self._language.region) if parts and language in EUROPEAN else say
+        readings = [read_tagged(parts, language, speak)] if parts else self._readings(language)
         ends = [boundaries.ends_sentence(window, i, language) for i in range(len(readings))]
         # Nothing looks ahead past this line, so a wait never leaves state half changed.
         words: list[Word] = []
@@ -142,6 +143,7 @@ class Reader:
         lead, trail, space = token.lead, token.trail, " " * bool(token.after)
         if said != token.core:
             said = " ".join(said.split())
+            trail = "" if not token.core and trail == ":" else trail  # It was said: "12 : 4 = 3".
             if token.core[:1].isdigit():  # The marks of '80s and 5'10".
                 lead = lead.removesuffix("'") if "'" not in trail else lead
                 is_length = said.endswith(("inches", "inch", "feet", "foot"))
@@ -186,6 +188,12 @@ def say(text: str, language: str, lexicon: Mapping[str, str] | None = None) -> s
     """The spoken form of a whole, clean text."""
     reader = Reader(language, lexicon)
     return "".join(word.text for word in reader.push(text) + reader.flush()).strip()
+
+
+@lru_cache(maxsize=64)
+def _say_in(region: str) -> Say:
+    """The region tells what "1.250" and "$" are."""
+    return lambda text, language: say(text, f"{language}-{region}")
 
 
 @cache

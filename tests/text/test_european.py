@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from serve_app.text.cleaner import clean
 from serve_app.text.normalize.european import numbers
 from serve_app.text.normalize.european.tables import LOCALES
 from serve_app.text.reader import Reader, say
@@ -22,6 +23,13 @@ LINES = {
         Su código es 0714. | Su código es cero siete uno cuatro.
         Un pedido de 1250 tornillos. | Un pedido de mil doscientos cincuenta tornillos.
         No. A veces sí.
+        Tendrá el código en 12-36 horas. | Tendrá el código en doce a treinta y seis horas.
+        El código 12-345 caduca. | El código uno dos, tres cuatro cinco caduca.
+        Es 81 ÷ 9 = 9. | Es ochenta y uno dividido entre nueve igual a nueve.
+        Su clave de acceso es 4821. | Su clave de acceso es cuatro ocho dos uno.
+        Con el código el envío es 1500. | Con el código el envío es mil quinientos.
+        El vuelo IB 316 sale. | El vuelo I B tres uno seis sale.
+        Abre lun-vie. | Abre de lunes a viernes.
     """,
     "es-MX": """
         Son $2,100.75. | Son dos mil cien pesos con setenta y cinco centavos.
@@ -41,6 +49,10 @@ LINES = {
         M. Blanc lit Charles X. | Monsieur Blanc lit Charles dix.
         Au 04 10 20 30 05. | Au zéro quatre, dix, vingt, trente, zéro cinq.
         Voici 1 zarbe.
+        Soit 9 - 2 + 3 = 10. | Soit neuf moins deux plus trois égale dix.
+        Ouvert mar-sam. | Ouvert du mardi au samedi.
+        Le code du portail est 4821. | Le code du portail est quatre huit deux un.
+        Le 1000e jour. | Le millième jour.
     """,
     "fr-CH": "Soit CHF 1'090.–. | Soit mille nonante francs.",
     "de-DE": """
@@ -51,6 +63,15 @@ LINES = {
         Ringstr. 4, 50667 Köln | Ringstraße vier, fünf null sechs sechs sieben Köln
         Unter Otto III. wuchs es. | Unter Otto dem Dritten wuchs es.
         Ich bin Max.
+        Also 3 · 8 = 24. | Also drei mal acht gleich vierundzwanzig.
+        Also 8 : 2 = 4. | Also acht geteilt durch zwei gleich vier.
+        Also 3·8=24. | Also drei mal acht gleich vierundzwanzig.
+        Seite 3 · 8 Fotos | Seite drei · acht Fotos
+        Hilfe unter der 116 123. | Hilfe unter der eins eins sechs, eins zwei drei.
+        Die 116 123 Gäste. | Die einhundertsechzehntausendeinhundertdreiundzwanzig Gäste.
+        Ihr Code für die Tür lautet 4821. | Ihr Code für die Tür lautet vier acht zwei eins.
+        Ihr Rückflug EW 7040. | Ihr Rückflug E W sieben null vier null.
+        Es war sein 3. Heimsieg. | Es war sein dritter Heimsieg.
     """,
     "pt-BR": """
         São -R$ 2,50. | São menos dois reais e cinquenta centavos.
@@ -58,11 +79,24 @@ LINES = {
         Use 5 mg/2 ml de 6/6h. | Use cinco miligramas por dois mililitros de seis em seis horas.
         No 3º dia fez 30º. | No terceiro dia fez trinta graus.
         Use a_b@c.com. | Use a underline b arroba c ponto com.
+        Logo 30 - 4 = 26. | Logo trinta menos quatro igual a vinte e seis.
+        Veja 30 - 4 agora. | Veja trinta - quatro agora.
+        A senha de acesso é 550183. | A senha de acesso é cinco cinco zero um oito três.
+        O valor do token hoje é 1500. | O valor do token hoje é mil e quinhentos.
+        Perdeu por 3 x 2 ontem. | Perdeu por três a dois ontem.
+        Bahia 1 x 0 Santos | Bahia um a zero Santos
+        Ganhou uma foto 3x4 cm. | Ganhou uma foto três por quatro centímetros.
+        O voo G3 1402. | O voo G três um quatro zero dois.
     """,
     "pt-PT": "São 16,19 €. | São dezasseis euros e dezanove cêntimos.",
     "it-IT": """
         Tra 1 ora o 1 sconto. | Tra un'ora o uno sconto.
-        Tra 5-10 minuti. | Tra cinque-dieci minuti.
+        Tra 5-10 minuti. | Tra cinque o dieci minuti.
+        Servono 2-6 settimane. | Servono da due a sei settimane.
+        Per 2-3 persone. | Per due o tre persone.
+        Chiuso sab-dom. | Chiuso da sabato a domenica.
+        Aperto dal mar-sab. | Aperto dal martedì al sabato.
+        Il volo FR 88 parte. | Il volo F R ottantotto parte.
         L'8 aprile alle 9.15. | L'otto aprile alle nove e quindici.
         Pio IX, nel XIX secolo. | Pio nono, nel diciannovesimo secolo.
     """,
@@ -76,6 +110,7 @@ PIECES = [
     *"0123456789 .,:-/+#%€$°ºª'()hx\n²٣",
     *("1 ", "21 ", "000 ", "R$ ", "kg", " Mio. ", "z. ", "B. ", "a. m. ", "XIV", "Luis ", "de "),
     *("Uhr ", "código ", "l'", "mayo ", "Mai ", "am ", "n° ", "M. ", "mil ", "9" * 20, "@a.es"),
+    *(" = ", " - ", " x ", "÷", "voo ", "Flug ", "LH ", "venceu ", "es "),
 ]
 
 
@@ -88,6 +123,27 @@ def read(pieces, tag):
 def test_reading(tag, written, said):
     assert say(written, tag) == said
     assert read(list(written), tag) == read([written], tag)
+
+
+@pytest.mark.parametrize(
+    ("tag", "kind", "written", "said"),
+    [
+        ("es", "cardinal", "12005", "doce mil cinco"),
+        ("es-MX", "cardinal", "12005", "doce mil cinco"),
+        ("es-MX", "cardinal", "2,005", "dos mil cinco"),
+        ("es-MX", "cardinal", "$2005", "dos mil cinco pesos"),
+        ("es-ES", "cardinal", "2.005", "dos mil cinco"),
+        ("pt-BR", "ordinal", "21", "vigésimo primeiro"),
+        ("pt-BR", "ordinal", "1200", "1200.º"),
+        ("it", "ordinal", "30º", "trentesimo"),
+        ("fr", "ordinal", "1200", "1200e"),
+        ("de", "digits", "-12,5", "minus eins zwei Komma fünf"),
+        ("de", "time", "2:30pm", "vierzehn Uhr dreißig"),
+        ("fr", "time", "12:30am", "zéro heure trente"),
+    ],
+)
+def test_say_as(tag, kind, written, said):
+    assert say(clean(f'<say-as interpret-as="{kind}">{written}</say-as>'), tag) == said
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from serve_app.text.cleaner import clean
 from serve_app.text.normalize.han.identify import MAX_AHEAD
 from serve_app.text.reader import Reader, say
 
@@ -27,6 +28,7 @@ b^2，x²+1=5，4×10⁹/L | b的平方，x的平方加一等于五，四乘十�
 ¥25/月，$1.5M，2.8万/㎡ | 二十五元每月，一百五十万美元，二点八万每平方米
 Ⅱ型，按#号键，65w快充 | 二型，按井号键，六十五瓦快充
 还剩02:35 | 还剩02:35
+湖人vs勇士，中国VS日本，用VS开发 | 湖人对勇士，中国对日本，用VS开发
 """
 JAPANESE = """
 代金は¥31,000です | 代金は三万一千円です
@@ -41,6 +43,7 @@ $1億2000万、10,000,000円 | 一億二千万ドル、一千万円
 2.5 mL、-3℃、60km/h | 二点五ミリリットル、マイナス三度、時速六十キロメートル
 2-1で勝ち、比率は16:9 | 二対一で勝ち、比率は十六対九
 第3回、No.1、B1F、119番 | 第三回、ナンバー一、地下一階、一一九番
+物理Ⅰ、数学ⅡB、英語III、ロッキーⅣ | 物理一、数学二B、英語三、ロッキーIV
 """
 ROWS = [
     (language, *line.split(" | "))
@@ -67,6 +70,14 @@ def test_line(language, written, said):
 )
 def test_kanji_are_told_from_chinese(written, said):
     assert say(written, "auto") == said
+
+
+@pytest.mark.parametrize(
+    ("written", "said"),
+    [("约10<sup>6</sup>个", "约十的六次方个"), ("是10<sup>-3</sup>米", "是十的负三次方米")],
+)
+def test_a_power_needs_no_space_before_its_base(written, said):
+    assert say(clean(written), "zh") == said
 
 
 def test_telling_them_apart_waits_for_a_bounded_time():

@@ -9,6 +9,8 @@ RULES = Rules()
 
 _NOTE = r"[1-9][0-9]{0,2}+"
 _NOTES = rf"{_NOTE}(?:(?:, ?|[-–]){_NOTE})*+"
+# Chinese and Japanese put no space before a base.
+_UNSPACED_START = regex.compile(r"^.*[\p{Han}\p{Hira}\p{Kana}ー](?=[0-9A-Za-z]+$)")
 _LAST_WORD = regex.compile(r"(?r)(\w*)([^\w ]*)( ?)$")
 # After these, a number in brackets is something that the sentence is about.
 _BEFORE_VALUE = words(
@@ -67,6 +69,7 @@ def _ordinal_ending(scan: Scanner, match: Match) -> None:
 def _superscript(scan: Scanner, match: Match) -> bool:
     raised, line = match[1], scan.out.line
     word, marks, space = _LAST_WORD.search(line).groups()
+    word = _UNSPACED_START.sub("", word)
     is_note = regex.fullmatch(_NOTES, raised) is not None
     if price := _PRICE.search(line):
         if is_cents := len(raised) == 2 and raised.isdigit() and not price[1]:

@@ -5,10 +5,13 @@ Each function gives None where it has no such form.
 
 import regex
 
-_THOUSANDS = dict.fromkeys(["en", "zh", "ja"], ",") | dict.fromkeys(["de", "es", "it", "pt"], ".")
-_THOUSANDS |= {"fr": " "}
+_THOUSANDS = dict.fromkeys(["en", "zh", "ja"], ",") | dict.fromkeys(["de", "it", "pt"], ".")
+_THOUSANDS |= {
+    "fr": " ",
+    "es": "'",
+}  # A dot or a comma is the decimal mark in some Spanish regions.
 _ORDINALS = {"zh": "第{}", "ja": "第{}", "de": "{}.", "fr": "{}e", "es": "{}.º"}
-_ORDINALS |= {"it": "{}º", "pt": "{}º"}
+_ORDINALS |= {"it": "{}.º", "pt": "{}.º"}  # Without the dot it may be degrees.
 _MONTHS = {
     "en": "January February March April May June July August September October November December",
     "de": "Januar Februar März April Mai Juni Juli August September Oktober November Dezember",
@@ -28,6 +31,7 @@ _DATES |= {"en": ("mdy", {}, " "), "de": ("dmy", {"d": "."}, " ")}
 _ROMAN = regex.compile(r"(?=.)M{0,3}(?:C[MD]|D?C{0,3})(?:X[CL]|L?X{0,3})(?:I[XV]|V?I{0,3})")
 _NUMERALS = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100, "D": 500, "M": 1000}
 _INTEGER = regex.compile(r"([-+−]?\p{Sc}?)([0-9]{1,15})(%?)")
+_GROUPED = regex.compile(r"[0-9]{1,3}(?:[.,' ][0-9]{3})+")
 _TIME = regex.compile(r"(?i)([01]?[0-9]|2[0-4])[.:h]?([0-5][0-9])( ?[ap]\.?m\.?)?")
 _DURATION = regex.compile(r"""([0-9]{1,3})['′] ?([0-9]{1,2})["″]""")
 
@@ -40,7 +44,9 @@ def cardinal(text: str, language: str, form: str) -> str | None:
 
 
 def ordinal(text: str, language: str, form: str) -> str | None:
-    digits = _arabic(text).replace(_THOUSANDS.get(language, ","), "")
+    digits = _arabic(text).rstrip("º°.")
+    if _GROUPED.fullmatch(digits):
+        digits = regex.sub(r"\D", "", digits)
     if not regex.fullmatch(r"[0-9]{1,15}", digits):
         return None
     number = int(digits)
@@ -68,6 +74,8 @@ def time(text: str, language: str, form: str) -> str | None:
     if match := _DURATION.fullmatch(text):
         return f"{match[1]} min {match[2]} sec" if language == "en" else None
     match = _TIME.fullmatch(text)
+    if match and match[3] and language in ("fr", "de", "pt", "it"):  # They have no "pm".
+        return f"{int(match[1]) % 12 + 12 * ('p' in match[3].lower())}:{match[2]}"
     return f"{match[1]}:{match[2]}{match[3] or ''}" if match else None
 
 

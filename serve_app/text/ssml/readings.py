@@ -37,8 +37,10 @@ _GROUPS["telephone"] = regex.compile(r"[ ,()./-]+")
 _PIECES = dict.fromkeys(_SPELT, regex.compile(r"\p{L}{2,}|\X"))
 _PIECES["characters"] = regex.compile(r"\X")
 _WIDE_SPACE = regex.compile(r"(?<=[\p{Han}\p{Kana}\p{Hira}]) (?=[\p{Han}\p{Kana}\p{Hira}])")
-_SIGNED = regex.compile(r"(?=.*[-.])(-?)([0-9]+)(?:\.([0-9]+))?")
+_SIGNED = regex.compile(r"(?=.*[-.,])(-?)([0-9]+)(?:([.,])([0-9]+))?")
 _POINTS = {"en": "point", "zh": "点", "ja": "点", "es": "punto"}
+_POINTS |= {"fr": "point", "de": "Punkt", "pt": "ponto", "it": "punto"}
+_COMMAS = {"es": "coma", "fr": "virgule", "de": "Komma", "pt": "vírgula", "it": "virgola"}
 _LETTER = regex.compile(r"\p{L}")
 
 
@@ -69,10 +71,11 @@ def _read(tagged: Tagged, language: str, say: Say) -> str:
         return say(tagged.detail, language) or text
     if kind in _WORD_KINDS:
         return _WORDS.get(language, _WORDS["en"]).split()[_WORD_KINDS.index(kind)]
-    if kind == "digits" and (number := _SIGNED.fullmatch(text)) and language in _POINTS:
+    number = _SIGNED.fullmatch(text) if kind == "digits" else None
+    if number and (point := (_COMMAS if number[3] == "," else _POINTS).get(language)):
         sign = _WORDS[language].split()[2] if language != "zh" else "负"
-        whole, part = (_read(Tagged(kind, number[i] or ""), language, say) for i in (2, 3))
-        words = [sign * bool(number[1]), whole, _POINTS[language] * bool(part), part]
+        whole, part = (_read(Tagged(kind, number[i] or ""), language, say) for i in (2, 4))
+        words = [sign * bool(number[1]), whole, point * bool(part), part]
         return str(_WIDE_SPACE.sub("", " ".join(filter(None, words))))
     if kind in _SPELT:
         groups = [_PIECES[kind].findall(group) for group in _GROUPS[kind].split(text) if group]

@@ -6,6 +6,7 @@ from functools import cache
 import regex
 
 from serve_app.text.normalize.european.tables.locale import Locale
+from serve_app.text.normalize.tokens import Token
 from serve_app.text.normalize.window import Window
 
 MAX_TOKENS = 3
@@ -86,13 +87,24 @@ def _german(window: Window, index: int, core: str, has_dot: bool) -> Abbreviatio
     return None
 
 
+def _day_range(before: Token, first: str, last: str, locale: Locale) -> str:
+    """With its opening word, unless the text has one."""
+    key = "" if before.trail else before.key
+    if not locale.day_ranges or key in (*locale.day_ranges, *locale.articles, *locale.prepositions):
+        return f"{first} {locale.day_ranges.get(key, locale.marks['to'])} {last}"
+    opener, link = next(iter(locale.day_ranges.items()))
+    return f"{opener} {first} {link} {last}"
+
+
 def _weekday(
     window: Window, index: int, locale: Locale, core: str, has_dot: bool
 ) -> Abbreviation | None:
     """Most are also words, so they need a range, a date or a time."""
     days = [locale.weekdays.get(part.rstrip(".")) for part in core.lower().split("-")]
-    if len(days) == 2 and all(days):
-        return Abbreviation(f"{days[0]} {locale.marks['to']} {days[1]}", may_be_last=True)
+    if len(days) == 2 and days[0] and days[1]:
+        return Abbreviation(
+            _day_range(window.at(index - 1), days[0], days[1], locale), may_be_last=True
+        )
     if len(days) > 1 or not days[0] or not has_dot or (locale.language == "de" and core.islower()):
         return None
     after, links = window.at(index + 1), (locale.marks["to"], locale.marks["and"], "-")

@@ -9,7 +9,7 @@ from serve_app.text.normalize.european import agreement, numbers
 from serve_app.text.normalize.european.numbers import NUMBER, Number
 from serve_app.text.normalize.european.spot import Readings, Spot, Unsure, taking
 from serve_app.text.normalize.european.tables import de
-from serve_app.text.normalize.european.tables.locale import Locale, Noun
+from serve_app.text.normalize.european.tables.locale import Locale, Noun, words
 
 _SIGN = r"(?:[A-Z]{0,2}\p{Sc}|[A-Z]{1,3}\.?|S/\.?|U\$S)"
 _AMOUNT = regex.compile(
@@ -24,6 +24,8 @@ _PARTICIPLE = regex.compile(r"(?:[aií]do|to|cho|so)$")
 _INFIXED = regex.compile(r"(\d+)€(\d\d)")
 _MAX_GROUPS = 3
 _FROM = ("de", "da", "dai", "dalle", "dal")
+# After these, Italian has no room for "da".
+_ABOUT = words("entro in tra fra ogni dopo per circa almeno altri altre prossimi ultimi primi")
 
 
 @dataclass(slots=True)
@@ -219,8 +221,21 @@ def _say(spot: Spot, amount: _Amount) -> str:
         return f"{first}, {said}"  # A house in Colombia.
     is_score = not noun and (low.whole, low.decimals) >= (number.whole, number.decimals)
     if locale.language == "it" and not is_score and spot.before not in _FROM:
-        return f"{first}-{said}"  # As it is said: "in tre-cinque giorni".
+        after = spot.after(amount.last)
+        is_feminine = spot.is_noun(after) and after.key.endswith("e") and low.whole < 1000
+        if noun or is_feminine or spot.is_plural(after):
+            return italian_range(spot, first, said, low.whole, number.whole)
+        return f"{first}-{said}"  # A season or a score, said with no word between.
     return f"{first} {locale.marks['score'] if is_score else until(spot)} {said}"
+
+
+def italian_range(spot: Spot, first: str, second: str, low: int, high: int) -> str:
+    """Of things that are counted."""
+    is_governed = spot.before in (*_ABOUT, *spot.locale.prepositions, *spot.locale.articles)
+    if is_governed and spot.before not in _FROM and high <= 2 * low + 1:
+        return f"{first} o {second}"  # An estimate: "entro sette o dieci giorni".
+    has_opener = is_governed or spot.before in _FROM
+    return f"{'da ' * (not has_opener)}{first} {until(spot)} {second}"
 
 
 def until(spot: Spot) -> str:

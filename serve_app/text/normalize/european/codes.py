@@ -7,6 +7,7 @@ from serve_app.text.normalize.european.spot import Readings, Spot, taking
 from serve_app.text.normalize.european.tables import de
 from serve_app.text.normalize.european.tables.locale import Locale
 from serve_app.text.normalize.tokens import Token
+from serve_app.text.normalize.window import Window
 
 _GROUP = regex.compile(r"[+#]?\(?\d+(?:\)?[-./)]\d+)*")
 _DECIMAL = regex.compile(r"(?:0|[1-9]\d*)\.\d+|[1-9]\d{0,2}(?:\.\d{3})+")
@@ -20,6 +21,10 @@ _MIXED = regex.compile(r"#?[\p{L}0-9]+(?:[-/.][\p{L}0-9]+)*")
 _IBAN_START = regex.compile(r"[A-Z]{2}\d\d")
 _GERMAN_LABEL = regex.compile(r"(?:nummer|code|-nr|-id|pin)$")
 _GERMAN_PHONE = regex.compile(r"(?:telefon|ruf|handy|fax|mobil|service)")
+_AIRLINE = regex.compile(r"[A-Z]{2,3}|[A-Z]\d|\d[A-Z]")
+_FLIGHT_NUMBER = regex.compile(r"\d{1,4}")
+_SHORT_PHONE = regex.compile(r"\d{3} (?!\d00)\d{3}")
+_LABEL_REACH, _FLIGHT_REACH = 7, 5
 _MAX_GROUPS, _MAX_CHARS = 7, 40
 # No amount is written in these groups without a unit.
 _MIN_PHONE_DIGITS = 9
@@ -37,12 +42,16 @@ def read_digits(spot: Spot) -> Readings:
     groups = _groups(spot)
     runs = regex.findall(r"\d+", " ".join(groups))
     num_digits = sum(map(len, runs))
+    if len(groups) == 1 and _is_range(spot, label):
+        return None
+    is_phone = is_phone or _is_short_phone(spot, groups, label)
     if len(groups) == 1 and _DECIMAL.fullmatch(core):
         is_named = (is_phone or is_code) and num_digits >= 8
     elif is_code or (is_phone and label != "unter"):
         is_named = num_digits >= (3 if is_phone or _is_secret(label) or core[0] == "0" else 4)
     else:
-        is_named = _has_shape_of_code(spot, groups, runs)
+        is_named = _has_shape_of_code(spot, groups, runs) or _is_short_phone(spot, groups, label)
+        is_named = is_named or (num_digits >= 4 and _has_far_label(spot, groups))
     if not is_named or amounts.is_measured(spot, len(groups) - 1):
         return None
     if not is_phone and _is_amount(spot, groups, label):
@@ -57,6 +66,50 @@ def read_digits(spot: Spot) -> Readings:
     # The commas make the voice pause between groups.
     ends = [spot.window.at(index).trail for index in range(len(said) - 1)]
     return [text + "," * (not end) for text, end in zip(said, [*ends, "."], strict=True)]
+
+
+def _is_range(spot: Spot, label: str) -> bool:
+    """In spite of a label, as in "your order in 24-48 hours"."""
+    match = _RANGE.fullmatch(spot.core)
+    if not match or int(match[1]) >= int(match[2]):
+        return False
+    if spot.after().key in spot.locale.spans:
+        return True
+    is_governed = spot.before in spot.locale.prepositions and not _is_secret(label)
+    return is_governed and len(match[1]) < 4 and spot.is_plural(spot.after())
+
+
+def _is_short_phone(spot: Spot, groups: list[str], label: str) -> bool:
+    """Such as "116 117", which could be an amount."""
+    if spot.before not in spot.locale.before_phone:
+        return False
+    if label == "unter" and spot.before == "nummer":
+        return len("".join(groups)) >= 3
+    if not _SHORT_PHONE.fullmatch(" ".join(groups)):
+        return False
+    after = spot.after(1)
+    return after.key not in spot.locale.spans and (label == "unter" or not spot.is_plural(after))
+
+
+def _has_far_label(spot: Spot, groups: list[str]) -> bool:
+    """As in "your code for the door is 4821", where the label is the subject."""
+    window, locale = spot.window, spot.locale
+    if spot.before not in locale.copulas and window.at(-1).trail != ":":
+        return False
+    if _YEAR.fullmatch(spot.core) or any(
+        token.key in locale.amount_words for token in window.behind
+    ):
+        return False
+    for back in range(1, _LABEL_REACH + 1):
+        token = window.at(-back)
+        if back > 1 and (token.trail or token.key in (*locale.copulas, locale.marks["and"])):
+            return False
+        if token.key in locale.secrets or (
+            spot.language == "de" and _GERMAN_LABEL.search(token.key)
+        ):
+            is_object = any(window.at(-back - i).key in locale.prepositions for i in (1, 2))
+            return not is_object and not spot.is_plural(spot.after(len(groups) - 1))
+    return False
 
 
 def _is_amount(spot: Spot, groups: list[str], label: str) -> bool:
@@ -168,6 +221,33 @@ def read_mixed(spot: Spot) -> Readings:
         if piece.isalnum()
     ]
     return taking(1, *said)
+
+
+def is_airline(window: Window, locale: Locale) -> bool:
+    """Whether the token may be an airline's code. Looks only behind."""
+    core, before = window.at(0).core, window.at(-1)
+    if len(core) > 3 or not _AIRLINE.fullmatch(core) or core in locale.currencies:
+        return False
+    if before.core.isupper() and core.lower() in locale.small_words:
+        return False
+    if before.key in locale.small_words and before.key not in (
+        *locale.copulas,
+        locale.marks["and"],
+    ):
+        return False
+    keys = window.keys_behind(_FLIGHT_REACH)
+    return any(key in locale.flights or key.endswith("flug") for key in keys)
+
+
+def read_flight(spot: Spot) -> Readings:
+    """Reads "LH 2034" as "LH2034"."""
+    if not is_airline(spot.window, spot.locale):
+        return None
+    number = spot.after().core
+    if not _FLIGHT_NUMBER.fullmatch(number) or amounts.is_measured(spot, 1):
+        return None
+    said = read_mixed(Spot(spot.window, spot.locale, f"{spot.core}-{number}", ""))
+    return said and [*said, ""]
 
 
 def _letters(piece: str) -> str:

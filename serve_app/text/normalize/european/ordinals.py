@@ -15,6 +15,7 @@ _SUFFIXES = {
     "it": genders(m="° o", f="ª a"),
     "fr": genders(m="er ers e es ème èmes eme è ième", f="re res ère ères ere"),
 }
+_LONG_FRENCH = regex.compile(r"([1-9]\d{3,14})(?:e|ème)")
 _SECOND = {"2nd": "second", "2nde": "seconde", "2d": "second", "2de": "seconde"}
 _RANKED = regex.compile(r"arrivat|classificat|finit|qued[óoaé]|termin|lleg|ficou|ficar|chegou")
 _MASCULINE = words("el del al o do no ao il nel dal")
@@ -32,6 +33,8 @@ def read_ordinal(spot: Spot) -> Readings:
         return _german(spot)
     if spot.language == "fr" and spot.core in _SECOND:
         return [_SECOND[spot.core]]
+    if spot.language == "fr" and (long := _LONG_FRENCH.fullmatch(spot.core)):
+        return [numbers.ordinal(int(long[1]), spot.locale)]
     match = _SUFFIXED.fullmatch(spot.core)
     if not match or not (gender := _SUFFIXES[spot.language].get(match[2])):
         return None

@@ -8,6 +8,7 @@ from serve_app.text.normalize.european.spot import Readings, Spot, Unsure, takin
 _RATIO = regex.compile(r"((?:[1-9]\d{0,3}|0)(?:[.,]\d)?)/([1-9]\d{0,3})(h?)")
 _TIMES = regex.compile(r"(?:(\d)-)?(\d\d?)[x×]")
 _SIZE = regex.compile(r"(\d{1,4}(?:[x×]\d{1,4}){1,2})([cm]?m)?")
+_SCORE = regex.compile(r"(\d\d?)[x×](\d\d?)")
 _PRESSURE = regex.compile(r"tensi[oó]n|pres+(?:ión|ão|ion)|blutdruck")
 _OUT_OF = {"es": "sobre", "fr": "sur", "de": "von", "pt": "de", "it": "su"}
 _OVER = _OUT_OF | {"de": "zu", "pt": "por"}
@@ -28,8 +29,9 @@ def read_ratio(spot: Spot) -> Readings:
         if not is_interval and first.whole >= second:
             raise Unsure
         unit = locale.units["h"].many if match[3] or after.key == "h" else ""
-        link = "em" if is_interval else "-" if language == "it" else locale.marks["to"]
-        said = f"{top} {link} {bottom}".replace(" - ", "-")
+        said = f"{top} {'em' if is_interval else locale.marks['to']} {bottom}"
+        if language == "it":
+            said = amounts.italian_range(spot, top, bottom, first.whole, second)
         return taking(1 + (after.key == "h"), said, unit)
     if after.core == "mmHg":
         return taking(2, top, _OVER[language], bottom, locale.units["mmHg"].many)
@@ -64,6 +66,28 @@ def _fraction(spot: Spot) -> Readings:
         half = "halben" if len(one) > 4 else locale.halves[gender].split()[1]
         return taking(2, one, half, noun)
     return taking(2, locale.halves[gender], noun)
+
+
+def read_score(spot: Spot) -> Readings:
+    """A cross is also a size's or a sum's, so it needs a word of sport or two teams."""
+    locale, text, last = spot.locale, spot.core, 0
+    is_cued = any(token.key in locale.results for token in spot.window.behind)
+    is_after_team = spot.language == "pt" and spot.window.preceding().core.istitle()
+    if not (is_cued or is_after_team):
+        return None
+    if text.isdigit() and spot.after().key in ("x", "×"):
+        text, last = f"{text}x{spot.after(1).core}", 2
+    if not (match := _SCORE.fullmatch(text)) or amounts.is_measured(spot, last):
+        return None
+    after = spot.after(last)
+    if after.core == "=" or (after.core.islower() and spot.is_plural(after)):
+        return None
+    if not is_cued and not (last and after.core.istitle()):
+        return None
+    if spot.language == "es" and text == "2x1" and spot.before in ("un", "el"):
+        return None  # An offer.
+    first, second = (numbers.cardinal(int(goals), locale) for goals in match.groups())
+    return taking(last + 1, first, locale.marks["score"], second)
 
 
 def read_times(spot: Spot) -> Readings:

@@ -15,6 +15,7 @@ from serve_app.text.normalize.european import (
     numbers,
     ordinals,
     ratios,
+    sums,
 )
 from serve_app.text.normalize.european.spot import Readings, Spot, Unsure, taking
 from serve_app.text.normalize.european.tables import LOCALES
@@ -48,7 +49,7 @@ class European:
         token = window.at(0)
         core = token.core
         is_plain = core.isalpha() and "." not in token.trail and core[0] not in "IVX"
-        if is_plain and core not in _attention(locale):
+        if is_plain and core not in _attention(locale) and not codes.is_airline(window, locale):
             return [_as_written(token)]
         elided = match[0] if "'" in core and (match := abbreviations.ELIDED.match(core)) else ""
         try:
@@ -74,6 +75,8 @@ def _as_written(token: Token) -> str:
 
 
 def _read(window: Window, locale: Locale, core: str, elided: str) -> Readings:
+    if said := codes.read_flight(Spot(window, locale, core, "")):
+        return said
     if found := abbreviations.find(window, 0, locale):
         is_first = core[0].isupper() and not window.behind
         text = found.said[0].upper() + found.said[1:] if is_first else found.said
@@ -88,7 +91,7 @@ def _read(window: Window, locale: Locale, core: str, elided: str) -> Readings:
     if ADDRESS.fullmatch(core) or _COUNTRY_ADDRESS.fullmatch(core):
         return [codes.read_address(core, locale)]
     if not _DIGIT.search(core):
-        return ordinals.read_roman(spot) or _sign(spot) or _month(spot)
+        return ordinals.read_roman(spot) or sums.read_operator(spot) or _sign(spot) or _month(spot)
     if match := _LABELLED.fullmatch(core):
         label = (locale.openers | locale.before_number).get(match[1], match[1])
         said = _number(Spot(window, locale, match[2], "n°"))
@@ -100,7 +103,7 @@ def _number(spot: Spot) -> Readings:
     if spot.core.isdigit() and spot.after().core in spot.locale.fractions:
         raise Unsure(2)  # A mixed number.
     said = codes.read_version(spot) or ordinals.read_ordinal(spot) or calendar.read_date(spot)
-    said = said or clock.read_time(spot)
+    said = said or clock.read_time(spot) or sums.read_joined(spot) or ratios.read_score(spot)
     said = said or ratios.read_ratio(spot) or codes.read_digits(spot) or ratios.read_times(spot)
     return said or amounts.read_amount(spot) or _german_compound(spot) or codes.read_mixed(spot)
 

@@ -51,6 +51,13 @@ class Spot:
             return False
         return word[0].isupper() or self.language != "de"
 
+    def is_plural(self, token: Token) -> bool:
+        """By its ending, which German does not show."""
+        ending = {"it": "i", "de": ""}.get(self.language, "s")
+        return token.key in self.locale.spans or (
+            self.is_noun(token) and token.key.endswith(ending)
+        )
+
 
 def taking(num_tokens: int, *said: str) -> list[str]:
     return [" ".join(filter(None, said)), *[""] * (num_tokens - 1)]

@@ -29,6 +29,8 @@ _RANGE_START = (
     r"\d(?:[万億千]?[円時分秒日月年歳人名個回度階]|時間|"
     r"時半|週間|[かヶカ]月)|曜日?|\d[月火水木金土]"
 )
+_NUMERALS = ("I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X", "XI", "XII")
+_NUMERAL = regex.compile(rf"({'|'.join(_NUMERALS)})(・?[ABC]?)")
 _FORMULA = Formula(
     number=number,
     code=digits,
@@ -161,6 +163,15 @@ def _word(here: Context) -> str:
     if name := tables.ABBREVIATIONS.get(core):
         is_english = core == "No" and not here.window.at(1).core[:1].isdigit()
         return core if is_english else name
+    if numeral := _NUMERAL.fullmatch(core):
+        is_sign = regex.search("[Ⅰ-Ⅻ]", here.window.at(0).written)
+        # After katakana it is a title's, and said in English.
+        if (is_sign and here.is_before(tables.ROMAN_AFTER)) or (
+            here.is_attached
+            and here.is_after(r"\p{Han}" if is_sign else tables.ROMAN_BEFORE)
+            and (is_sign or numeral[1] in tables.ROMAN)
+        ):
+            return number(str(_NUMERALS.index(numeral[1]) + 1)) + str(numeral[2])
     if core in tables.ROMAN and here.is_before(tables.ROMAN_AFTER):
         return tables.ROMAN[core]
     if core in tables.UNITS and here.is_after(r"\d[万億千]"):

@@ -36,7 +36,8 @@ ABBREVIATIONS = table("""
 WEEKDAYS = frozenset("月火水木金土日")
 COMPANIES = table("株=株式会社 有=有限会社")
 ROMAN = table("II=二 III=三 IV=四")
-ROMAN_AFTER = "型 期 類 度 種 相 章 部"
+ROMAN_AFTER = "型 期 類 度 種 相 章 部 世"
+ROMAN_BEFORE = "[学語理史物第]"  # School subjects.
 ORDINALS = table("1st=ファースト 2nd=セカンド 3rd=サード")
 
 COUNTERS = frozenset(

@@ -148,6 +148,8 @@ def _tail(here: Context, mark: str) -> str:
 def _word(here: Context) -> str:
     """A token with no digit."""
     core = here.core
+    if core.lower() == "vs" and _is_versus(here):
+        return "对"
     if core.isalpha():
         if core in tables.ROMAN and here.is_before(tables.ROMAN_AFTER):
             return tables.ROMAN[core] if len(core) > 1 or here.after != "型" else core
@@ -172,6 +174,15 @@ def _word(here: Context) -> str:
     if name in tables.UNITS and len(name) > 1:
         return tables.UNITS[name] + core[len(name) :]
     return tables.SYMBOLS.get(core, core)
+
+
+def _is_versus(here: Context) -> bool:
+    """In capitals it is also Visual Studio."""
+    before, after = here.window.at(-1).core, here.window.at(1).core
+    if here.core != "VS":
+        return bool(before and after)
+    is_tool = here.is_after("[用装在的款个和与]|打开|启动|下载|微软")
+    return is_unspaced(before) and is_unspaced(after) and not is_tool
 
 
 def _dash(here: Context) -> str:

@@ -51,7 +51,8 @@ _GERMAN = Locale(
     marks=pairs(
         ",=Komma; .=Punkt; @=at; -=Bindestrich; /=Schrägstrich; :=Doppelpunkt; +=plus; "
         "minus=minus; to=bis; score=zu; and=und; cents of=; per=pro; times=mal; between=zwischen; "
-        "#=Nummer; ~ ≈=etwa; <=unter; >=über; ±=plus minus; equals=gleich"
+        "#=Nummer; ~ ≈=etwa; <=unter; >=über; ±=plus minus; equals=gleich; "
+        "multiplied=mal; divided=geteilt durch"
     )
     | {"_": "Unterstrich"},
     months=in_order(
@@ -98,16 +99,18 @@ _GERMAN = Locale(
         "bonus laptop tag monat euro cent franken dollar artikel termin platz punkt meter liter "
         "tropfen löffel stock kunde name gast versuch anruf koffer beutel stern bezirk rang "
         "erwachsene arzt zug flug wagen raum schritt fehler eintrag auftrag vertrag gutschein "
-        "sitz schluck hub käse gedanke kollege advent weltkrieg",
+        "sitz schluck hub käse gedanke kollege advent weltkrieg sieg erfolg treffer titel "
+        "roman auftritt anlauf start triumph",
         f="nummer mutter tochter schwester steuer dauer feier pizza cola frau hand stadt bank "
         "wand tür arbeit schicht app sms kamera regel gabel kartoffel zwiebel packung gebühr "
         "frist auskunft unterkunft wahl person nacht zeit uhr kapsel zahl nachricht mail fahrt "
-        "tafel datei antwort liga",
+        "tafel datei antwort liga saison",
         n="bier wasser brot eis menü gericht haus hotel fenster messer rad fahrzeug handy telefon "
         "foto bild dokument formular angebot problem ergebnis exemplar paar baby tier spiel tor "
         "wort thema abo update modell teil pflaster rezept blatt auge interesse gemüse jahr kind "
         "paket stück mal prozent gramm kilo grad zimmer glas ticket konto produkt bett quartal "
-        "jahrhundert geschoss stockwerk ei ende gerät auto semester buch og ug gebäude",
+        "jahrhundert geschoss stockwerk ei ende gerät auto semester buch og ug gebäude "
+        "album rennen turnier finale",
     ),
     endings=genders(
         m="ling ismus ist ant or",
@@ -158,6 +161,17 @@ _GERMAN = Locale(
     ),
     phone_labels=words("telefon tel handy mobil hotline fax unter wählen notruf durchwahl"),
     fillers=words("ist lautet lauten die der mit auf nummer nr ihre ihr sie den"),
+    secrets=words("code pin tan passwort kennwort"),
+    copulas=words("ist lautet war"),
+    amount_words=words("preis summe saldo wert betrag guthaben limit anzahl rabatt kontostand"),
+    prepositions=words("mit in für von ohne bei beim zum vom binnen"),
+    before_phone=words("der die nummer"),
+    spans=words(
+        "sekunden minuten stunden tage tagen werktage werktagen wochen monate monaten jahre jahren"
+    ),
+    flights=words("flug flüge fluges flugs flugnummer"),
+    results=frozenset(),
+    day_ranges={},
     before_date=words("am vom zum bis ab dem den der seit"),
     before_time=words("um ab bis gegen von"),
     rulers=genders(

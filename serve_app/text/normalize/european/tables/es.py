@@ -20,7 +20,8 @@ _SPANISH = Locale(
     marks=pairs(
         ",=coma; .=punto; @=arroba; -=guion; /=barra; :=dos puntos; +=más; minus=menos; "
         "to score=a; and=y; cents=con; of=de; per times=por; between=entre; #=número; "
-        "~ ≈=aproximadamente; <=menos de; >=más de; ±=más o menos; equals=igual a"
+        "~ ≈=aproximadamente; <=menos de; >=más de; ±=más o menos; equals=igual a; "
+        "multiplied=por; divided=dividido entre"
     )
     | {"_": "guion bajo"},
     months=in_order(
@@ -134,6 +135,17 @@ _SPANISH = Locale(
         "marque marca whatsapp fax contacto"
     ),
     fillers=words("es el al de del su tu número n.° n° núm no en con siguiente será nuestro"),
+    secrets=words("código clave contraseña pin nip otp token localizador folio"),
+    copulas=words("es será era"),
+    amount_words=words(
+        "precio total saldo valor importe coste costo monto límite cantidad descuento"
+    ),
+    prepositions=words("de del con en por para sin"),
+    before_phone=words("el al número"),
+    spans=words("segundos minutos horas días semanas meses años"),
+    flights=words("vuelo vuelos"),
+    results=words("ganó venció perdió empató derrotó goleó victoria derrota empate marcador"),
+    day_ranges=pairs("de=a; desde=hasta; entre=y"),
     before_date=words("el del al día fecha lunes martes miércoles jueves viernes sábado domingo"),
     before_time=words("las la"),
     rulers=genders(

@@ -18,7 +18,8 @@ _FRENCH = Locale(
     marks=pairs(
         ",=virgule; .=point; @=arobase; -=tiret; /=slash; :=deux-points; +=plus; minus=moins; "
         "to score=à; and cents=et; of=de; per=par; times=fois; between=entre; #=numéro; "
-        "~ ≈=environ; <=moins de; >=plus de; ±=plus ou moins; equals=égale"
+        "~ ≈=environ; <=moins de; >=plus de; ±=plus ou moins; equals=égale; "
+        "multiplied=fois; divided=divisé par"
     )
     | {"_": "tiret bas"},
     months=in_order(
@@ -124,6 +125,15 @@ _FRENCH = Locale(
         "contactez-nous rappeler"
     ),
     fillers=words("est le au de du votre ton numéro n° no par suivant sera notre"),
+    secrets=words("code pin otp identifiant"),
+    copulas=words("est sera était"),
+    amount_words=words("prix total solde valeur montant coût plafond nombre réduction postal"),
+    prepositions=words("de du avec en par pour sans sous dans"),
+    before_phone=words("le au numéro"),
+    spans=words("secondes minutes heures jours semaines mois ans"),
+    flights=words("vol vols"),
+    results=frozenset(),
+    day_ranges=pairs("du=au; de=à; entre=et"),
     before_date=words("le du au date lundi mardi mercredi jeudi vendredi samedi dimanche"),
     before_time=frozenset(),
     rulers=genders(

@@ -17,7 +17,8 @@ _ITALIAN = Locale(
     marks=pairs(
         ",=virgola; .=punto; @=chiocciola; -=trattino; /=barra; :=due punti; +=più; minus=meno; "
         "to score=a; and cents=e; of=di; per=al; times=per; between=tra fra; #=numero; ~ ≈=circa; "
-        "<=meno di; >=più di; ±=più o meno; equals=uguale a"
+        "<=meno di; >=più di; ±=più o meno; equals=uguale a; "
+        "multiplied=per; divided=diviso"
     )
     | {"_": "trattino basso"},
     months=in_order(
@@ -116,6 +117,15 @@ _ITALIAN = Locale(
         "whatsapp fax verde recapito"
     ),
     fillers=words("è il lo al allo di del della suo tuo numero n n° con in per sarà nostro"),
+    secrets=words("codice pin otp password token"),
+    copulas=words("è sarà era"),
+    amount_words=words("prezzo totale saldo valore importo costo limite quantità sconto"),
+    prepositions=words("di del della con col in per senza entro tra fra"),
+    before_phone=words("il lo al allo numero"),
+    spans=words("secondi minuti ore giorni settimane mesi anni"),
+    flights=words("volo voli"),
+    results=frozenset(),
+    day_ranges=pairs("da=a; dal=al; tra fra=e"),
     before_date=words("il dal al del data giorno lunedì martedì mercoledì giovedì venerdì sabato"),
     before_time=words("alle dalle le ore delle"),
     rulers=genders(

@@ -66,6 +66,15 @@ class Locale:
     code_labels: frozenset[str]
     phone_labels: frozenset[str]
     fillers: frozenset[str]  # May stand between a label and its code.
+    secrets: frozenset[str]  # Labels that hold from a few words back.
+    copulas: frozenset[str]
+    amount_words: frozenset[str]  # A sentence with one may give an amount in spite of a label.
+    prepositions: frozenset[str]  # With those that hold an article.
+    before_phone: frozenset[str]  # Articles, which an amount takes only with its noun.
+    spans: frozenset[str]  # Of time, in the plural.
+    flights: frozenset[str]
+    results: frozenset[str]  # Of a match, where its score is written with a cross.
+    day_ranges: dict[str, str]  # The word between two weekdays, by the one before. Usual first.
     before_date: frozenset[str]
     before_time: frozenset[str]
     rulers: dict[str, str]  # Names that take a numeral, with their gender.

@@ -17,7 +17,8 @@ _BRAZIL = Locale(
     marks=pairs(
         ",=vírgula; .=ponto; @=arroba; -=hífen; /=barra; :=dois pontos; +=mais; minus=menos; "
         "to score=a; and cents=e; of=de; per times=por; between=entre; #=número; ~ ≈=cerca de; "
-        "<=menos de; >=mais de; ±=mais ou menos; equals=igual a"
+        "<=menos de; >=mais de; ±=mais ou menos; equals=igual a; "
+        "multiplied=vezes; divided=dividido por"
     )
     | {"_": "underline"},
     months=in_order(
@@ -124,6 +125,19 @@ _BRAZIL = Locale(
         "contacto"
     ),
     fillers=words("é o de do da seu sua número n.° n° em com para pelo no será nosso"),
+    secrets=words("código senha pin otp token protocolo localizador"),
+    copulas=words("é será era"),
+    amount_words=words("preço total saldo valor montante custo limite quantidade desconto"),
+    prepositions=words("de do da com em no na por para sem"),
+    before_phone=words("o ao pelo no número"),
+    spans=words("segundos minutos horas dias semanas meses anos"),
+    flights=words("voo voos vôo"),
+    results=words(
+        "venceu venceram vence vencer vencia vencendo ganhou ganharam ganha ganhar perdeu "
+        "perderam perde perder perdia perdendo empatou empataram empata empatar bateu derrotou "
+        "goleou superou vitória derrota empate goleada placar jogo partida"
+    ),
+    day_ranges=pairs("de=a; desde=até; entre=e"),
     before_date=words("dia em até de desde data para segunda terça quarta quinta sexta sábado"),
     before_time=words("às à das as"),
     rulers=genders(
