@@ -115,8 +115,13 @@ def test_install_upgrade_and_uninstall(kube):
     kube.run("helm", "lint", "--strict", CHART)
     notes = kube.run("helm", "install", "t", CHART, "--values=-", input=json.dumps(EVERYTHING))
     assert "component=router" in notes and "firstword say" in notes
-    before = head_pod()
+    before, read_secret = (
+        head_pod(),
+        ["get", "secret/t-firstword-checkpoints", "-ojsonpath={.data}"],
+    )
+    secret = kube.run("kubectl", *read_secret)
     kube.run("helm", "upgrade", "t", CHART, "--reuse-values", "--set=text.idle_ms=300")
+    assert kube.run("kubectl", *read_secret) == secret != ""  # It takes the old one's checkpoints.
     assert head_pod() != before  # So the operator starts a second cluster, and cuts no call.
     kube.run("helm", "uninstall", "t")
     assert kube.run("kubectl", "get", "rayservice,pdb,networkpolicy,ingress", "-oname") == ""
@@ -189,7 +194,7 @@ def test_every_grace_period_follows_one_setting(drain_s):
     last_call_s = 1.1 * chart.settings.limits.connection_age_s
     assert chart.spec["rayClusterDeletionDelaySeconds"] > last_call_s + drain_s
     for pod in chart.pods.values():
-        env = {item["name"]: item["value"] for item in pod["spec"]["containers"][0]["env"]}
+        env = {item["name"]: item.get("value") for item in pod["spec"]["containers"][0]["env"]}
         assert env["RAY_worker_niceness"] == "0"
         ray_drain_s = int(env["RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S"])
         stop_s = drain_s + chart.settings.router.lame_duck_s

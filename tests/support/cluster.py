@@ -18,7 +18,8 @@ import psutil
 from serve_app.api.ports import free_ports
 
 FIRSTWORD = str(Path(sys.executable).with_name("firstword"))
-NO_LIMIT = "--set=admission.max_rtf=null"  # For what must not depend on this machine's speed.
+# For what must not depend on this machine's speed.
+NO_LIMIT = "--set=admission={max_rtf: null, max_loop_lag_ms: 1000000}"
 ON_TORCH = "--set=lm.backbone=torch"  # For what is not about vLLM, which is slow to start.
 _MARKER = "TEST_CLUSTER_ID"
 

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from serve_app.text.chunker import Chunker
 from serve_app.text.chunks import Chunk, ChunkPolicy
 from serve_app.text.cleaner import Cleaner, clean
+from serve_app.text.reader import say
 
 CASES = [
     ("2<sup>8</sup>, 10<sup>-4</sup>, 9 km<sup>2</sup>, e<sup>x</sup>", "2⁸, 10⁻⁴, 9 km², e^x"),

@@ -99,7 +99,7 @@ async def _open(router: Router, request: Request) -> tuple[Utterance, str, Body]
         speed=asked.speed,
         seed=asked.seed,
         temperature=asked.temperature,
-        language=asked.language,
+        language=asked.language or "",
         lexicon=asked.lexicon,
         volume=asked.volume,
         normalize=asked.normalize,
