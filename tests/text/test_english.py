@@ -199,3 +199,24 @@ def test_unit_is_read_when_no_language_is_named():
 )
 def test_two_odd_groups_are_a_range_only_where_something_says_so(text, said):
     assert say(text, "en") == said
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("He is 12st 6lb.", "He is twelve stone six pounds."),
+        ("She was 9 st 2 lb.", "She was nine stone two pounds."),
+        ("I weigh 13st now.", "I weigh thirteen stone now."),
+        ("We lost 1st place.", "We lost first place."),
+        ("India were 154-3.", "India were one hundred and fifty four for three."),
+        ("Wales were 24-7 ahead.", "Wales were twenty four to seven ahead."),
+        ("It is a 2 hr 10 min flight.", "It is a two hour ten minute flight."),
+        ("It is a 2hr 10min flight.", "It is a two hour ten minute flight."),
+        ("It takes 2 hr 10 min today.", "It takes two hours ten minutes today."),
+        ("Order 50 mcg refills.", "Order fifty microgram refills."),
+        ("Take 50 mcg daily.", "Take fifty micrograms daily."),
+        ("A Ford F-250 and two F-150s.", "A Ford F two fifty and two F one fifties."),
+    ],
+)
+def test_weights_innings_sizes_and_models(text, said):
+    assert say(text, "en-GB") == said

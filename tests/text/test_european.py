@@ -30,6 +30,15 @@ LINES = {
         Con el código el envío es 1500. | Con el código el envío es mil quinientos.
         El vuelo IB 316 sale. | El vuelo I B tres uno seis sale.
         Abre lun-vie. | Abre de lunes a viernes.
+        Suma 1/2 + 3/8. | Suma un medio más tres octavos.
+        Son 2/5 de los votos. | Son dos quintos de los votos.
+        El 2/5 de 9 a 11. | El dos de mayo de nueve a once.
+        Calle Olmo #47. | Calle Olmo número cuarenta y siete.
+        Horario: L-S. | Horario: de lunes a sábado.
+        Atendemos de L-V. | Atendemos de lunes a viernes.
+        Hay tallas M-L y M-S.
+        Teclee 4821 ahora. | Teclee cuatro ocho dos uno ahora.
+        Ganó a las 18:12. | Ganó a las dieciocho doce.
     """,
     "es-MX": """
         Son $2,100.75. | Son dos mil cien pesos con setenta y cinco centavos.
@@ -53,6 +62,11 @@ LINES = {
         Ouvert mar-sam. | Ouvert du mardi au samedi.
         Le code du portail est 4821. | Le code du portail est quatre huit deux un.
         Le 1000e jour. | Le millième jour.
+        Soit 5x − 2 = 8. | Soit cinq x moins deux égale huit.
+        Soit 8 = 2 - 3y. | Soit huit égale deux moins trois y.
+        Entrez 304 118 ici. | Entrez trois zéro quatre, un un huit ici.
+        Entrez 250 000 ici. | Entrez deux cent cinquante mille ici.
+        Calculez 5/6 - 1/6. | Calculez cinq sixièmes moins un sixième.
     """,
     "fr-CH": "Soit CHF 1'090.–. | Soit mille nonante francs.",
     "de-DE": """
@@ -72,6 +86,15 @@ LINES = {
         Ihr Code für die Tür lautet 4821. | Ihr Code für die Tür lautet vier acht zwei eins.
         Ihr Rückflug EW 7040. | Ihr Rückflug E W sieben null vier null.
         Es war sein 3. Heimsieg. | Es war sein dritter Heimsieg.
+        Kiel führt mit 18:15. | Kiel führt mit achtzehn zu fünfzehn.
+        Zur Pause stand es 12:11. | Zur Pause stand es zwölf zu elf.
+        Er hat mit 21:19 gewonnen. | Er hat mit einundzwanzig zu neunzehn gewonnen.
+        Wir führen Sie um 14:12. | Wir führen Sie um vierzehn Uhr zwölf.
+        Pause 12:30. | Pause zwölf Uhr dreißig.
+        Was sind 2/5 von 30? | Was sind zwei Fünftel von dreißig?
+        Note 4/5 von 30 Gästen. | Note vier von fünf von dreißig Gästen.
+        Also 2x + 1 = 7. | Also zwei x plus eins gleich sieben.
+        Geben Sie 304 118 ein. | Geben Sie drei null vier, eins eins acht ein.
     """,
     "pt-BR": """
         São -R$ 2,50. | São menos dois reais e cinquenta centavos.
@@ -87,6 +110,16 @@ LINES = {
         Bahia 1 x 0 Santos | Bahia um a zero Santos
         Ganhou uma foto 3x4 cm. | Ganhou uma foto três por quatro centímetros.
         O voo G3 1402. | O voo G três um quatro zero dois.
+        Quanto é 1,5 × 12? | Quanto é um vírgula cinco vezes doze?
+        Tem 2 × 3 × 4 m. | Tem dois por três por quatro metros.
+        Uma foto 10 × 15. | Uma foto dez por quinze.
+        Fica na R. das Flores. | Fica na rua das Flores.
+        R. 9 de Julho. | Rua nove de Julho.
+        Escrito por R. dos Santos.
+        Em Olinda/PE. | Em Olinda, Pernambuco.
+        Na Avenida VII de Setembro. | Na Avenida sete de Setembro.
+        Com D. Pedro II e D. Leonor. | Com Dom Pedro segundo e Dona Leonor.
+        Tome vitamina D. Pedro tomou.
     """,
     "pt-PT": "São 16,19 €. | São dezasseis euros e dezanove cêntimos.",
     "it-IT": """
@@ -99,6 +132,10 @@ LINES = {
         Il volo FR 88 parte. | Il volo F R ottantotto parte.
         L'8 aprile alle 9.15. | L'otto aprile alle nove e quindici.
         Pio IX, nel XIX secolo. | Pio nono, nel diciannovesimo secolo.
+        Riduci la frazione 4/6. | Riduci la frazione quattro sesti.
+        Promosso con 27/30. | Promosso con ventisette su trenta.
+        Calcola la media: 27/30. | Calcola la media: ventisette su trenta.
+        Caldo, con 28/30 gradi.
     """,
 }
 CASES = [
@@ -111,6 +148,7 @@ PIECES = [
     *("1 ", "21 ", "000 ", "R$ ", "kg", " Mio. ", "z. ", "B. ", "a. m. ", "XIV", "Luis ", "de "),
     *("Uhr ", "código ", "l'", "mayo ", "Mai ", "am ", "n° ", "M. ", "mil ", "9" * 20, "@a.es"),
     *(" = ", " - ", " x ", "÷", "voo ", "Flug ", "LH ", "venceu ", "es "),
+    *("2/5 ", "3x ", " × ", "R. ", "D. ", "dos ", "L-S ", "mit ", "16:14 ", "gib ", "rua "),
 ]
 
 

@@ -28,7 +28,11 @@ _ENGLISH |= {
 _ENGLISH |= {"'": "apostrophe"}
 _CHINESE = _ENGLISH | {".": "点", "/": "斜杠", "-": "杠", "_": "下划线", ":": "冒号", "?": "问号"}
 _CHINESE |= {"=": "等于", "#": "井号", "+": "加"}
-_NAMES: Mapping[str, Mapping[str, str]] = {"en": _ENGLISH, "zh": _CHINESE}
+_JAPANESE = _ENGLISH | {".": "ドット", "@": "アットマーク", "/": "スラッシュ", "-": "ハイフン"}
+_JAPANESE |= {"_": "アンダーバー", ":": "コロン", "?": "クエスチョン", "=": "イコール"}
+_JAPANESE |= {"&": "アンド", "#": "シャープ", "+": "プラス", "%": "パーセント", "~": "チルダ"}
+_JAPANESE |= {"\\": "バックスラッシュ", "*": "アスタリスク", "'": "アポストロフィ"}
+_NAMES: Mapping[str, Mapping[str, str]] = {"en": _ENGLISH, "zh": _CHINESE, "ja": _JAPANESE}
 
 
 def read_address(text: str, language: str, digits: Callable[[str], str]) -> str:

@@ -19,6 +19,11 @@ _NUMBERED = regex.compile(r"[A-Z-]*\d.*|[IVX]{2,}")
 # Titles that could be an initial or a word, and so need a name after them.
 _TITLES = {("fr", "M."): "monsieur", ("fr", "Me"): "maître", ("es", "D."): "don"}
 _TITLES |= {("pt", "R."): "rua", ("es", "C."): "calle"}
+_PARTICLES = ("de", "do", "da", "dos", "das", "del")
+_BEFORE_STREET = ("na", "da", "à", "pela", "em", "en", "la", "endereço", "morada", "dirección")
+_BEFORE_LETTER = ("vitamina", "letra", "classe", "série", "grupo", "plano", "hepatite")
+_ROYAL = ("rei", "rainha", "imperador", "infante", "príncipe", "ponte", "rodovia", "teatro")
+_OPENING = regex.compile(r"horari|horaire|orari|abiert|abr[ei]|ouvert|apert|aten[cd]|atiend")
 _GREETINGS = ("bonjour", "bonsoir", "merci", "cher", "avec", "pour", "hola", "estimado", "sr")
 
 
@@ -52,10 +57,16 @@ def find(window: Window, index: int, locale: Locale) -> Abbreviation | None:
             return found
     if locale.language == "de" and (found := _german(window, index, core, has_dot)):
         return found
-    if (said := _TITLES.get((locale.language, dotted))) and window.at(index + 1).core.istitle():
+    said = _TITLES.get((locale.language, dotted))
+    is_measure = window.at(index - 1).core[-1:].isdigit() and not window.at(index - 1).trail
+    if said in ("rua", "calle") and not is_measure and _is_street(window, index):
+        return Abbreviation(said)
+    if said and window.at(index + 1).core.istitle():
         before = window.at(index - 1)
         is_initial = before.core.istitle() and not before.trail and before.key not in _GREETINGS
         return None if is_initial else Abbreviation(said)
+    if (locale.language, dotted) == ("pt", "D."):
+        return _dom(window, index, locale)
     if locale.language == "fr" and (saint := _SAINT.fullmatch(core)):
         return Abbreviation(f"Saint{saint[1]}", may_be_last=True)
     if core[:1].isdigit() and window.at(index - 1).key in locale.before_date:
@@ -75,6 +86,46 @@ def _look_up(text: str, locale: Locale, count: int) -> Abbreviation | None:
         return Abbreviation(said, count)
     said = locale.abbreviations.get(text)
     return Abbreviation(said, count, may_be_last=True) if said else None
+
+
+def _is_street(window: Window, index: int) -> bool:
+    """Where the name alone does not tell, as "R. dos Santos" may be a person."""
+    is_cued = window.at(index - 1).key in _BEFORE_STREET
+    first = window.at(index + 1).core
+    if _NUMBERED.fullmatch(first):  # Named for a date.
+        return window.following(index + 1).core == "de" and window.at(index + 3).core.istitle()
+    if first not in _PARTICLES:
+        return is_cued and first.istitle()
+    name = window.at(index + 2)
+    if not name.core.istitle():
+        return False
+    return is_cued or (name.trail == "," and window.at(index + 3).core[:1].isdigit())
+
+
+def _dom(window: Window, index: int, locale: Locale) -> Abbreviation | None:
+    """Only before a name whose gender is known."""
+    before = window.at(index - 1)
+    if before.key in _BEFORE_LETTER or (before.key in locale.labels and not before.trail):
+        return None
+    is_known = before.key in (*_ROYAL, *locale.streets, *locale.small_words)
+    if before.core.istitle() and not is_known and (not before.trail or len(before.core) == 1):
+        return None  # An initial.
+    name = window.at(index + 1)
+    gender = locale.rulers.get(name.key) if name.core.istitle() else None
+    return Abbreviation("Dom" if gender == "m" else "Dona") if gender else None
+
+
+def _lettered_days(window: Window, index: int, locale: Locale, core: str) -> list[str | None]:
+    """Such as "L-S", which may also be sizes or initials."""
+    first, _, last = core.partition("-")
+    order = list(locale.day_letters)
+    if first not in order or last not in order[order.index(first) + 1 :]:
+        return []
+    is_cued = core == "L-V" or any(_OPENING.match(token.key) for token in window.behind)
+    if not is_cued and window.at(index).trail in ("", ":", ","):
+        has_link = window.at(index + 1).key in locale.day_ranges
+        is_cued = _DATED.fullmatch(window.at(index + 1 + has_link).core) is not None
+    return [locale.day_letters[first], locale.day_letters[last]] if is_cued else []
 
 
 def _german(window: Window, index: int, core: str, has_dot: bool) -> Abbreviation | None:
@@ -101,6 +152,7 @@ def _weekday(
 ) -> Abbreviation | None:
     """Most are also words, so they need a range, a date or a time."""
     days = [locale.weekdays.get(part.rstrip(".")) for part in core.lower().split("-")]
+    days = _lettered_days(window, index, locale, core) or days
     if len(days) == 2 and days[0] and days[1]:
         return Abbreviation(
             _day_range(window.at(index - 1), days[0], days[1], locale), may_be_last=True

@@ -1,5 +1,7 @@
 """Times of day."""
 
+from itertools import pairwise
+
 import regex
 
 from serve_app.text.normalize.european import amounts, numbers
@@ -14,12 +16,15 @@ _SCORE = regex.compile(r"(\d\d?):(\d\d?)")
 _HOUR_WORDS = ("h", "hs", "hrs", "hr", "horas", "heures", "uhr")
 _DURATIONS = ("stunden", "std", "minuten", "min", "minutos", "minutes", "minuti", "ore")
 _FROM = {"it": "dalle", "pt": "das"}
+_SCORE_REACH = 4
 _TIME_LABELS = ("las", "la", "às", "das", "alle", "dalle", "ore")
 
 
 def read_time(spot: Spot) -> Readings:
     locale, language = spot.locale, spot.language
     if not (match := _TIMES.fullmatch(spot.core)):
+        return _score(spot)
+    if _is_score(spot):
         return _score(spot)
     hour, mark, minutes, end_hour, end_mark, end_minutes, meridiem = match.groups()
     marks = {mark, end_mark} - {None}
@@ -94,6 +99,23 @@ def _time(hour: int, minutes: int, locale: Locale, has_word: bool, is_last: bool
     else:
         parts = [hours, f"e {rest}" if rest else word * (language == "pt")]
     return " ".join(filter(None, parts))
+
+
+def _is_score(spot: Spot) -> bool:
+    """In spite of its shape. A match also has a time, so a word of sport is not enough."""
+    locale, window = spot.locale, spot.window
+    if spot.core[0] == "0" or not (match := _SCORE.fullmatch(spot.core)) or match[2][0] == "0":
+        return False
+    is_german, is_linked = spot.language == "de", spot.before in locale.before_score
+    keys = [token.key for token in window.behind]
+    is_cued = spot.follows(locale.leads) or (is_german and ("zur", "pause") in pairwise(keys))
+    if is_german and spot.before == "mit" and not is_cued:  # The verb may come last.
+        is_cued = any(token.key in (*locale.leads, "pause") for token in spot.ahead(_SCORE_REACH))
+    if not is_cued or spot.after().key in (*_HOUR_WORDS, *_DURATIONS):
+        return False
+    name = window.preceding().core
+    is_team = is_german and name.istitle() and name not in locale.weekdays.values()
+    return is_linked or spot.before in locale.leads or (is_team and int(match[2]) % 5 != 0)
 
 
 def _score(spot: Spot) -> Readings:

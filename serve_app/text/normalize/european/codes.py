@@ -24,7 +24,8 @@ _GERMAN_PHONE = regex.compile(r"(?:telefon|ruf|handy|fax|mobil|service)")
 _AIRLINE = regex.compile(r"[A-Z]{2,3}|[A-Z]\d|\d[A-Z]")
 _FLIGHT_NUMBER = regex.compile(r"\d{1,4}")
 _SHORT_PHONE = regex.compile(r"\d{3} (?!\d00)\d{3}")
-_LABEL_REACH, _FLIGHT_REACH = 7, 5
+_NUMBERED = regex.compile(r"#([1-9]\d{0,2})(?:-?([A-Z]))?")
+_LABEL_REACH, _FLIGHT_REACH, _PARTICLE_REACH = 7, 5, 5
 _MAX_GROUPS, _MAX_CHARS = 7, 40
 # No amount is written in these groups without a unit.
 _MIN_PHONE_DIGITS = 9
@@ -40,6 +41,7 @@ def read_digits(spot: Spot) -> Readings:
     is_code = label in locale.code_labels or bool(_GERMAN_LABEL.search(label)) or core[0] == "#"
     is_code = is_code or any(_IBAN_START.fullmatch(token.core) for token in spot.window.behind)
     groups = _groups(spot)
+    is_code = is_code or _is_typed(spot, groups, label)
     runs = regex.findall(r"\d+", " ".join(groups))
     num_digits = sum(map(len, runs))
     if len(groups) == 1 and _is_range(spot, label):
@@ -66,6 +68,28 @@ def read_digits(spot: Spot) -> Readings:
     # The commas make the voice pause between groups.
     ends = [spot.window.at(index).trail for index in range(len(said) - 1)]
     return [text + "," * (not end) for text, end in zip(said, [*ends, "."], strict=True)]
+
+
+def read_numbered(spot: Spot) -> Readings:
+    """A house or a rank, too short for a code."""
+    if not (match := _NUMBERED.fullmatch(spot.core)):
+        return None
+    name = spot.locale.marks["#"]
+    is_said = spot.before in (name.lower(), "n°", "n.°", "núm", "nr")
+    return taking(1, name * (not is_said), numbers.cardinal(int(match[1]), spot.locale), match[2])
+
+
+def _is_typed(spot: Spot, groups: list[str], label: str) -> bool:
+    """After a verb of entering. Amounts and years are entered too."""
+    locale, text = spot.locale, "".join(groups)
+    if label not in locale.entering or spot.before not in (label, "sie", *locale.before_phone):
+        return False
+    if not text.isdigit() or len(spot.core) < 3 or text.endswith("00") or _YEAR.fullmatch(text):
+        return False
+    if spot.follows(locale.amount_words):
+        return False
+    ahead = (token.key for token in spot.ahead(_PARTICLE_REACH, len(groups) - 1))
+    return spot.language != "de" or label.startswith("tipp") or "ein" in ahead
 
 
 def _is_range(spot: Spot, label: str) -> bool:

@@ -122,6 +122,10 @@ def read_roman(spot: Spot) -> Readings:
     if spot.before in ("via", "piazza", "corso", "viale", "rua") and spot.core != "I":
         return [numbers.cardinal(value, locale)]  # A street named for a date.
     is_letter = len(spot.core) == 1
+    if spot.before in locale.streets and spot.core != "I":
+        month = spot.after(int(spot.after().key == "de"))
+        if calendar.month_of(month, locale) or not (is_letter or spot.is_noun(spot.after())):
+            return [numbers.cardinal(value, locale)]
     is_listed = spot.before in ("y", "e", "et", "al", "a", "ao") and ROMAN.fullmatch(
         window.at(-2).core
     )

@@ -2,10 +2,13 @@
 
 import regex
 
-from serve_app.text.normalize.european import agreement, amounts, numbers
+from serve_app.text.normalize.european import agreement, amounts, calendar, numbers, sums
 from serve_app.text.normalize.european.spot import Readings, Spot, Unsure, taking
 
 _RATIO = regex.compile(r"((?:[1-9]\d{0,3}|0)(?:[.,]\d)?)/([1-9]\d{0,3})(h?)")
+_FRACTION = regex.compile(r"([1-9]\d?)/([2-9]|[1-9]\d|100)")
+_WHOLE = regex.compile(r"(?!(?:19|20)\d\d$)\d[\d.,]*")  # No year.
+_ITALIAN_MARKS = (30, 60, 110)
 _TIMES = regex.compile(r"(?:(\d)-)?(\d\d?)[x×]")
 _SIZE = regex.compile(r"(\d{1,4}(?:[x×]\d{1,4}){1,2})([cm]?m)?")
 _SCORE = regex.compile(r"(\d\d?)[x×](\d\d?)")
@@ -13,6 +16,60 @@ _PRESSURE = regex.compile(r"tensi[oó]n|pres+(?:ión|ão|ion)|blutdruck")
 _OUT_OF = {"es": "sobre", "fr": "sur", "de": "von", "pt": "de", "it": "su"}
 _OVER = _OUT_OF | {"de": "zu", "pt": "por"}
 _SPANS = ("h", "horas", "heures", "ore", "días", "jours", "giorni", "dias")
+
+
+def read_fraction(spot: Spot) -> Readings:
+    """Most are also dates or ratings, so they need a sum, a word of maths or a whole."""
+    locale = spot.locale
+    if not (match := _FRACTION.fullmatch(spot.core)) or spot.before.isdigit():
+        return None
+    top, part = int(match[1]), locale.parts.get(match[2])
+    if not sums.is_operand(spot):
+        if (
+            spot.core in locale.fractions
+            or spot.follows(locale.ratings)
+            or agreement.is_label(spot)
+        ):
+            return None
+        is_named = not locale.maths.isdisjoint(spot.window.keys_behind(1))
+        if not is_named and spot.before in locale.before_date:
+            return None
+        if not is_named and not (part and top < int(match[2])):
+            return None
+        is_cued = spot.follows(locale.maths) and not spot.is_plural(spot.after())
+        if not (is_cued or _has_whole(spot)):
+            return None
+    if not part:
+        bottom = numbers.cardinal(int(match[2]), locale)
+        return taking(1, numbers.cardinal(top, locale), locale.marks["divided"], bottom)
+    if top > 1:
+        return taking(1, numbers.cardinal(top, locale), part.many)
+    return taking(1, numbers.cardinal(1, locale, "n" if spot.language == "de" else "m"), part.one)
+
+
+def _has_whole(spot: Spot) -> bool:
+    """As in "2/5 of 30" and "2/5 of the pupils", but not in "2/5 from 9 to 11"."""
+    locale = spot.locale
+    index = int(spot.after().key == (locale.marks["of"] or "von"))
+    whole = spot.after(index)
+    if whole.key in locale.partitives and bool(index) == (spot.language == "es"):
+        noun = spot.after(index + 1)
+        return spot.is_noun(noun) and noun.key not in locale.ratings
+    if not index or not _WHOLE.fullmatch(whole.core):
+        return False
+    after = spot.after(2).key
+    return after not in (*locale.ratings, *_SPANS[:4], locale.marks["to"], "às", "uhr")
+
+
+def _is_mark(spot: Spot, scale: int) -> bool:
+    """Out of an unusual total, as an exam's."""
+    locale, after = spot.locale, spot.after()
+    if scale > 200 or calendar.month_of(after, locale) or amounts.is_measured(spot, 0):
+        return False
+    if not locale.ratings.isdisjoint(spot.window.keys_behind(3)) and not spot.is_plural(after):
+        return True
+    is_usual = spot.language == "it" and scale in _ITALIAN_MARKS
+    return is_usual and spot.before == "con" and not spot.is_noun(after)
 
 
 def read_ratio(spot: Spot) -> Readings:
@@ -37,7 +94,8 @@ def read_ratio(spot: Spot) -> Readings:
         return taking(2, top, _OVER[language], bottom, locale.units["mmHg"].many)
     if first.whole > second and any(_PRESSURE.search(t.key) for t in spot.window.behind):
         return taking(1, top, _OVER[language], bottom)
-    if first.whole <= second and second in (5, 10, 20, 100) and not agreement.is_label(spot):
+    is_rating = second in (5, 10, 20, 100) or _is_mark(spot, second)
+    if first.whole <= second and is_rating and not agreement.is_label(spot):
         return taking(1, top, _OUT_OF[language], bottom)
     if agreement.is_label(spot):
         return taking(1, top, locale.marks["/"], bottom)

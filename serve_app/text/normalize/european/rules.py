@@ -30,8 +30,9 @@ _COUNTRY_ADDRESS = regex.compile(
     r"(?:[a-z0-9-]{2,}\.)+(?:es|mx|ar|cl|pe|br|pt|it|at|ch|be)(?:/\S*)?"
 )
 _COMPOUND = regex.compile(r"([1-9]\d{0,3})(er|fach|mal|-\p{L}\p{Ll}{2,}[\p{L}-]*)")
+_TOWN = regex.compile(r"(\p{Lu}\p{Ll}+(?:-\p{L}+)*)[/-]([A-Z]{2})")
 _PERIODS = ("día", "dia", "jour", "giorno", "tag", "mes", "mês", "mois", "mese", "monat")
-_SIGNS = {"+": "+", "&": "and", "=": "equals", "×": "times", "#": "#"}
+_SIGNS = {"+": "+", "&": "and", "=": "equals", "#": "#"}
 
 
 class European:
@@ -102,9 +103,11 @@ def _read(window: Window, locale: Locale, core: str, elided: str) -> Readings:
 def _number(spot: Spot) -> Readings:
     if spot.core.isdigit() and spot.after().core in spot.locale.fractions:
         raise Unsure(2)  # A mixed number.
-    said = codes.read_version(spot) or ordinals.read_ordinal(spot) or calendar.read_date(spot)
+    said = ratios.read_fraction(spot) or sums.read_multiple(spot) or codes.read_version(spot)
+    said = said or ordinals.read_ordinal(spot) or calendar.read_date(spot)
     said = said or clock.read_time(spot) or sums.read_joined(spot) or ratios.read_score(spot)
     said = said or ratios.read_ratio(spot) or codes.read_digits(spot) or ratios.read_times(spot)
+    said = said or codes.read_numbered(spot)
     return said or amounts.read_amount(spot) or _german_compound(spot) or codes.read_mixed(spot)
 
 
@@ -115,8 +118,12 @@ def _sign(spot: Spot) -> Readings:
     if spot.core in _SIGNS:
         return [locale.marks[_SIGNS[spot.core]]]
     is_after_number = _DIGIT.search(window.at(-1).core) and not window.at(-1).trail.strip(".")
-    if spot.core == "x" and is_after_number and spot.after().core[:1].isdigit():
-        return [locale.marks["times"]]
+    if spot.core == "×" or (
+        spot.core == "x" and is_after_number and spot.after().core[:1].isdigit()
+    ):
+        return [sums.read_cross(spot)]
+    if (town := _TOWN.fullmatch(spot.core)) and town[2] in locale.states:
+        return [f"{town[1]}, {locale.states[town[2]]}"]
     word, _, period = spot.core.partition("/")
     if word.isalpha() and period.lower() in _PERIODS and is_after_number:
         return [f"{word} {amounts.per(period, locale)}"]

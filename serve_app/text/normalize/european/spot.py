@@ -1,5 +1,6 @@
 """The token being read, with its language and neighbours."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from serve_app.text.normalize.european.tables.locale import Locale
@@ -37,12 +38,23 @@ class Spot:
         token = self.window.at(index + 1)
         return NOTHING if token.lead or token.said is not None else token
 
+    def ahead(self, count: int, index: int = 0) -> Iterator[Token]:
+        """Up to `count` tokens after `index`, as far as the next punctuation."""
+        for last in range(index, index + count):
+            if not (token := self.after(last)).written:
+                return
+            yield token
+
     def label(self) -> str:
         """The nearest word before that is more than a filler, as "order" in "order no. is 5"."""
         for key in self.window.keys_behind(_MAX_FILLERS + 1):
             if key not in self.locale.fillers and (key or not self.window.behind):
                 return key.rpartition("'")[2]
         return ""
+
+    def follows(self, keys: frozenset[str]) -> bool:
+        """Whether the sentence has had one of `keys`, as far as it is remembered."""
+        return any(token.key.rpartition("'")[2] in keys for token in self.window.behind)
 
     def is_noun(self, token: Token) -> bool:
         """Whether a number before it may count it."""

@@ -2,7 +2,7 @@
 
 import regex
 
-from serve_app.text.normalize.addresses import ADDRESS
+from serve_app.text.normalize.addresses import ADDRESS, read_address
 from serve_app.text.normalize.han.context import CLOCK, DASH, NUMBER, Context
 from serve_app.text.normalize.han.formula import Formula
 from serve_app.text.normalize.ja import amounts, calendar, codes, tables
@@ -31,6 +31,8 @@ _RANGE_START = (
 )
 _NUMERALS = ("I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X", "XI", "XII")
 _NUMERAL = regex.compile(rf"({'|'.join(_NUMERALS)})(・?[ABC]?)")
+_RANK = regex.compile(r"(N[Oo]\.?)?(\d)(\(?)")
+_KATAKANA = regex.compile(r"[\p{Katakana}ー]")
 _FORMULA = Formula(
     number=number,
     code=digits,
@@ -50,7 +52,10 @@ def read(window: Window) -> list[str]:
     if not core or is_unspaced(core):
         return [_character(window)]
     if ADDRESS.fullmatch(core):
-        return [core]
+        is_rate = core[0] == "/" and core.split("/")[1] in tables.UNITS  # "5ミリ/kg/day"
+        return [core if is_rate else read_address(core, "ja", digits)]
+    if rank := _rank(window):
+        return [rank]
     if len(core) > 2 and core[0] == core[-1] == "$":
         return [_FORMULA.read(core[1:-1], is_in_sum=True)]
     if core in tables.CURRENCIES and regex.fullmatch(NUMBER, window.following().core):
@@ -71,6 +76,18 @@ def read(window: Window) -> list[str]:
     if edges["lead"] == "~" and not lead:
         readings[-1] += "まで" * (not is_unspaced(here.after))
     return readings
+
+
+def _rank(window: Window) -> str | None:
+    """The first few after "No." are said in English."""
+    match = _RANK.fullmatch(window.at(0).core)
+    if not match or match[2] not in tables.RANKS:
+        return None
+    if not match[1] and (window.at(-1).core, window.at(-1).trail) != ("No", "."):
+        return None
+    if window.following().core in ("番", "号", "~", "-"):
+        return None
+    return "ナンバー" * bool(match[1]) + tables.RANKS[match[2]] + str(match[3])
 
 
 def _token(here: Context) -> str:
@@ -165,7 +182,6 @@ def _word(here: Context) -> str:
         return core if is_english else name
     if numeral := _NUMERAL.fullmatch(core):
         is_sign = regex.search("[Ⅰ-Ⅻ]", here.window.at(0).written)
-        # After katakana it is a title's, and said in English.
         if (is_sign and here.is_before(tables.ROMAN_AFTER)) or (
             here.is_attached
             and here.is_after(r"\p{Han}" if is_sign else tables.ROMAN_BEFORE)
@@ -174,6 +190,10 @@ def _word(here: Context) -> str:
             return number(str(_NUMERALS.index(numeral[1]) + 1)) + str(numeral[2])
     if core in tables.ROMAN and here.is_before(tables.ROMAN_AFTER):
         return tables.ROMAN[core]
+    if core in tables.TITLE_NUMERALS and _KATAKANA.match(here.window.preceding().core):
+        is_letter = len(core) == 1 and core in here.window.at(0).written  # "モデルX"
+        if not is_letter and not here.is_before(tables.ROMAN_AFTER):
+            return tables.TITLE_NUMERALS[core]
     if core in tables.UNITS and here.is_after(r"\d[万億千]"):
         return tables.UNITS[core]
     if regex.fullmatch(DASH + r"\(?", core):

@@ -38,6 +38,13 @@ COMPANIES = table("株=株式会社 有=有限会社")
 ROMAN = table("II=二 III=三 IV=四")
 ROMAN_AFTER = "型 期 類 度 種 相 章 部 世"
 ROMAN_BEFORE = "[学語理史物第]"  # School subjects.
+# In titles, which say them in English.
+TITLE_NUMERALS = table("""
+    I=ワン II=ツー III=スリー IV=フォー V=ファイブ VI=シックス VII=セブン VIII=エイト IX=ナイン
+    X=テン XI=イレブン XII=トゥエルブ XIII=サーティーン XIV=フォーティーン XV=フィフティーン
+    XVI=シックスティーン
+""")
+RANKS = table("1=ワン 2=ツー 3=スリー")
 ORDINALS = table("1st=ファースト 2nd=セカンド 3rd=サード")
 
 COUNTERS = frozenset(

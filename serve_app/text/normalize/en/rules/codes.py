@@ -5,7 +5,7 @@ import regex
 from serve_app.text.normalize.boundaries import words
 from serve_app.text.normalize.en.forms import PHONE
 from serve_app.text.normalize.en.letters import is_word, spell
-from serve_app.text.normalize.en.numbers import digit_groups, digits
+from serve_app.text.normalize.en.numbers import digit_groups, digits, plural, year
 from serve_app.text.normalize.en.patterns import fullmatch
 from serve_app.text.normalize.en.rules.context import Readings, follows, is_counted
 from serve_app.text.normalize.window import Window
@@ -24,6 +24,8 @@ _SET = words("set reset changed updated")
 _SUMS = words("total balance price limit cost amount value discount about mileage")
 _FILLERS = words("is was are number no # in with your the be will now it's reads of code id four")
 _NOT_IN_LABEL = words("the a of that when year for in to and")
+_MAKES = words("ford mercedes mercedes-benz lexus infiniti airbus lockheed boeing cessna chevy")
+_MODELS = words("F-150 F-250 F-350 F-450 F-550 C-130")
 _MAX_LABEL_WORDS = 4
 _MAX_GROUPS = 6
 
@@ -128,6 +130,17 @@ def identifier(window: Window) -> Readings:
     runs = regex.findall(r"\d+|[A-Za-z]+", core) if core.isalnum() and len(core) > 5 else []
     is_hash = len(runs) > 4 and not fullmatch(r"(?:\d+(?:[dhmsx]|min))+\d*[a-z]{0,2}", core)
     return [spell(core)] if is_hash and max(map(len, runs)) < 7 and core.isascii() else None
+
+
+def model(window: Window) -> Readings:
+    """A vehicle's number is said in pairs."""
+    if not (match := fullmatch(r"(([A-Z]{1,3})-?([1-9]\d\d))('?s)?", window.at(0).core)):
+        return None
+    is_placed = window.at(-1).key in ("gate", "room", "suite", "unit", "form")
+    if window.preceding().key not in _MAKES and (match[1] not in _MODELS or is_placed):
+        return None
+    said = f"{spell(match[2])} {year(match[3])}"
+    return [plural(said) if match[4] == "s" else said + (match[4] or "")]
 
 
 def _read_code(text: str) -> str:

@@ -20,6 +20,7 @@ from serve_app.text.normalize.en.rules.context import (
     follows,
     is_adjective,
     is_counted,
+    is_name,
     is_numeric,
 )
 from serve_app.text.normalize.en.tables import CURRENCIES, UNITS, table
@@ -36,8 +37,13 @@ _BEFORE_DECADE = words(
 )
 _BEFORE_SIZE = words("the your one two three four x ×")
 _SIZED = words(
-    "tablet tablets capsule capsules dose doses pill pills bottle bottles bag model plan"
+    "tablet tablets capsule capsules dose doses pill pills bottle bottles bag model plan refill "
+    "refills prescription inhaler patch vial injection strength layover stopover delay flight"
 )
+_STRENGTHS = words("mg mcg μg IU")
+_DURATIONS = words("h hr hrs min mins sec secs")
+_WEIGHED = words("weigh weighs weighed weighing weight lost lose gained")
+_POUNDS = regex.compile(r"(\d|1[0-3])(lbs?)?")
 _NAMING = words("size hwy highway route rte room seat exit gate apt unit suite row form line model")
 _TIMED = words("every takes took wait time timeout lasted delay")
 _DOSED = words("inject insulin give dose heparin take")
@@ -102,16 +108,48 @@ def unit(window: Window) -> Readings:
     is_part = fullmatch(r"\d/\d\d?", before.core) and not window.at(-2).core.isdigit()
     if read_unit(core, True) is None:
         return None
-    is_one = is_singular(before.core) or ("/" not in core and _is_attribute(window, 2))
+    is_one = is_singular(before.core) or ("/" not in core and _is_attribute(window, 2, core))
     name = read_unit(core, bool(is_part) or is_one)
     return [name] if name else None
 
 
-def _is_attribute(window: Window, back: int) -> bool:
-    """Also in "two 5 mg tablets". Only after a cue, so that other units do not wait."""
-    if window.at(-back).key in _BEFORE_SIZE:
-        return window.following().key in _SIZED
-    return is_adjective(window, back)
+def _is_attribute(window: Window, back: int, name: str) -> bool:
+    """Also in "two 5 mg tablets". Only after a cue or a drug's unit, so that others do not wait."""
+    last = 0
+    if name in _DURATIONS:  # "a 2 hr 10 min flight", with or without spaces.
+        if window.at(-back).key.lstrip("0123456789") in _DURATIONS and not window.at(-back).trail:
+            back += 1 if is_numeric(window.at(-back)) else 2
+        elif window.at(-back).key in ("a", "an", *_BEFORE_SIZE) and is_numeric(window.following()):
+            last = 2 if window.at(1).core.isdigit() else 1
+            if window.following(last - 1).key.lstrip("0123456789") not in _DURATIONS:
+                return False
+    if is_adjective(window, back, last):
+        return True
+    before = window.at(-back).key
+    is_cued = before in _BEFORE_SIZE or (name in _STRENGTHS and before not in _DOSED)
+    return is_cued and window.following(last).key in _SIZED
+
+
+def stone(window: Window) -> Readings:
+    """A body's weight, which looks like an ordinal."""
+    core = window.at(0).core
+    if match := fullmatch(r"([1-9]\d?)st(\d\d?lbs?)", core):
+        return [f"{cardinal(match[1])} stone {read_form(match[2])}"]
+    if not (match := fullmatch(r"([1-9]\d?(?:\.5)?)(st)?", core)):
+        return None
+    is_ordinal = match[2] and match[1][-1] == "1" and match[1] != "11"
+    if is_ordinal and window.at(-1).key in _BEFORE_DECADE - {"to", "and", "or"}:
+        return None
+    last = 0 if match[2] else 1
+    if last and window.following().core != "st":
+        return None
+    after = window.following(last)
+    pounds = _POUNDS.fullmatch(after.core)
+    is_sure = pounds and (pounds[2] or window.following(last + 1).core in ("lb", "lbs"))
+    is_weighed = follows(window, _WEIGHED, 4) and not is_ordinal and not is_name(after)
+    if not (is_sure or is_weighed):
+        return None
+    return [number(match[1]), "stone"] if last else [f"{number(match[1])} stone"]
 
 
 def _is_inches(window: Window) -> bool:
@@ -153,7 +191,7 @@ def quantity(window: Window) -> Readings:
         return None
     if said := _lettered(window, match):
         return [said]
-    if match["unit"] in UNITS and match["unit"] != "s" and _is_attribute(window, 1):
+    if match["unit"] in UNITS and match["unit"] != "s" and _is_attribute(window, 1, match["unit"]):
         return [said] if (said := read_measure(match, is_adjective=True)) else None
     return None
 

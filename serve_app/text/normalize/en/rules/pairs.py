@@ -18,6 +18,9 @@ _BEFORE_SPAN = words(
     "pages pp p lines rooms numbers seats from between range ranges about around "
     "score vote voted passed won lost beat"
 )
+_CRICKET = words("innings wicket wickets stumps overs declared batting bowled cricket")
+_STANDING = words("were was are reached reach closed finished posted made slumped resumed ended")
+_NOT_RUNS = words("won beat lost vote votes voted passed pages pp winners up down ahead favour")
 _USUAL_PARTS = words("2 3 4 5 6 7 8 9 10 12 16 20 24 32 36 50 52 60 64 100 1000")
 
 
@@ -84,6 +87,19 @@ def dashed(window: Window) -> Readings:
             is_hours = follows(window, words("hours open shifts"), 5)
             return None if is_hours else [f"{first} and {second}"]
     return None
+
+
+def innings(window: Window, plays_cricket: bool) -> Readings:
+    """Runs for wickets. Under a hundred, rugby's scores look the same."""
+    if not (match := fullmatch(r"([1-9]\d\d?)-(\d)", window.at(0).core)):
+        return None
+    is_likely = plays_cricket and len(match[1]) == 3 and follows(window, _STANDING, 4)
+    if not (is_likely or follows(window, _CRICKET, 10)) or follows(window, _NOT_RUNS, 4):
+        return None
+    after = window.following()
+    if after.core == "=" or (window.following(1) if after.key == "in" else after).key in _NOT_RUNS:
+        return None
+    return [f"{number(match[1])} for {'no wicket' if match[2] == '0' else number(match[2])}"]
 
 
 def _is_team(token: Token) -> bool:

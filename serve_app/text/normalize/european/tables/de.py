@@ -171,6 +171,25 @@ _GERMAN = Locale(
     ),
     flights=words("flug flüge fluges flugs flugnummer"),
     results=frozenset(),
+    leads=words(
+        "führen führt führte führten führung gewinnen gewinnt gewann gewannen gewonnen verlieren "
+        "verliert verlor verloren siegt siegte siegten besiegt besiegte schlug unterlag sieg "
+        "niederlage endstand spielstand halbzeit halbzeitstand pausenstand"
+    ),
+    before_score=words("mit es"),
+    parts=nouns(
+        "2=halb(|e); 3=Drittel; 4=Viertel; 5=Fünftel; 6=Sechstel; 7=Siebtel; 8=Achtel; 9=Neuntel; "
+        "10=Zehntel; 11=Elftel; 12=Zwölftel; 15=Fünfzehntel; 16=Sechzehntel; 20=Zwanzigstel; "
+        "100=Hundertstel"
+    ),
+    partitives=words("der aller"),
+    maths=words(
+        "bruch brüche ergibt ergeben berechne berechnen rechne kürze kürzen addiere multipliziere "
+        "gleichung"
+    ),
+    ratings=words("note bewertung bewertungen bewertet punktzahl sterne rezensionen"),
+    entering=words("geben gib gebt tippen tippe"),
+    streets=frozenset(),
     day_ranges={},
     before_date=words("am vom zum bis ab dem den der seit"),
     before_time=words("um ab bis gegen von"),

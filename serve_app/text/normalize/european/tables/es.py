@@ -145,6 +145,29 @@ _SPANISH = Locale(
     spans=words("segundos minutos horas días semanas meses años"),
     flights=words("vuelo vuelos"),
     results=words("ganó venció perdió empató derrotó goleó victoria derrota empate marcador"),
+    leads=words(
+        "gana ganan ganó ganaron vence venció pierde perdió perdieron empató victoria derrota "
+        "marcador"
+    ),
+    before_score=words("por"),
+    parts=nouns(
+        "2=medio(s); 3=tercio(s); 4=cuarto(s); 5=quinto(s); 6=sexto(s); 7=séptimo(s); "
+        "8=octavo(s); 9=noveno(s); 10=décimo(s); 11=onceavo(s); 12=doceavo(s); 15=quinceavo(s); "
+        "16=dieciseisavo(s); 20=veinteavo(s); 100=centésimo(s)"
+    ),
+    partitives=words("los las"),
+    maths=words(
+        "fracción fracciones calcula calcule simplifica simplifique multiplica resuelve ecuación"
+    ),
+    ratings=words(
+        "nota calificación puntuación valoración valoraciones estrellas reseñas opiniones"
+    ),
+    entering=words(
+        "introduzca introduce introducir ingrese ingresa teclee teclea teclear digite digita "
+        "escriba escribe"
+    ),
+    streets=words("calle plaza avenida av avda paseo"),
+    day_letters=pairs("L=lunes; M=martes; X=miércoles; J=jueves; V=viernes; S=sábado; D=domingo"),
     day_ranges=pairs("de=a; desde=hasta; entre=y"),
     before_date=words("el del al día fecha lunes martes miércoles jueves viernes sábado domingo"),
     before_time=words("las la"),

@@ -133,6 +133,21 @@ _FRENCH = Locale(
     spans=words("secondes minutes heures jours semaines mois ans"),
     flights=words("vol vols"),
     results=frozenset(),
+    leads=words("mène mènent menait gagne gagnent gagné perd perdu victoire défaite score"),
+    before_score=words("par"),
+    parts=nouns(
+        "2=demi(s); 3=tiers; 4=quart(s); 5=cinquième(s); 6=sixième(s); 7=septième(s); "
+        "8=huitième(s); 9=neuvième(s); 10=dixième(s); 11=onzième(s); 12=douzième(s); "
+        "15=quinzième(s); 16=seizième(s); 20=vingtième(s); 100=centième(s)"
+    ),
+    partitives=words("des"),
+    maths=words(
+        "fraction fractions calcule calculez simplifie simplifiez multiplie multipliez équation"
+    ),
+    ratings=words("note noté notée moyenne étoiles avis"),
+    entering=words("saisissez saisis saisir entrez tapez tape taper"),
+    streets=frozenset(),
+    day_letters=pairs("L=lundi; J=jeudi; V=vendredi; S=samedi; D=dimanche"),
     day_ranges=pairs("du=au; de=à; entre=et"),
     before_date=words("le du au date lundi mardi mercredi jeudi vendredi samedi dimanche"),
     before_time=frozenset(),

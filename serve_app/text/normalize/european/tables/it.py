@@ -125,6 +125,21 @@ _ITALIAN = Locale(
     spans=words("secondi minuti ore giorni settimane mesi anni"),
     flights=words("volo voli"),
     results=frozenset(),
+    leads=words("vince vincono vinto vinse perde perso conduce vittoria sconfitta punteggio"),
+    before_score=words("per"),
+    parts=nouns(
+        "2=mezz(o|i); 3=terz(o|i); 4=quart(o|i); 5=quint(o|i); 6=sest(o|i); 7=settim(o|i); "
+        "8=ottav(o|i); 9=non(o|i); 10=decim(o|i); 11=undicesim(o|i); 12=dodicesim(o|i); "
+        "15=quindicesim(o|i); 16=sedicesim(o|i); 20=ventesim(o|i); 100=centesim(o|i)"
+    ),
+    partitives=words("dei degli delle"),
+    maths=words(
+        "frazione frazioni calcola calcolare semplifica semplificare moltiplica risolvi equazione"
+    ),
+    ratings=words("voto votazione punteggio valutazione media preso stelle recensioni"),
+    entering=words("inserisci inserisca inserire inserite digita digiti digitare digitate"),
+    streets=words("via piazza corso viale largo piazzale"),
+    day_letters=pairs("L=lunedì; G=giovedì; V=venerdì; S=sabato; D=domenica"),
     day_ranges=pairs("da=a; dal=al; tra fra=e"),
     before_date=words("il dal al del data giorno lunedì martedì mercoledì giovedì venerdì sabato"),
     before_time=words("alle dalle le ore delle"),

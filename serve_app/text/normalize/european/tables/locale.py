@@ -74,6 +74,14 @@ class Locale:
     spans: frozenset[str]  # Of time, in the plural.
     flights: frozenset[str]
     results: frozenset[str]  # Of a match, where its score is written with a cross.
+    leads: frozenset[str]  # Of a match, where its score could be a time.
+    before_score: frozenset[str]
+    parts: dict[str, Noun]  # Of a whole, by their number.
+    partitives: frozenset[str]  # What follows a fraction of a group.
+    maths: frozenset[str]
+    ratings: frozenset[str]
+    entering: frozenset[str]  # Verbs for typing a code.
+    streets: frozenset[str]
     day_ranges: dict[str, str]  # The word between two weekdays, by the one before. Usual first.
     before_date: frozenset[str]
     before_time: frozenset[str]
@@ -82,4 +90,7 @@ class Locale:
     thousands: str = "."
     says_first_day: bool = True  # The first of a month is an ordinal.
     is_day_first: bool = True  # False where either order is in use.
+    day_letters: dict[str, str] = field(default_factory=dict)  # In the week's order.
+    states: dict[str, str] = field(default_factory=dict)  # By the code that follows a town.
+    sizes: frozenset[str] = frozenset()  # Only where a size's cross is not said as a product's.
     respellings: dict[str, str] = field(default_factory=dict)  # Of CLDR's words.

@@ -137,13 +137,38 @@ _BRAZIL = Locale(
         "perderam perde perder perdia perdendo empatou empataram empata empatar bateu derrotou "
         "goleou superou vitória derrota empate goleada placar jogo partida"
     ),
+    leads=words("vence venceu venceram ganha ganhou perde perdeu empatou vitória derrota placar"),
+    before_score=words("por"),
+    parts=nouns(
+        "2=meio(s); 3=terço(s); 4=quarto(s); 5=quinto(s); 6=sexto(s); 7=sétimo(s); 8=oitavo(s); "
+        "9=nono(s); 10=décimo(s); 11=onze avos; 12=doze avos; 15=quinze avos; 16=dezesseis avos; "
+        "20=vinte avos; 100=centésimo(s)"
+    ),
+    partitives=words("dos das"),
+    maths=words(
+        "fração frações calcule calcula simplifique simplifica multiplique resolva equação"
+    ),
+    ratings=words("nota pontuação avaliação avaliações média estrelas"),
+    entering=words("digite digita digitar insira inserir introduza tecle informe"),
+    streets=words("rua r praça pça avenida av largo travessa alameda"),
+    sizes=words(
+        "foto fotos tamanho formato medida medidas mede medindo dimensões resolução tela ecrã "
+        "imagem tração escala terreno matriz pixels px metros centímetros polegadas"
+    ),
+    states=pairs(
+        "AC=Acre; AL=Alagoas; AP=Amapá; AM=Amazonas; BA=Bahia; CE=Ceará; DF=Distrito Federal; "
+        "ES=Espírito Santo; GO=Goiás; MA=Maranhão; MT=Mato Grosso; MS=Mato Grosso do Sul; "
+        "MG=Minas Gerais; PA=Pará; PB=Paraíba; PR=Paraná; PE=Pernambuco; PI=Piauí; RJ=Rio de "
+        "Janeiro; RN=Rio Grande do Norte; RS=Rio Grande do Sul; RO=Rondônia; RR=Roraima; SC=Santa "
+        "Catarina; SP=São Paulo; SE=Sergipe; TO=Tocantins"
+    ),
     day_ranges=pairs("de=a; desde=até; entre=e"),
     before_date=words("dia em até de desde data para segunda terça quarta quinta sexta sábado"),
     before_time=words("às à das as"),
     rulers=genders(
         m="pedro joão manuel afonso carlos luís henrique paulo bento pio leão filipe sancho "
-        "napoleão jorge eduardo charles fernando josé",
-        f="isabel elizabeth maria catarina",
+        "napoleão jorge eduardo charles fernando josé dinis duarte sebastião miguel",
+        f="isabel elizabeth maria catarina leonor amélia teresa ana inês",
     ),
 )
 _PORTUGAL = replace(
@@ -152,6 +177,8 @@ _PORTUGAL = replace(
     says_first_day=False,
     marks=_BRAZIL.marks | {"_": "underscore"},
     cents=_BRAZIL.cents | nouns("euro dólar=cêntimo(s)"),
+    parts=_BRAZIL.parts | nouns("16=dezasseis avos"),
+    states={},
     units=_BRAZIL.units | nouns("km=quilómetro(s); km^2 km2=quilómetro(s) quadrado(s)"),
 )
 LOCALES = {"pt": _BRAZIL, **dict.fromkeys(("pt-pt", "pt-ao", "pt-mz", "pt-cv"), _PORTUGAL)}
