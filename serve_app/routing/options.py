@@ -16,7 +16,7 @@ from serve_app.utterance.request import Request, codec_name
 from serve_app.voices.store import Voice, check_name
 
 _MAX_NAME_CHARS = 1000
-_MAX_LEXICON_ENTRIES, _MAX_LEXICON_CHARS, _MAX_ENTRY_CHARS = 100, 4000, 200
+_MAX_LEXICON_ENTRIES, _MAX_LEXICON_CHARS, _MAX_ENTRY_CHARS = 100, 4000, 64
 _UNPRINTABLE = regex.compile(r"[\p{Cc}\p{Co}]")
 _SAMPLE_RATES = range(8000, 48001)
 _ARRIVALS = {Feed.LIVE: pb.TEXT_ARRIVAL_LIVE, Feed.WHOLE: pb.TEXT_ARRIVAL_WHOLE}

@@ -35,7 +35,9 @@ class Cleaner:
     @property
     def may_change(self) -> bool:
         """Whether it holds something other than the marks that close emphasis or a line."""
-        return bool(self._scanner.held.strip(_CLOSING_MARKS)) and not self.is_skipping
+        held, before = self._scanner.held, self._scanner.before
+        may_negate = held == "!" and before in " ("
+        return (may_negate or bool(held.strip(_CLOSING_MARKS))) and not self.is_skipping
 
     def push(self, text: str) -> list[Piece]:
         self._scanner.push(self._characters.push(text))

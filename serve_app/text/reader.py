@@ -47,6 +47,7 @@ class Reader:
         self._english = English(self._language.region)
         self._european = european.European(language)
         self._window = Window()
+        self._entries_read: dict[tuple[str, str], str] = {}  # The lexicons', by language.
         self._unpaired: Word | None = None
         self._is_in_sentence = False
         self._is_unspaced = False  # The last word had no space after it.
@@ -58,13 +59,14 @@ class Reader:
     @property
     def may_change(self) -> bool:
         """Whether more text could change the reading of what is held. A sentence's end cannot."""
-        held = self._tokenizer.held
-        if _LAST_WORD.fullmatch(held):
-            token = Token.of(held, "")
-            return boundaries.is_abbreviation(token) or self._european.is_abbreviation(token)
         waiting = [self._window, *(lexicon.window for lexicon in self._lexicons)]
-        last = next((window.ahead[-1].written for window in waiting[::-1] if window.ahead), "")
-        return bool(held or (last and not _LAST_WORD.fullmatch(last)))
+        before = next((window.ahead[-1].written for window in waiting[::-1] if window.ahead), "")
+        if not _LAST_WORD.fullmatch(last := self._tokenizer.held or before):
+            return bool(last)
+        token = Token.of(last, "")
+        if token.core == "No":  # An answer, unless it stands inside a sentence.
+            return token.trail == "." and self._is_in_sentence
+        return boundaries.is_abbreviation(token) or self._european.is_abbreviation(token)
 
     def release(self) -> list[Word]:
         """What only waits for its neighbour."""
@@ -124,7 +126,9 @@ class Reader:
         token = self._window.at(0)
         if token.said is not None:
             has_digit = self._normalizes and any(char.isdigit() for char in token.said)
-            return [say(token.said, language) if has_digit else token.said]
+            if has_digit and (token.said, language) not in self._entries_read:
+                self._entries_read[token.said, language] = say(token.said, language)
+            return [self._entries_read[token.said, language] if has_digit else token.said]
         if language in EUROPEAN and self._normalizes:
             return self._european.read(self._window, language)
         if language not in ("en", "zh", "ja") or not self._normalizes:

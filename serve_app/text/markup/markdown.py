@@ -4,7 +4,7 @@ import regex
 
 from serve_app.text.markup.characters import GAP, NO, YES
 from serve_app.text.markup.scanner import WORD_CHAR, Match, Rules, Scanner
-from serve_app.text.ssml.tagged import Tagged
+from serve_app.text.tagged import Tagged
 
 RULES = Rules()
 

@@ -3,7 +3,7 @@
 import regex
 
 from serve_app.text.markup.lines import MAX_LINE_CHARS, Lines
-from serve_app.text.ssml.tagged import Tagged
+from serve_app.text.tagged import Tagged
 from serve_app.text.tags import Pause, Prosody
 
 Piece = str | Pause | Prosody

@@ -5,7 +5,7 @@ import regex
 from serve_app.text.markup.characters import literal
 from serve_app.text.markup.scanner import END, Match, Rules, Scanner
 from serve_app.text.ssml import phonemes
-from serve_app.text.ssml.tagged import Tagged
+from serve_app.text.tagged import Tagged
 from serve_app.text.tags import Pause
 
 RULES = Rules()

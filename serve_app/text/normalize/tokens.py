@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import regex
 
 from serve_app.text.normalize.typography import WIDE_MARKS, fold
-from serve_app.text.ssml.tagged import Tagged
+from serve_app.text.tagged import Tagged
 from serve_app.text.words import MAX_WORD_CHARS
 
 OPENERS = "\"'([{«‹¿¡`「『（《【〈"

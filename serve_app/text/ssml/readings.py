@@ -9,7 +9,7 @@ import regex
 from serve_app.text.chunks import IPA_END, IPA_START
 from serve_app.text.normalize.typography import fold
 from serve_app.text.ssml import forms
-from serve_app.text.ssml.tagged import Tagged
+from serve_app.text.tagged import Tagged
 
 Say = Callable[[str, str], str]  # A text and its language, to its reading.
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from serve_app.text.normalize.tokens import Token, Tokenizer
-from serve_app.text.ssml.tagged import ENCODED, START, Tagged
+from serve_app.text.tagged import ENCODED, START, Tagged
 
 _STOPS = ".,!?。，！？"
 
