@@ -17,7 +17,9 @@ from serve_app.text.words import Word, is_speakable
 # Shares of the length limit past which a segment closes at a sentence end, a clause end, any word.
 _CLOSE_AT_SENTENCE, _CLOSE_AT_CLAUSE, _CLOSE_AT_WORD = 0.8, 1.0, 1.2
 _MAX_LEADING_MARKS = 8
-_CLOSING_MARKS = regex.compile(r"[.,;:!?…)”。，、；：！？）]*")
+_WORD_END = regex.compile(
+    r"(?:(?<=\d[-–.,:/]?|[ -]\.)\d|(?<=\d)[-–/%]|[.,;:!?…)”。，、；：！？）])*"
+)
 _STRAY_MARK = regex.compile(r"\w [.,;:!?。，！？]+ ?")
 
 
@@ -46,7 +48,7 @@ class Chunker:
         self._cleaner = Cleaner()
         self._reader = Reader(language, lexicon, own_lexicon, normalizes, takes_phonemes)
         self._prosody = self._next_prosody = Prosody()
-        self._is_in_word = False
+        self._tail = "\n"  # The last two characters read.
         self._words: list[Word] = []
         self._num_chunks = 0
         self._length_s = 0.0
@@ -79,7 +81,7 @@ class Chunker:
                     releases += self._take(self._reader.push(piece))
                 else:
                     releases += self._change_prosody(piece)
-                self._is_in_word = piece[-1] not in " \n"
+                self._tail = (self._tail + piece)[-2:]
             elif isinstance(piece, Prosody):
                 self._next_prosody = self._prosody if piece == self._prosody else piece
             elif piece.seconds:
@@ -87,8 +89,9 @@ class Chunker:
         return releases
 
     def _change_prosody(self, text: str) -> list[Release]:
-        """The marks that follow a tag stay with the word before it."""
-        marks = _CLOSING_MARKS.match(text)[0] if self._is_in_word else ""
+        """The marks that follow a tag, and the rest of a number, stay with the word before it."""
+        tail = self._tail
+        marks = "" if tail[-1] in " \n" else _WORD_END.match(tail + text, len(tail))[0]
         releases = self._take(self._reader.push(marks))
         if rest := text[len(marks) :]:
             self._prosody = self._next_prosody

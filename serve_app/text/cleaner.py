@@ -3,6 +3,8 @@
 Markdown parsers need a whole block before they give any of it, which speech cannot wait for.
 """
 
+from collections.abc import Iterable
+
 import regex
 
 from serve_app.text.markup import elements, formulas, joints, markdown, notes, speech
@@ -17,11 +19,25 @@ _RULES = Rules.of(
     speech.RULES, notes.RULES, elements.RULES, formulas.RULES, markdown.RULES, joints.RULES
 )
 _CLOSING_MARKS = "*_`!\n " + YES + NO
+_ENTITIES = ["amp", "lt", "gt", "quot", "apos", "nbsp", "ndash", "mdash", "hellip", "deg", "euro"]
+_ENTITIES += ["pound", "times", "minus", "copy", "lsquo", "rsquo", "ldquo", "rdquo"]
+
+
+def _starts(names: Iterable[str], shortest: int) -> str:
+    return "|".join(name[:end] for name in sorted(names) for end in range(shortest, len(name) + 1))
+
+
+_TAG_NAME = rf"(?:/ ?[\w:-]*+|[A-Za-z][\w:-]*+| (?:{_starts(speech.NAMES, 2)})\b)"
+_OPEN_PAIR = r"""\s++[\w:-]*+\s*+(?:= *+(?:\\?"[^"]*+|'[^']*+|“[^”]*+|\\)?)?"""
 _OPEN_TAG = regex.compile(
-    r"</? ?[\w:-]*+(?:\s++[\w:-]*+\s*+(?:=[^>]*+)?)?/?\Z|<(?:sup>|https?:)[^>]*+\Z|<[<!|?]"
-    r"|<(?i:spell|say-as|phoneme|sub)\b"
+    rf"<(?: ?|{_TAG_NAME}{speech.PAIRS}(?:{_OPEN_PAIR})?[/\\]?)\Z"
+    r"|<(?:sup>|https?:)[^>]*+\Z|<[!|?]|<<(?![ \d])|<(?i:spell|say-as|phoneme|sub)\b"
+    # The word after one of these tells a block from a mention.
+    rf"|<(?:{'|'.join(sorted(elements.UNSPOKEN))})>(?: \w*+)?\Z"
+    # Not any letters after "&": "Q&A" is whole.
+    rf"|&(?:{_starts(_ENTITIES, 1)}|#x?[0-9A-Fa-f]*+)?\Z|``?\Z"
 )
-_OPEN_MARKUP = regex.compile(rf"{_OPEN_TAG.pattern}|[\]`]")
+_OPEN_MARKUP = regex.compile(rf"{_OPEN_TAG.pattern}|[\]`]|\[[\d, –-]++\]\([^)]*+\Z")
 
 
 class Cleaner:

@@ -65,6 +65,7 @@ PIECES = [
     *["$", "$5", "\\pi", "^", "{", "}", "<sup>", "</sup>", "[2]", "✅", "go.", "Now", ".", "<x>"],
     *["<spell>", "</spell>", '<sub alias="b">', "</sub>", "<<", ">>", "ə", "</x>", "<prosody"],
     *[' rate="slow"', "</prosody>", "<say-as", "\\(", "\\)"],
+    *["'", "<emphasis>", "<script>", " tag", "<x y=", "<sub alias=", " and"],
 ]
 
 

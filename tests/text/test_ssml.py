@@ -45,7 +45,19 @@ READINGS = [
     ("zh", "房间<spell>308</spell>，" + say_as("ordinal", "2") + "层", "房间三零八，第二层"),
     ("zh", say_as("date", "9/3", "dm"), "三月九日"),
     ("fi", f"{say_as('digits', '71')} {say_as('date', '9/3', 'dm')}", "7 1 9/3"),
+    # A tag within a number.
+    ("en", 'It is -<prosody rate="slow">5</prosody>.', "It is minus five."),
+    ("en", "-<emphasis>8</emphasis>", "minus eight"),
+    ("en", "Give 1.<emphasis>25</emphasis> now", "Give one point two five now"),
+    ("en", 'Give 1.<prosody rate="slow">25</prosody> now', "Give one point two five now"),
+    ("en", 'Give <prosody rate="slow">1</prosody>.25%', "Give one point two five percent"),
+    ("en", '-<sub alias="eight">8</sub>', "minus eight"),
+    ("en", '-5<sub alias="degrees">d</sub>', "minus five degrees"),
+    ("en", '1.<sub alias="five">5</sub>', "one point five"),
     # Malformed.
+    ("en", "<sub alias='Macy's'>M</sub>", "Macy's"),
+    ("en", "<prosody slow>hi</prosody> <say-as digits>7</say-as>", "hi seven"),
+    ("en", "<<H|EH|L|OW>> <<l|iː|d> on", "heloh leed on"),
     ("en", "<spell>never closed", "never closed"),
     ("en", '<say-as interpret-as="digits>cat</say-as> naps', "cat naps"),
     ("en", '<sub alias="two words>cat</sub> naps', "cat naps"),
@@ -86,6 +98,45 @@ def test_a_tag_waits_through_a_flush_after_every_character(tag):
 def test_a_flush_speaks_what_is_no_open_tag(text):
     chunker = Chunker(ChunkPolicy(), 30, "en")
     assert chunker.push(text) + chunker.flush(is_last=False) == run([text])
+
+
+@pytest.mark.parametrize("alias", ["File>Save", "x<5"])
+def test_an_alias_may_hold_angle_brackets(alias):
+    text = f'<sub alias="{alias}">it</sub>'
+    assert said(run([text])) == said(run(text)) == said(run([alias]))
+
+
+@pytest.mark.parametrize(
+    ("malformed", "tag"),
+    [
+        ("<break 1 s/>", '<break time="1s"/>'),
+        ('<break time="1s"\\>', '<break time="1s"/>'),
+        ('<prosody rate:"slow">', '<prosody rate="slow">'),
+    ],
+)
+def test_a_malformed_tag_does_what_it_plainly_means(malformed, tag):
+    assert run(f"Go {malformed} on") == run([f"Go {malformed} on"]) == run([f"Go {tag} on"])
+
+
+@pytest.mark.parametrize("options", [{"is_last": False}, {"may_go_on": True}])
+@pytest.mark.parametrize(
+    "text", ["Keep it <5", "Love you <3", "if a < b", "Q&A", '<a b="c" Go on.']
+)
+def test_neither_a_flush_nor_a_timer_waits_for_what_is_no_tag(text, options):
+    chunker = Chunker(ChunkPolicy(), 30, "en")
+    assert said(chunker.push(text) + chunker.flush(**options)) == said(run([text]))
+
+
+@pytest.mark.parametrize(
+    ("pieces", "expected"),
+    [
+        (["Tom &am", "p; Al"], "Tom and Al"),
+        (["``", "`py\nx = 1\n```\nDone"], "Done"),
+        (["The <think>", " step", " is first."], "The think step is first."),
+    ],
+)
+def test_half_a_marker_waits_through_a_flush(pieces, expected):
+    assert said(run(pieces, flushes=True)).split() == expected.split()
 
 
 def test_an_unclosed_tag_holds_a_bounded_number_of_words():

@@ -12,14 +12,15 @@ from serve_app.text.normalize.boundaries import words
 RULES = Rules()
 
 # Not meant for the listener, with all that they hold.
-_UNSPOKEN = words("think thinking tool_call function_call script style")
+UNSPOKEN = words("think thinking tool_call function_call script style")
 _BLOCKS = words("br p div li tr hr h1 h2 h3 h4 h5 h6")
 _INSIDE_WORDS = words("b i u em strong span mark sup sub")
 _OTHERS = words(
     "a s ul ol dl dt dd td th thead tbody tfoot pre kbd tt del ins abbr cite small big font img "
     "blockquote figcaption nav html wbr center speak emphasis eos unk pad"
 )
-_KNOWN = _UNSPOKEN | _BLOCKS | _INSIDE_WORDS | _OTHERS | speech.NAMES
+_INLINE = words("a ins abbr small big font kbd tt emphasis prosody say-as")
+_KNOWN = UNSPOKEN | _BLOCKS | _INSIDE_WORDS | _OTHERS | speech.NAMES
 # Markup, unless they stand in a sentence as a word does.
 _ALSO_WORDS = words(
     "code table body head header footer main section article aside summary details figure "
@@ -27,6 +28,12 @@ _ALSO_WORDS = words(
 )
 _NAME = r"[A-Za-z][\w:-]*+"
 _AFTER_WORD = " .,;:!?)'\"\n\0"
+_UNSPOKEN_TAG = rf"<({'|'.join(sorted(UNSPOKEN))}){speech.ATTRIBUTES}>"
+_AFTER_MENTION = r"(?: [\p{L}(]|[.,;:!?)”’/*_])"
+_PAIRS = regex.compile(
+    rf"""<{_NAME}(?:\s++[\w:-]++ *+=(?: *+(?:"[^"]*+"|'[^']*+'|“[^”]*+”)|"""
+    r"[^\s<>\0]*(?<![.,;!?])))++(?: */?>| */(?=\0))?"
+)
 
 
 @RULES.on("<", r"<!--")
@@ -44,6 +51,36 @@ def _mention(scan: Scanner, match: Match) -> bool:
     return scan.before == " "
 
 
+@RULES.on("<", rf"{_UNSPOKEN_TAG}(?P<next> (?:tag|block|element|token)s?\W)")
+@RULES.on("<", r"<(script|style)>(?P<next>,| (?:is|are|and|or|can|has|runs|loads|goes) )")
+def _mention_anywhere(scan: Scanner, match: Match) -> None:
+    _word(scan, match[1])
+
+
+@RULES.on("<", rf"""{_UNSPOKEN_TAG}(?P<next>["'”’)\]*_])""")
+def _quoted_mention(scan: Scanner, match: Match) -> bool:
+    is_quoted = scan.before + match["next"] in ('""', "''", "“”", "‘’", "()", "[]", "**", "__")
+    # In `"Go."<think>"` the first quote closes a sentence.
+    if is_quoted := is_quoted and not scan.out.line.rstrip("\"'").endswith((".", "!", "?")):
+        _word(scan, match[1])
+    return is_quoted
+
+
+@RULES.on("<", rf"{_UNSPOKEN_TAG}{_AFTER_MENTION}[^\0]*?</\1 *+>")
+def _short_block(scan: Scanner, match: Match) -> bool:
+    if not scan.is_in_code:
+        scan.out.gap()
+    return not scan.is_in_code
+
+
+@RULES.on("<", rf"{_UNSPOKEN_TAG}(?P<next>{_AFTER_MENTION})")
+def _unclosed_mention(scan: Scanner, match: Match) -> bool:
+    is_mention = scan.out.is_mid_sentence and scan.before in " (\"'“‘/*_"
+    if is_mention:
+        _word(scan, match[1])
+    return is_mention
+
+
 @RULES.on("<", r"<(https?://[^\s<>\0]++|[\w.+-]++@[\w.-]++)>")
 def _autolink(scan: Scanner, match: Match) -> None:
     scan.out.write(match[1])
@@ -58,11 +95,13 @@ def _tag(scan: Scanner, match: Match) -> bool:
         return False
     elif name in speech.NAMES:
         speech.apply(scan, name, match[3], is_closing, is_empty=bool(match[4]))
-    elif name in _UNSPOKEN and not (is_closing or match[4]):
+    elif name in UNSPOKEN and not (is_closing or match[4]):
         scan.closer = regex.compile(f"(?i)</{name} {{0,8}}>")
     elif name in _BLOCKS:
         scan.out.end_block()
-    if name not in _INSIDE_WORDS or (name in ("sup", "sub") and scan.before.isdigit()):
+    if name in _INLINE:
+        scan.out.seam()
+    elif name not in _INSIDE_WORDS or (name in ("sup", "sub") and scan.before.isdigit()):
         scan.out.gap()
     return True
 
@@ -90,15 +129,23 @@ def _malformed(scan: Scanner, match: Match) -> bool | int:
 
 
 @RULES.on("<", r"<(/?)([a-z-]*+)(?P<next>\0)")
-@RULES.on("<", r"<(/?)([A-Za-z]++)\s++[\w:-]++=[^<>\n\0]*+(?P<next>\0)")
 def _cut_short(scan: Scanner, match: Match) -> bool:
     is_begun = len(match[2]) > 2 and any(name.startswith(match[2]) for name in speech.NAMES)
-    return bool(match[1]) or is_begun or "=" in match[0]
+    return bool(match[1]) or is_begun
+
+
+@RULES.on("<", rf"<{_NAME}\s++[\w:-]++=[^<>\n\0]{{0,300}}+.")
+def _unclosed(scan: Scanner, match: Match) -> bool | int:
+    """Only its name and its pairs are markup: the words after them are the sentence's."""
+    if scan.is_in_code or not (pairs := _PAIRS.match(match[0])):
+        return False
+    scan.out.gap()
+    return int(match.start() + pairs.end())
 
 
 @RULES.on("<", rf"<({_NAME}) ?>")
 @RULES.on("<", r"<(\p{L}{2}[\w ,.'’/|-]{0,80}+)>")
-@RULES.on("<", r"<<(\p{L}[\w ,.!?'’-]{0,80}+)>>")
+@RULES.on("<", r"<<(\p{L}[\w ,.!?'’|-]{0,80}+)>>")
 def _bracketed(scan: Scanner, match: Match) -> bool:
     if is_words := not match[1].endswith(" "):  # "a <max and b > 2" compares.
         _word(scan, match[1].replace("|", " / "))

@@ -10,6 +10,8 @@ Piece = str | Pause | Prosody
 
 _STOP = regex.compile(r"[\p{Sentence_Terminal}…]")
 _UNSPACED = regex.compile(r"[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{scx=Thai}，：；！？]")
+_SIGN = regex.compile(r"(?r)(?:(?:^|[ (:=])[-−+]|\p{Sc})$")
+_NUMBER_SO_FAR = regex.compile(r"(?r)(?:\d[-–.,:/]?|(?:^|[ −-])\.)$")
 
 
 class PlainText:
@@ -28,6 +30,15 @@ class PlainText:
     def is_cell_empty(self) -> bool:
         return self._owed == "cell" or self._last == "\n"
 
+    @property
+    def is_after_sign(self) -> bool:
+        return not self._is_line_over and _SIGN.search(self.line) is not None
+
+    @property
+    def is_mid_sentence(self) -> bool:
+        last = self.line.rstrip()[-1:]
+        return not self._is_line_over and (last.isalnum() or last in [*",;(“‘/"])
+
     def write(self, text: str) -> None:
         if text.startswith(" "):
             self.space()
@@ -43,7 +54,7 @@ class PlainText:
         """To its neighbours it is a word, whatever it holds."""
         if self._is_line_over:
             self._start_line(tagged.written[0])
-        separator = self._separator("A")
+        separator = self._separator(tagged.written[0] if tagged.written[0].isdigit() else "A")
         line = self.line + separator + tagged.written
         self._put(separator + tagged.encode())
         self.line, self._last = line[-MAX_LINE_CHARS:], "A"
@@ -53,7 +64,12 @@ class PlainText:
             self._put(" ")
 
     def gap(self) -> None:
-        self._owed = self._owed or "gap"
+        if self._owed in ("", "seam"):
+            self._owed = "gap"
+
+    def seam(self) -> None:
+        """A gap, except within a number."""
+        self._owed = self._owed or "seam"
 
     def wrap(self) -> None:
         """A line has ended, and perhaps its block."""
@@ -74,7 +90,10 @@ class PlainText:
 
     def direct(self, direction: Pause | Prosody) -> None:
         self._pieces.append(direction)
-        self.gap()
+        if isinstance(direction, Pause):
+            self.gap()
+        else:
+            self.seam()
 
     def take(self) -> list[Piece]:
         pieces, self._pieces = self._pieces, []
@@ -94,6 +113,9 @@ class PlainText:
             return ""
         if self._owed == "wrap":
             return "" if self._last == "-" and following.islower() else " "
+        is_in_number = self._owed == "seam" and _NUMBER_SO_FAR.search(self.line)
+        if following.isdigit() and (is_in_number or self.is_after_sign):
+            return ""
         return " " if following.isalnum() and self._last not in '("“‘$' else ""
 
     def _put(self, text: str) -> None:

@@ -11,10 +11,15 @@ from serve_app.text.tags import Pause
 RULES = Rules()
 NAMES = frozenset(["break", "prosody", "say-as", "sub", "phoneme", "spell"])
 
-_VALUE = r"""(?:\\?"(?:[^"<>\0]|(?<= )>)*"|'[^'<>\0]*'|“[^”<>\0]*”|[^\s"'<>=\0]+)"""
+# Only a short value may hold angle brackets, or a lost quote would hold up the words after its tag.
+_VALUE = (
+    r"""(?>\\?"(?:[^"<>\0]|(?<= )>)*"|"(?:[^"<\n\0]|<(?!/)){0,80}"|“[^”<>\0]*”"""
+    r"""|'(?:[^'<>\0]|(?<=\w)'(?=\w))*'|'(?:[^'<\n\0]|<(?!/)){0,80}'|[^\s"'<>=\0]+)"""
+)
 _KEY, _IS = r"\s++[\w:-]++", f" *+= *+{_VALUE}"
 # The first attribute needs its value, or "a <b and c> d" would be a tag.
 ATTRIBUTES = f"(?:{_KEY}{_IS}(?:{_KEY}(?:{_IS})?)*)?"
+PAIRS = f"(?:{_KEY}{_IS})*"
 _ATTRIBUTE = regex.compile(rf"([\w:-]++) *= *({_VALUE})")
 _QUOTES = regex.compile(r"""^\\?["'“]|\\?["'”]$""")
 _MALFORMED = regex.compile(
@@ -22,6 +27,10 @@ _MALFORMED = regex.compile(
     r"""((?:[ ,]*[\w:-]* *= *(?:\\?["'“][^"'”<>=\0]*(?:["'”]|(?=>))|[^\s<>\0]*)"""
     r"""| +["']?\d[\w.]*["']?(?= */?>))*)["']?( */? *>| */| *[\w-]*(?=\0))?"""
 )
+# A few words in no known syntax, and the tag's end.
+_LOOSE = regex.compile(r"<(/?) ?([A-Za-z-]++)((?:[ ,:=]++[^\s<>]+?){1,4})( *[/\\] *>|>)")
+_SETTING = regex.compile(r"""[\d"=:/\\]""")
+_COLON = regex.compile(r"(?<=\b(?:rate|volume|time|strength)) *:")
 _SPAN = "(?i:say-as|sub|phoneme|spell)"
 _INNER_TAG = regex.compile(r"</?[A-Za-z][^<>]*>|\*\*|`")
 _SAY_AS = {
@@ -58,10 +67,12 @@ def _span(scan: Scanner, match: Match) -> bool:
 
 
 @RULES.on("<", r"<<([^<>\n\0]{1,200}+)>>")
+@RULES.on("<", r"<<([^<>\s\0]{1,200}+)>(?P<next>[^>])")
 def _pronunciation(scan: Scanner, match: Match) -> bool:
     """Cartesia's: phonemes with bars between them, and no written word."""
+    sounds = phonemes.from_arpabet(match[1]) or match[1]
     is_phonetic = "|" in match[1] or phonemes.is_phonetic(match[1])
-    if scan.is_in_code or not is_phonetic or not (ipa := phonemes.tidy(match[1])):
+    if scan.is_in_code or not is_phonetic or not (ipa := phonemes.tidy(sounds)):
         return False
     scan.out.gap()
     scan.out.write_tagged(Tagged("phoneme", phonemes.respell(ipa), ipa))
@@ -82,13 +93,21 @@ def apply(scan: Scanner, name: str, attributes: str, is_closing: bool, is_empty:
 def apply_malformed(scan: Scanner, text: str) -> int:
     """How much of `text` is markup. None of "<break the rules>" is."""
     match = _MALFORMED.match(text)
+    is_prose = match[2].lower() in ("break", "sub", "spell", "speak") and "<" not in text[1:]
+    loose = _LOOSE.fullmatch(text)
+    if loose and (not is_prose or _SETTING.search(text)):
+        match = loose
     slash, name, attributes, end = match.groups("")
-    is_prose = name.lower() in ("break", "sub", "spell", "speak") and "<" not in text[1:]
+    attributes = _COLON.sub("=", attributes)
+    if attributes.lstrip(" =:\"'")[:1].isdigit():
+        attributes = "time=" + attributes.lstrip(" =:")
     if is_prose and not (slash or attributes or end):
         return 0
     if not text.endswith(END) or end.endswith(">"):
-        apply(scan, name.lower(), attributes, bool(slash), is_empty="/" in end)
-    scan.out.gap()
+        apply(scan, name.lower(), attributes, bool(slash), is_empty="/" in end or "\\" in end)
+    if name.lower() == "break":
+        scan.out.gap()
+    scan.out.seam()
     return int(match.end())
 
 

@@ -15,6 +15,18 @@ _SOUNDS = (
 )
 _SPELLINGS = dict(pair.split(":") for pair in _SOUNDS.split())
 _SOUND = regex.compile("|".join(_SPELLINGS) + "|[a-z ]")
+_ARPABET_PAIRS = (
+    "AA:ɑ AE:æ AH:ʌ AO:ɔ AW:aʊ AY:aɪ EH:ɛ ER:ɝ EY:eɪ IH:ɪ IY:i OW:oʊ OY:ɔɪ UH:ʊ UW:u CH:tʃ DH:ð "
+    "G:ɡ HH:h JH:dʒ NG:ŋ R:ɹ SH:ʃ TH:θ Y:j ZH:ʒ"
+)
+_ARPABET = dict(pair.split(":") for pair in _ARPABET_PAIRS.split())
+_ARPABET |= {letter: letter.lower() for letter in "BDFHKLMNPSTVWZ"}
+
+
+def from_arpabet(text: str) -> str:
+    """Empty unless it is ARPAbet with bars between its sounds, which LLMs write in place of IPA."""
+    sounds = [_ARPABET.get(name.rstrip("012"), "") for name in text.split("|")]
+    return "".join(sounds) if all(sounds) else ""
 
 
 def is_phonetic(text: str) -> bool:

@@ -41,6 +41,7 @@ _SIGNED = regex.compile(r"(?=.*[-.,])(-?)([0-9]+)(?:([.,])([0-9]+))?")
 _POINTS = {"en": "point", "zh": "点", "ja": "点", "es": "punto"}
 _POINTS |= {"fr": "point", "de": "Punkt", "pt": "ponto", "it": "punto"}
 _COMMAS = {"es": "coma", "fr": "virgule", "de": "Komma", "pt": "vírgula", "it": "virgola"}
+_OPEN_DECIMAL = regex.compile(r"(.*[0-9])([.,])")
 _LETTER = regex.compile(r"\p{L}")
 
 
@@ -53,14 +54,31 @@ def read_tagged(parts: Sequence[str | Tagged], language: str, say: Say) -> str:
         whole = "".join(part if isinstance(part, str) else part.written for part in parts)
         return _read(replace(tags[0], written=whole), language, say)
     said = (
-        _read(part, language, say) if isinstance(part, Tagged) else _beside(part, language, say)
-        for part in parts
+        _read(part, language, say)
+        if isinstance(part, Tagged)
+        else _beside(parts, index, language, say)
+        for index, part in enumerate(parts)
     )
     return " ".join(filter(None, said)).replace(" 's", "'s")
 
 
-def _beside(text: str, language: str, say: Say) -> str:
-    return text if text == "'s" else say(text.strip("-"), language) or text.strip("-")
+def _beside(parts: Sequence[str | Tagged], index: int, language: str, say: Say) -> str:
+    """A dash beside a tag is a hyphen, unless it starts a number."""
+    text, following = str(parts[index]), parts[min(index + 1, len(parts) - 1)]
+    if text == "'s":
+        return text
+    is_before_digit = isinstance(following, Tagged) and following.written[0].isdigit()
+    if index == 0 and text in ("-", "−") and is_before_digit:
+        return _minus(language) if language in _WORDS else text
+    text = text.rstrip("-") if index == 0 and text[1:2].isdigit() else text.strip("-")
+    decimal = _OPEN_DECIMAL.fullmatch(text) if is_before_digit else None
+    if decimal and (point := (_COMMAS if decimal[2] == "," else _POINTS).get(language)):
+        return f"{say(decimal[1], language)} {point}"
+    return say(text, language) or text
+
+
+def _minus(language: str) -> str:
+    return "负" if language == "zh" else _WORDS[language].split()[2]
 
 
 def _read(tagged: Tagged, language: str, say: Say) -> str:
@@ -73,9 +91,8 @@ def _read(tagged: Tagged, language: str, say: Say) -> str:
         return _WORDS.get(language, _WORDS["en"]).split()[_WORD_KINDS.index(kind)]
     number = _SIGNED.fullmatch(text) if kind == "digits" else None
     if number and (point := (_COMMAS if number[3] == "," else _POINTS).get(language)):
-        sign = _WORDS[language].split()[2] if language != "zh" else "负"
         whole, part = (_read(Tagged(kind, number[i] or ""), language, say) for i in (2, 4))
-        words = [sign * bool(number[1]), whole, point * bool(part), part]
+        words = [_minus(language) * bool(number[1]), whole, point * bool(part), part]
         return str(_WIDE_SPACE.sub("", " ".join(filter(None, words))))
     if kind in _SPELT:
         groups = [_PIECES[kind].findall(group) for group in _GROUPS[kind].split(text) if group]
