@@ -49,7 +49,7 @@ async def test_speech_goes_on_from_the_same_sample(stage, fate):
 
 async def test_a_long_text_outlives_kills_at_any_point():
     text = " ".join(
-        f"Sentence number {a}{b} is here." for a in "bcfghjklpqvw" for b in "aeiouyxzjq"
+        f"Sentence number {a}{b} is here." for a in "bcfghjklpqvw" for b in "aeiouykzjq"
     )
     async with (
         echo_cluster(replicas=2, failover={"max_per_utterance": 100}) as rig,

@@ -18,6 +18,7 @@ from tests.support.fakes import CARD, heard
 
 SENTENCE = "The quick brown fox jumps over the dog."  # 3.9 s. Six listeners fit.
 LONG = " ".join([SENTENCE] * 20)
+LONGEST = " ".join([LONG] * 3)
 WHOLE = pb.Options(text_arrival=pb.TEXT_ARRIVAL_WHOLE)
 
 
@@ -147,7 +148,7 @@ async def test_calls_that_do_not_read_give_up_their_streams_and_go_on_when_they_
 @virtually
 async def test_one_who_reads_in_bursts_is_counted_between_them(world):
     utterance = await world.router.open(pb.Options())
-    utterance.push_text(LONG * 2)
+    utterance.push_text(LONGEST)
     events, demands = utterance.events(), []
     for _ in range(2):
         for _ in range(60):
@@ -197,7 +198,7 @@ async def test_long_utterances_have_no_gap_however_hard_others_press(world):
     async def insist():
         while True:
             try:
-                return await world.say(LONG * 3)
+                return await world.say(LONGEST)
             except RequestError:
                 await asyncio.sleep(1)
 
@@ -211,7 +212,7 @@ async def test_a_call_that_has_begun_does_not_time_out_in_line(world):
     for _ in range(12):
         paused.append(await begin_and_pause(world))
         await asyncio.sleep(3)
-    hearings = await asyncio.gather(*(finish(u, LONG * 3, events) for u, events in paused))
+    hearings = await asyncio.gather(*(finish(u, LONGEST, events) for u, events in paused))
     assert max(hearing.first_audio_s for hearing in hearings) > 120
 
 

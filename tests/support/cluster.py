@@ -77,7 +77,11 @@ class Cluster:
             return response.read()
 
     def replicas(self, stage=None, model=None):
-        rows = json.loads(self.get("/v1/status"))["replicas"]
+        try:
+            status = self.get("/v1/status")
+        except ConnectionResetError:  # Linux resets what is queued at a listener that closes.
+            status = self.get("/v1/status")
+        rows = json.loads(status)["replicas"]
         return [r for r in rows if stage in (None, r["stage"]) and model in (None, r["model"])]
 
     def replica(self, replica_id):

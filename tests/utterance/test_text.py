@@ -45,7 +45,7 @@ async def test_a_split_changes_nothing(messages, said):
 
 async def test_digits_follow_the_voice():
     async with echo_cluster() as rig:
-        assert heard((await hear(rig, "Raum 42", voice="other")).data) == "Raum 42"
+        assert heard((await hear(rig, "Raum 42", voice="other")).data) == "Raum zweiundvierzig"
 
 
 async def test_the_timer_speaks_a_last_number_but_not_half_a_tag():

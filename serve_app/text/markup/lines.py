@@ -7,6 +7,7 @@ MAX_LINE_CHARS = 80
 _SHORT, _INTRODUCED, _TERSE = 36, 56, 20
 _LABEL = regex.compile(r"[\p{L}\p{N}][^:：,.]{0,24}(?:: |：)\S")
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
+_LEFT_OPEN = regex.compile(r'(?:^| )(?:["“][^"”]*|\([^)]*)$')  # A quotation or a bracket.
 _GOES_ON = regex.compile(
     r"(?:[,;，、(=+&/—–-]|(?:^| )(?:"
     r"[Aa]n|a|[Tt]he|and|or|but|nor|of|to|in|at|by|for|from|with|into|about|than|as|that|if|when|"
@@ -34,6 +35,8 @@ class Lines:
 
     def _is_item(self, line: str, following: str) -> bool:
         if not line or self._is_in_sentence or line[-1] in ":：" or _GOES_ON.search(line):
+            return False
+        if _LEFT_OPEN.search(line):
             return False
         is_listed = self._is_introduced or bool(_LABEL.match(line))
         if _UNSPACED.search(line):
