@@ -13,13 +13,13 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 from click.testing import CliRunner
 
-from serve_app.api.ports import free_ports
 from serve_app.audio.pcm import wav_header
 from serve_app.bench.runner import run
 from serve_app.bench.workload import Workload
 from serve_app.cli.main import cli
 from serve_app.errors import SetupError
 from serve_app.utterance.utterance import Utterance
+from tests.support.ports import free_ports
 from tests.support.rig import echo_cluster
 
 BRIEF = ("--rate", 30, "--duration", 0.15)

@@ -10,8 +10,8 @@ import pytest
 from firstword import AsyncClient, Client, FirstwordError, retry
 from firstword.v1 import speech_pb2 as pb
 from serve_app.api.grpc.server import GrpcServer
-from serve_app.api.ports import free_ports
 from tests.support.fakes import heard, until
+from tests.support.ports import free_ports
 from tests.support.rig import NEVER_IDLE, echo_cluster
 
 

@@ -14,12 +14,12 @@ from ray.autoscaler._private.kuberay.autoscaling_config import (
 )
 from ray.serve.schema import ServeDeploySchema
 
-from serve_app.api.ports import free_ports
 from serve_app.config import STAGES
 from serve_app.config_loader import check_settings
 from tests.support.certificates import issue
 from tests.support.cluster import firstword, wait_for
 from tests.support.kubernetes import api_server
+from tests.support.ports import free_ports
 from tests.support.ray_node import ray_environment, ray_node
 from tests.support.reference import ROOT
 

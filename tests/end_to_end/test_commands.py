@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
-from serve_app.api.ports import free_ports
 from tests.support import downloads
 from tests.support.cluster import FIRSTWORD, ON_TORCH, Cluster, firstword, wait_for
+from tests.support.ports import free_ports
 
 VOICE = "en_US-ljspeech-medium"
 

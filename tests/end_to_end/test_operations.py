@@ -8,10 +8,10 @@ import pytest
 
 from firstword import Client
 from load_tests.crowd import Crowd
-from serve_app.api.ports import free_ports
 from serve_app.routing.phrases import PhrasePack
 from tests.support.certificates import issue
 from tests.support.cluster import FIRSTWORD, NO_LIMIT, ON_TORCH, Cluster, firstword, wait_for
+from tests.support.ports import free_ports
 from tests.support.ray_node import ray_environment, ray_node
 
 VOICE = "en_US-ljspeech-medium"

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from serve_app.api.ports import free_ports
+from tests.support.ports import free_ports
 
 FIRSTWORD = str(Path(sys.executable).with_name("firstword"))
 # For what must not depend on this machine's speed.

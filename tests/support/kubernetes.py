@@ -7,7 +7,7 @@ import subprocess
 
 import trustme
 
-from serve_app.api.ports import free_ports
+from tests.support.ports import free_ports
 from tests.support.servers import fetch, running
 
 _GROUPS = {

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from firstword import AsyncClient
 from serve_app.api.grpc.server import GrpcServer
 from serve_app.api.http.server import HttpServer
-from serve_app.api.ports import free_ports
 from serve_app.api.routes import build_routes
 from serve_app.config import STAGES, CanarySettings, Settings
 from serve_app.models.base import EngineOptions
@@ -23,6 +22,7 @@ from serve_app.stages.scheduler import scheduler_for
 from serve_app.stages.server import StageServer
 from tests.support.downloads import piper_voice
 from tests.support.fakes import CARD, EchoDecoder, EchoLm, until
+from tests.support.ports import free_ports
 
 NEVER_IDLE = {"idle_ms": 60_000}
 # For the lane that runs at the lowest priority, where a step can take many seconds.

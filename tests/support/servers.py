@@ -16,8 +16,8 @@ from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2_grpc as
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as trace_pb
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2_grpc as trace_grpc
 
-from serve_app.api.ports import free_ports
 from tests.support.cluster import wait_for
+from tests.support.ports import free_ports
 
 _OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
