@@ -91,8 +91,8 @@ class StageSettings(Section):
 
 class TextSettings(Section):
     idle_ms: float = Field(default=500, gt=0)
-    """After this long without text, waiting text is spoken and the segment (one generation of the
-    model) ends."""
+    """After this long without text, what is complete is spoken and the segment (one generation of
+    the model) ends. An unfinished token waits for 2 s, if that is longer."""
     segment_s: float = Field(default=30, ge=1, le=30)
     """Limit on a segment's estimated length. It closes at a sentence end past 80% of this, a
     clause end past 100%, or any word past 120%."""

@@ -117,7 +117,8 @@ class Reservation:
             live = by_load(self._pool.links(self._model, stage))
             live.sort(key=lambda k: (k.is_late, k is avoid, k not in good, k.load.draining))
             for link in live:
-                if link.is_up and not await self._ask(stage, link, pb.Reserve(use=self._use)):
+                request = pb.Reserve(use=self._use, speed=self._speed)
+                if link.is_up and not await self._ask(stage, link, request):
                     return link
             wait_s = deadline - time.monotonic()
             if wait_s <= 0 or not await changes.since(seen, wait_s):
@@ -209,7 +210,6 @@ class Reservation:
     async def _ask(
         self, stage: Stage, link: Link, request: pb.Reserve, must_answer: bool = False
     ) -> RequestError | None:
-        request.speed = self._speed
         try:
             number = await link.reserve(request, must_answer)
         except RequestError as error:

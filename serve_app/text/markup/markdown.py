@@ -95,7 +95,7 @@ def _cell(scan: Scanner, match: Match) -> None:
 
 @RULES.on("*", r"\*(?P<next>[0-9])[0-9]{1,2}(?:[#,;?\n\0]|[. ][^0-9*])")
 def _service_code(scan: Scanner, match: Match) -> bool:
-    is_dialled = scan.out.tail.lower().endswith(("dial ", "dialing ", "dialling ", "call "))
+    is_dialled = scan.out.line.lower().endswith(("dial ", "dialing ", "dialling ", "call "))
     if is_dialled:
         scan.out.write("*")
     return is_dialled

@@ -18,7 +18,6 @@ class PlainText:
     """A separator that depends on what follows it is owed until that comes."""
 
     def __init__(self) -> None:
-        self.tail = ""  # The last few characters.
         self._pieces: list[Piece] = []
         self._owed = ""
         self._last = "\n"
@@ -119,7 +118,6 @@ class PlainText:
         return " " if following.isalnum() and self._last not in '("“‘$' else ""
 
     def _put(self, text: str) -> None:
-        self.tail = (self.tail + text)[-10:]
         if self._pieces and isinstance(self._pieces[-1], str):
             self._pieces[-1] += text
         else:
