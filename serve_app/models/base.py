@@ -90,6 +90,8 @@ class ModelCard:
     decoder: DecoderShape = field(default_factory=DecoderShape)
     voice_needs: VoiceNeeds = field(default_factory=VoiceNeeds)
     scripts: tuple[str, ...] = ()  # The Unicode scripts that it can read; empty for any.
+    tags: frozenset[str] = frozenset()  # Words that it acts out when they stand in [brackets].
+    wants_watermark: bool = False  # Its makers expect its speech to be marked.
     takes_instruction: bool = False
     takes_phonemes: bool = False
     marks_words: bool = False  # Its LM says which frames each word has.
