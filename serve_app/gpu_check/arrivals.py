@@ -15,7 +15,8 @@ import torch
 
 from serve_app.errors import RequestError, SetupError
 from serve_app.gpu_check.hearing import Packet
-from serve_app.gpu_check.model import Model, TokenPerWord
+from serve_app.gpu_check.model import Model
+from serve_app.gpu_check.stand_ins import TokenPerWord
 from serve_app.models.base import Engine, EngineOptions, Input, Output, Standing, StreamSpec
 from serve_app.models.qwen3.codec.engine import CodecEngine
 from serve_app.models.qwen3.lm_engine import LmEngine

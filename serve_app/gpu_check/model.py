@@ -1,6 +1,5 @@
 """The model under test: a checkpoint's folder, or a shape with random weights."""
 
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,9 +11,6 @@ from serve_app.models.qwen3 import config as files
 from serve_app.models.qwen3.config import CodecConfig, Config, DecoderConfig, Sampling, parse
 from serve_app.models.qwen3.voices import voice_languages
 from serve_app.models.runtime.weights import Weights
-
-_WORD_S = 0.35
-_ORDINARY_TOKENS = 50_000
 
 
 @dataclass(frozen=True)
@@ -68,16 +64,3 @@ class Model:
             return Weights.load(Path(self.source, files.CODEC_WEIGHTS), device, dtype)
         sizes = random_weights.codec_tensors(shapes.codec_config(self.source)["decoder_config"])
         return Weights(random_weights.draw_all(sizes), device, dtype, "random weights")
-
-
-class TokenPerWord:
-    """In the tokenizer's place, which needs two more libraries. Any token takes the same time."""
-
-    def encode(self, text: str) -> list[int]:
-        return [zlib.crc32(word.encode()) % _ORDINARY_TOKENS for word in text.split(" ") if word]
-
-    def encode_settled(self, text: str) -> tuple[list[int], str]:
-        return self.encode(text), ""
-
-    def speech_s(self, text: str) -> float:
-        return _WORD_S * len(text.split())

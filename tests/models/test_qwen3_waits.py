@@ -7,7 +7,8 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
-from serve_app.gpu_check.model import Model, TokenPerWord
+from serve_app.gpu_check.model import Model
+from serve_app.gpu_check.stand_ins import TokenPerWord
 from serve_app.models.base import EngineOptions, Input, StreamSpec
 from serve_app.models.qwen3 import lm_engine
 from serve_app.models.qwen3.codec import engine as codec_engine

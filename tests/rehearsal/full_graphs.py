@@ -6,9 +6,10 @@ A read on the host, or control flow that depends on a value, breaks a trace as i
 
 import torch
 
-from serve_app.gpu_check.model import Model, TokenPerWord
+from serve_app.gpu_check.model import Model
 from serve_app.gpu_check.random_weights import lm_tensors
 from serve_app.gpu_check.shapes import model_config
+from serve_app.gpu_check.stand_ins import TokenPerWord
 from serve_app.models.base import EngineOptions
 from serve_app.models.qwen3.lm_engine import LmEngine
 from serve_app.models.runtime.backbones import build

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from triton.backends import backends
 
-from serve_app.gpu_check.model import Model, TokenPerWord
+from serve_app.gpu_check.model import Model
+from serve_app.gpu_check.stand_ins import TokenPerWord
 from serve_app.models.base import EngineOptions, Input, StreamSpec
 from serve_app.models.qwen3.lm_engine import LmEngine
 from serve_app.text.chunks import Chunk
