@@ -1,0 +1,1 @@
+"""CosyVoice's decoder stage: speech tokens to mel by a flow, and mel to samples."""
