@@ -1,25 +1,20 @@
-"""Runs in the reference environment: JSON jobs on standard input, results into the file named."""
+"""Runs in the reference environment: JSON jobs on standard input, results into the file named.
 
-import importlib.machinery
+A job is named `module.function`. One with no module is Qwen3-TTS's.
+"""
+
+import importlib
 import json
 import pickle
 import sys
-import types
 from pathlib import Path
 
 
-def main():
-    # Only the unpublished 25Hz codec uses these, and torchaudio has no build for our torch.
-    import transformers.audio_utils  # noqa: F401  It must look for torchaudio before the stand-in.
-
-    for name in ("sox", "torchaudio", "torchaudio.compliance", "torchaudio.compliance.kaldi"):
-        sys.modules[name] = types.ModuleType(name)
-        sys.modules[name].__spec__ = importlib.machinery.ModuleSpec(name, None)
-    from tests.reference import checkpoint, jobs
-
-    functions = vars(jobs) | vars(checkpoint)
-    results = [functions[name](**arguments) for name, arguments in json.load(sys.stdin)]
-    Path(sys.argv[1]).write_bytes(pickle.dumps(results))
+def find(name):
+    module, _, function = name.rpartition(".")
+    module = module or ("checkpoint" if function == "make_checkpoint" else "jobs")
+    return getattr(importlib.import_module(f"tests.reference.{module}"), function)
 
 
-main()
+results = [find(name)(**arguments) for name, arguments in json.load(sys.stdin)]
+Path(sys.argv[1]).write_bytes(pickle.dumps(results))

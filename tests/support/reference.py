@@ -1,4 +1,4 @@
-"""Calls the makers' `qwen-tts`, which needs an environment of its own."""
+"""Calls the makers' packages, which need an environment of their own."""
 
 import hashlib
 import json
@@ -18,7 +18,7 @@ PYTHON = ROOT / ".venv-reference/bin/python"
 
 
 def run_reference(*jobs):
-    """Each job is the name of a function in tests/reference/, and its keyword arguments."""
+    """Each job is a `module.function` of tests/reference/, and its keyword arguments."""
     with tempfile.NamedTemporaryFile() as results:
         process = subprocess.run(
             [PYTHON, "-m", "tests.reference", results.name],
@@ -29,7 +29,7 @@ def run_reference(*jobs):
             text=True,
         )
         if process.returncode:
-            raise RuntimeError(f"qwen-tts failed:\n{process.stderr[-4000:]}")
+            raise RuntimeError(f"the makers' code failed:\n{process.stderr[-4000:]}")
         return pickle.loads(Path(results.name).read_bytes())
 
 
@@ -45,7 +45,7 @@ def checkpoints():
     """A folder of small Qwen3-TTS checkpoints with seeded random weights. Tests only read it."""
     sources = [Path(__file__), ROOT / "requirements/reference.txt"]
     sources += [ROOT / f"serve_app/gpu_check/{name}.py" for name in ("shapes", "random_weights")]
-    sources += sorted((ROOT / "tests/reference").glob("*.py"))
+    sources += [ROOT / f"tests/reference/{name}.py" for name in ("__main__", "checkpoint")]
     stamp = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     folder, job = ROOT / ".tools/checkpoints", checkpoint_job
     folder.parent.mkdir(exist_ok=True)
