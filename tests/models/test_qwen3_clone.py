@@ -130,7 +130,7 @@ def as_frames(codes):
 
 def test_the_encoders_are_the_makers(lm, folder, expected):
     speaker, codes = expected["encoded"]
-    ours = lm._clones._encode(torch.from_numpy(np.load(folder / "long-told.npy")), "Any.")
+    ours = lm.clones._encode(torch.from_numpy(np.load(folder / "long-told.npy")), "Any.")
     np.testing.assert_allclose(ours.speaker, speaker, atol=1e-4, rtol=0)
     np.testing.assert_array_equal(ours.codes, codes)
     assert len(np.unique(codes, axis=0)) > 100
@@ -165,16 +165,20 @@ def test_a_clone_resumes_from_its_frames(lm, specs, case):
         np.testing.assert_array_equal(run(lm, done, case.inputs, 16 - count), whole[count:])
 
 
+def clones_of(engine):
+    return getattr(engine, "clones", None) or engine._clones
+
+
 @pytest.mark.parametrize("stage", ["lm", "decoder"])
 def test_others_speak_while_a_voice_is_prepared_once(request, stage, folder, monkeypatch, told):
     engine, may_encode, clips = request.getfixturevalue(stage), threading.Event(), []
-    encode = engine._clones._encode
+    encode = clones_of(engine)._encode
 
     def slow_encode(*clip):
         clips.append(may_encode.wait(120))
         return encode(*clip)
 
-    monkeypatch.setattr(engine._clones, "_encode", slow_encode)
+    monkeypatch.setattr(clones_of(engine), "_encode", slow_encode)
     voice = VoiceStore(folder).add("", "new", to_pcm(voiced(1, 200)), "New.", "", 99)
     spec, item = StreamSpec("new", "en", clone=voice.id), Input([Chunk(LONG)], bytes(32 * 9), True)
     streams = [engine.open(each) for each in (spec, spec, StreamSpec("default", "en"))]
@@ -197,7 +201,7 @@ def test_hints_are_bounded_and_ready_a_voice_with_no_step(
     request, stage, folder, monkeypatch, told
 ):
     engine, may_load = request.getfixturevalue(stage), threading.Event()
-    clones, load = engine._clones, engine._clones._store.load
+    clones, load = clones_of(engine), clones_of(engine)._store.load
     monkeypatch.setattr(clones._store, "load", lambda voice: may_load.wait(20) and load(voice))
     voice = VoiceStore(folder).add("", "hinted", to_pcm(voiced(1, 170)), "Hinted.", "", 99)
     spec = StreamSpec("hinted", "en", clone=voice.id)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from serve_app.gpu_check.model import Model
 from serve_app.models.base import Input, StreamSpec
 from serve_app.models.qwen3.lm_stream import LmStream
-from serve_app.models.qwen3.tokenizer import Tokenizer
+from serve_app.models.runtime.tokenizer import QWEN3_TTS, Tokenizer
 from serve_app.text.chunks import Chunk
 from tests.support.reference import run_reference
 
@@ -33,7 +33,7 @@ PIECES = [
 
 @pytest.fixture(scope="module")
 def tokenizer(checkpoints):
-    return Tokenizer(checkpoints / "custom")
+    return Tokenizer(checkpoints / "custom", QWEN3_TTS)
 
 
 def new_stream(tokenizer, instruction=""):

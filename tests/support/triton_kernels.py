@@ -12,6 +12,7 @@ import torch
 
 from serve_app.models.runtime import sampling
 from serve_app.models.runtime.kernels import fused
+from tests.support.backbones import CONFIGS, WIDTH, backbone_of, reference_model
 from tests.support.qwen3_random import random_backbone, random_codec, random_predictor
 
 POINTERS = {torch.float32: "*fp32", torch.bfloat16: "*bf16", torch.int64: "*i64"}
@@ -29,6 +30,13 @@ def interpret(shape="tiny-wide", dtype="float32", num_codes=4):
         fused_states, plain_states = interleaved(model), interleaved(random_backbone(shape))
         torch.testing.assert_close(fused_states, plain_states, atol=1e-4, rtol=0)
 
+    for architecture in CONFIGS:  # With biases, and no head norms.
+        other = backbone_of(reference_model(architecture), dtype=dtype)
+        other.kernels.try_fused(
+            partial(other.step, [0], [3], torch.randn(3, WIDTH).to(other._cache))
+        )
+        assert other.kernels.is_fused
+
     logits = torch.randn(1, 30).repeat(12, 1)
     logits[0], logits[1, 3:] = torch.nan, -torch.inf
     uniform = torch.linspace(1 - 1e-7, 0, 12)
@@ -42,11 +50,17 @@ def interleaved(backbone):
     """Padded steps of a prompt beside frames, in which a slot's blocks are not neighbours."""
     backbone._cache.fill_(torch.nan)
     backbone.use_graphs(lambda step, inputs: partial(step, *inputs))
-    rng, width = torch.Generator().manual_seed(0), len(backbone._norm)
+    rng, width = torch.Generator().manual_seed(0), backbone._spec.config.hidden_size
     steps = [([2], [15]), ([2, 1], [1, 2]), ([1, 2, 0], [1, 1, 1])]
     return torch.cat(
         [backbone.step(*s, torch.randn(sum(s[1]), width, generator=rng)) for s in steps]
     )
+
+
+def kind_of(argument):
+    if argument is None:
+        return "constexpr"
+    return POINTERS[argument.dtype] if torch.is_tensor(argument) else "i32"
 
 
 def launches(shape, dtype):
@@ -54,8 +68,7 @@ def launches(shape, dtype):
     variants = set()
 
     def launch(name, grid, *arguments, **constants):
-        kinds = tuple(POINTERS[a.dtype] if torch.is_tensor(a) else "i32" for a in arguments)
-        variants.add((name, kinds, tuple(constants.items())))
+        variants.add((name, tuple(map(kind_of, arguments)), tuple(constants.items())))
 
     fused.launch = launch
     for build in (
@@ -64,6 +77,10 @@ def launches(shape, dtype):
         random_backbone,
     ):
         model = build(shape, device="meta", dtype=dtype)
+        model.kernels.use(is_fused=True)
+        model.trial_step()
+    for architecture in CONFIGS:
+        model = backbone_of(reference_model(architecture), device="meta", dtype=dtype)
         model.kernels.use(is_fused=True)
         model.trial_step()
     return variants
@@ -86,6 +103,7 @@ def compile_for_cards():
         for name, kinds, constants in sorted(variants):
             kernel, values = getattr(triton_kernels, name), dict(constants)
             types = dict(zip(kernel.arg_names, [*kinds, *["constexpr"] * len(values)], strict=True))
+            values |= {name: None for name in types if types[name] == "constexpr"} | values
             # As a launch says of tensors from torch's allocator.
             aligned = {(i,): [["tt.divisibility", 16]] for i, k in enumerate(kinds) if "*" in k}
             source = triton.compiler.ASTSource(kernel, types, values, aligned)

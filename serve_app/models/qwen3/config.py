@@ -11,9 +11,9 @@ import numpy as np
 from serve_app.errors import SetupError
 from serve_app.models.files import read_json, reading
 from serve_app.models.runtime.shape import TransformerConfig
+from serve_app.models.runtime.text_reader import MERGES, VOCABULARY
 
 CONFIG, WEIGHTS, GENERATION = "config.json", "model.safetensors", "generation_config.json"
-VOCABULARY, MERGES = "vocab.json", "merges.txt"
 CODEC_CONFIG, CODEC_WEIGHTS = f"speech_tokenizer/{CONFIG}", f"speech_tokenizer/{WEIGHTS}"
 ALL_FILES = (CONFIG, GENERATION, VOCABULARY, MERGES, CODEC_CONFIG, CODEC_WEIGHTS, WEIGHTS)
 FRAME_DTYPE = np.dtype("<i2")

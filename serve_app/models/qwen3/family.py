@@ -1,11 +1,9 @@
 """Qwen3-TTS's entry in the registry."""
 
-import importlib.util
 import re
 from pathlib import Path
 from typing import Any
 
-from serve_app.errors import SetupError
 from serve_app.models.base import (
     DecoderShape,
     Engine,
@@ -15,10 +13,11 @@ from serve_app.models.base import (
     TextMode,
     VoiceNeeds,
 )
-from serve_app.models.files import check_safetensors, fetch, read_json, reading
+from serve_app.models.files import check_safetensors, fetch
 from serve_app.models.qwen3 import config as files
 from serve_app.models.qwen3.config import load_codec_config, load_config
 from serve_app.models.qwen3.voices import SCRIPTS, language_tags, voice_languages
+from serve_app.models.runtime import checks
 from serve_app.models.runtime.caches import use_compile_caches
 
 FILES, EXAMPLE = "a Qwen3-TTS folder with a config.json", "Qwen/Qwen3-TTS-12Hz-0.6B-CustomVoice"
@@ -63,17 +62,11 @@ def check(path: Path) -> None:
     check_safetensors(path / files.WEIGHTS)
     check_safetensors(path / files.CODEC_WEIGHTS)
     files.load_sampling(path)
-    read_json(path / files.VOCABULARY)
-    with reading(path / files.MERGES):
-        (path / files.MERGES).read_text("utf-8")
+    checks.check_vocabulary(path)
 
 
 def check_installed() -> None:
-    if not all(map(importlib.util.find_spec, ("torch", "tokenizers"))):
-        raise SetupError(
-            "Qwen3-TTS needs torch and vLLM: install Firstword with its [qwen3] extra for a GPU, "
-            "or run `make setup` for the CPU"
-        )
+    checks.check_installed("Qwen3-TTS")
 
 
 def load_phonemizer(path: Path) -> None:

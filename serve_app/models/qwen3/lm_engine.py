@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from serve_app.errors import RequestError, Status, invalid
-from serve_app.models.base import Engine, EngineOptions, Output, StreamSpec
+from serve_app.models.base import EngineOptions, Output, StreamSpec
 from serve_app.models.qwen3.config import (
     FRAME_DTYPE,
     WEIGHTS,
@@ -19,18 +19,16 @@ from serve_app.models.qwen3.config import (
     load_config,
     load_sampling,
 )
-from serve_app.models.qwen3.lm_stream import LmStream, TextReader
+from serve_app.models.qwen3.lm_stream import LmStream
 from serve_app.models.qwen3.predictor import NOT_FINITE, FramePredictor
 from serve_app.models.qwen3.prompt import Clone, PromptBuilder
 from serve_app.models.qwen3.reference import ReferenceEncoder
-from serve_app.models.runtime.backbones.build import MAX_BATCH, plan_backbone, start_backbone
-from serve_app.models.runtime.backbones.paging import Pager
+from serve_app.models.runtime.backbones.build import plan_backbone
 from serve_app.models.runtime.device import claim_device, download, upload
 from serve_app.models.runtime.graphs import BucketedStep, default_capture
+from serve_app.models.runtime.lm.slots import AwaitedVoice, SlotEngine
+from serve_app.models.runtime.text_reader import TextReader
 from serve_app.models.runtime.weights import Weights
-
-if TYPE_CHECKING:  # It brings in the telemetry, and the rest of this file needs torch alone.
-    from serve_app.models.runtime.clones import Clones
 
 TALKER = "talker.model"
 MAX_POSITIONS = 1280  # Prompt and frames. The longest segment has about 200 tokens and 450 frames.
@@ -39,9 +37,7 @@ _MAX_PROMPT_POSITIONS = MAX_POSITIONS // 2
 Results = dict[LmStream, Output | RequestError]
 
 
-class LmEngine(Engine[LmStream]):
-    makes_one_frame = True
-
+class LmEngine(SlotEngine[LmStream]):
     def __init__(
         self,
         config: Config,
@@ -50,78 +46,45 @@ class LmEngine(Engine[LmStream]):
         weights: Weights,
         options: EngineOptions,
     ) -> None:
-        self._config, self._reader, self._device = config, reader, weights.device
+        self._config, self._reader = config, reader
         talker = config.talker_config
         # An ordinary Qwen3: the talker's three rotary axes always carry the same position.
         spec = plan_backbone(talker, TALKER, MAX_POSITIONS, weights, options)
-        self.backbone = backbone = start_backbone(spec, weights, options)
-        self.max_streams, self.max_batch = spec.num_slots, min(spec.num_slots, MAX_BATCH)
-        self._pager = Pager(backbone.num_blocks, backbone.block_positions, self._drop)
+        super().__init__(spec, weights, options)
         self.predictor = FramePredictor(talker, sampling, weights, self.max_streams)
         self._prompts = PromptBuilder(config, reader, weights, self.predictor.first_embedding)
         capture, padding = default_capture(self._device), [upload(np.array([0, 0]), self._device)]
         self._predict = self.predictor.bucketed(self.max_batch, capture)
         self._embed = BucketedStep(self.next_inputs, padding, self.max_batch, capture)
-        self._free_slots = list(range(self.max_streams))
-        self._clones: Clones | None = None
-        self.runs_on = f"{backbone.name}/{self._device.type}/{weights.dtype_name}"
 
     @classmethod
     def load(cls, folder: Path, options: EngineOptions) -> "LmEngine":
-        from serve_app.models.qwen3.tokenizer import Tokenizer
         from serve_app.models.runtime.clones import Clones
+        from serve_app.models.runtime.tokenizer import QWEN3_TTS, Tokenizer
 
-        config, tokenizer = load_config(folder), Tokenizer(folder)
+        config, tokenizer = load_config(folder), Tokenizer(folder, QWEN3_TTS)
         weights = Weights.load(folder / WEIGHTS, claim_device(options), options.dtype)
         engine = cls(config, load_sampling(folder), tokenizer, weights, options)
         if options.voices_dir and config.clones_voices:
             encoder = ReferenceEncoder(folder, config, tokenizer.encode, weights)
-            engine._clones = Clones(options.voices_dir, weights.device, encoder)
-        weights.check_all_used(except_under=() if engine._clones else ("speaker_encoder.",))
+            engine.clones = Clones(options.voices_dir, weights.device, encoder)
+        weights.check_all_used(except_under=() if engine.clones else ("speaker_encoder.",))
         return engine
 
-    @property
-    def num_fitting(self) -> int:
-        return min(self.max_streams, self._pager.num_fitting)
-
-    def prepare(self, spec: StreamSpec) -> None:
-        if self._clones and spec.clone:
-            self._clones.prepare(spec.clone)
-
-    def open(self, spec: StreamSpec) -> LmStream:
-        if spec.clone and not self._clones:
-            raise invalid("this model cannot clone a voice")
-        awaited = self._clones.request(spec.clone) if self._clones and spec.clone else None
-        stream = LmStream(self._free_slots.pop(), spec, self._reader, self._config)
+    def _open(self, slot: int, spec: StreamSpec, awaited: AwaitedVoice | None) -> LmStream:
+        stream = LmStream(slot, spec, self._reader, self._config)
         stream.awaited = awaited
         stream.take_reference()
         return stream
 
-    def close(self, stream: LmStream) -> None:
-        self._drop(stream)
-        self._free_slots.append(stream.slot)
+    def _advance(self, streams: list[LmStream], results: Results) -> None:
+        streams.sort(key=lambda stream: not stream.num_positions)  # Prompts go last.
+        self._finish_frames(streams, self._make_frames(streams), results)
 
-    @torch.inference_mode()
-    def step(self, batch: Mapping[LmStream, int]) -> Results:
-        if self._clones:
-            self._clones.collect(is_idle=all(stream.awaited for stream in batch))
-        results: Results = {}
-        most = min(self.max_batch, self.max_step_frames)
-        if streams := self._pager.choose(self._laid_out(batch, results), most, self.standing_of):
-            streams.sort(key=lambda stream: not stream.num_positions)  # Prompts go last.
-            self._finish_frames(streams, self._make_frames(streams), results)
-        return results
-
-    def _drop(self, stream: LmStream) -> None:
-        self.backbone.release(stream.slot)
-        self._pager.release(stream)
-        stream.num_positions = 0
-
-    def _laid_out(self, batch: Mapping[LmStream, int], failures: Results) -> Iterator[LmStream]:
-        """The streams that have a prompt, or can be given one now."""
+    def _laid_out(self, batch: Mapping[LmStream, int], results: Results) -> Iterator[LmStream]:
         for stream in batch:
             if stream.layout is None and (failure := self._lay_out(stream)):
-                failures[stream] = failure
+                results[stream] = failure
             elif stream.layout is not None:
                 yield stream
 

@@ -5,7 +5,7 @@ It keeps all its tokens and frames, so it can be replayed whenever its KV blocks
 
 import math
 from concurrent.futures import Future
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,22 +15,13 @@ from serve_app.models.base import Input, StreamSpec
 from serve_app.models.qwen3.config import FRAME_DTYPE, Config
 from serve_app.models.qwen3.reference import Reference
 from serve_app.models.runtime.prompt_cache import Prompt
+from serve_app.models.runtime.text_reader import TextReader
 
 _MIN_FRAMES = 2
 _FRAMES_PER_S = 12.5
 # A generation that runs away is cut at this much over the time that its text should take.
 _BUDGET_BASE_S, _BUDGET_FACTOR = 3.5, 2.0
 _INSTRUCTED_BUDGET_FACTOR = 1.5  # The instruction may ask for slow speech.
-
-
-class TextReader(Protocol):
-    """See tokenizer.py, whose libraries a machine with only torch does not have."""
-
-    def encode(self, text: str) -> list[int]: ...
-
-    def encode_settled(self, text: str) -> tuple[list[int], str]: ...
-
-    def speech_s(self, text: str) -> float: ...
 
 
 class Layout(NamedTuple):
@@ -43,6 +34,8 @@ class Layout(NamedTuple):
 
 
 class LmStream:
+    num_step_positions = 1
+
     def __init__(self, slot: int, spec: StreamSpec, reader: TextReader, config: Config) -> None:
         self.slot, self.spec = slot, spec
         self._reader, self._config = reader, config

@@ -10,10 +10,11 @@ from torch.nn import functional as F
 
 from serve_app.models.base import StreamSpec
 from serve_app.models.qwen3.config import Config
-from serve_app.models.qwen3.lm_stream import Layout, LmStream, TextReader
+from serve_app.models.qwen3.lm_stream import Layout, LmStream
 from serve_app.models.qwen3.voices import language_id, speaker_id
 from serve_app.models.runtime.device import upload
 from serve_app.models.runtime.products import Linear
+from serve_app.models.runtime.text_reader import TextReader
 from serve_app.models.runtime.weights import Weights
 
 

@@ -70,7 +70,7 @@ def _memory_fraction(options: EngineOptions) -> float:
 def _why_no_gpu() -> str:
     if not torch.version.cuda:
         return (
-            "a GPU was assigned, but this torch cannot use it: install the [qwen3] extra, "
+            "a GPU was assigned, but this torch cannot use it: install the [gpu] extra, "
             "or set lm.gpu_share and decoder.gpu_share to 0"
         )
     found, needed = _driver_cuda_version(), int(torch.version.cuda.split(".")[0])

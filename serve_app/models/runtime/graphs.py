@@ -1,5 +1,6 @@
 """Fixed-shape steps, captured as CUDA graphs per batch bucket. Not yet run on a GPU."""
 
+import os
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -45,7 +46,9 @@ class CudaCapture:
 
 
 def default_capture(device: torch.device) -> Capture | None:
-    return CudaCapture() if device.type == "cuda" else None
+    """FIRSTWORD_EAGER=1 turns our graphs off, so that they can be compared with plain steps."""
+    is_eager = device.type != "cuda" or os.environ.get("FIRSTWORD_EAGER") == "1"
+    return None if is_eager else CudaCapture()
 
 
 class BucketedStep:

@@ -29,7 +29,7 @@ class Rope:
 
 
 class TransformerLayer:
-    """Pre-norm attention and a gated MLP, with per-head norms or layer scales if it has them.
+    """Pre-norm attention and a gated MLP, with any head norms, biases or layer scales it has.
 
     The pre-norms' weights and the layer scales are folded into the products beside them.
     """
@@ -57,7 +57,10 @@ class TransformerLayer:
             key = take("self_attn.k_norm").expand(config.num_key_value_heads, -1)
             head_norm = torch.cat([query, key]).to(weights.dtype)
         qkv = normed("input_layernorm", *(f"self_attn.{part}_proj" for part in "qkv"))
-        self._heads = Heads(config, qkv, head_norm)
+        bias = None
+        if f"{name}.self_attn.q_proj.bias" in weights:
+            bias = torch.cat([weights.take(f"{name}.self_attn.{part}_proj.bias") for part in "qkv"])
+        self._heads = Heads(config, qkv, head_norm, bias)
         self._out = scaled("self_attn.o_proj", "self_attn_layer_scale")
         self._gate_up = normed("post_attention_layernorm", "mlp.gate_proj", "mlp.up_proj")
         self._down = scaled("mlp.down_proj", "mlp_layer_scale")

@@ -1,7 +1,9 @@
 """Hands out a checkpoint's tensors by name, and keeps account of them."""
 
+import pickle
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -9,6 +11,15 @@ from torch import Tensor
 from serve_app.errors import SetupError
 from serve_app.models.files import reading
 from serve_app.models.runtime.device import has_bfloat16
+
+
+def load_pickled(path: Path) -> Any:
+    """Maps a `.pt` file. It may hold tensors and plain containers, and can run no code."""
+    with reading(path):
+        try:
+            return torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+        except pickle.UnpicklingError:  # Torch's message advises loading it unrestricted.
+            raise ValueError("it holds more than tensors, or is not a pickle") from None
 
 
 class Weights:
@@ -31,12 +42,22 @@ class Weights:
         self.dtype: torch.dtype = getattr(torch, dtype)
 
     @classmethod
-    def load(cls, path: Path, device: torch.device, dtype: str) -> "Weights":
+    def load(
+        cls, path: Path, device: torch.device, dtype: str, without_prefix: str = ""
+    ) -> "Weights":
         """Maps the file, so a tensor that nobody takes is never read."""
         from safetensors.torch import load_file  # The GPU check runs with torch alone.
 
         with reading(path):
-            return cls(load_file(path), device, dtype, str(path))
+            stored = load_pickled(path) if path.suffix == ".pt" else load_file(path)
+            tensors = {
+                name.removeprefix(without_prefix): value
+                for name, value in stored.items()
+                if isinstance(value, Tensor)  # Training leaves its epoch and step beside them.
+            }
+            if not tensors:
+                raise ValueError("it has no tensors")
+            return cls(tensors, device, dtype, str(path))
 
     def in_dtype(self, dtype: str, device: torch.device | None = None) -> "Weights":
         """The same tensors, with an account of their own."""
@@ -54,6 +75,10 @@ class Weights:
     def __contains__(self, name: str) -> bool:
         return name in self._tensors
 
+    def shape(self, name: str) -> torch.Size:
+        """It does not count as a use."""
+        return self._find(name).shape
+
     def take(self, name: str, dtype: torch.dtype | None = None) -> Tensor:
         return self.claim(name).to(self.device, dtype or self.dtype, copy=True)
 
@@ -62,9 +87,7 @@ class Weights:
 
     def claim(self, name: str) -> Tensor:
         """The tensor as stored, for one that something else loads."""
-        if name not in self._tensors:
-            raise SetupError(f"model file {self._origin} is damaged: it has no tensor {name}")
-        if not self._tensors[name].is_floating_point():
+        if not self._find(name).is_floating_point():
             raise SetupError(
                 f"tensor {name} of {self._origin} is quantised, which is not supported"
             )
@@ -81,3 +104,8 @@ class Weights:
                 f"model file {self._origin} does not match its config: "
                 f"{len(unknown)} tensors are unknown, such as {unknown[0]}"
             )
+
+    def _find(self, name: str) -> Tensor:
+        if name not in self._tensors:
+            raise SetupError(f"model file {self._origin} is damaged: it has no tensor {name}")
+        return self._tensors[name]

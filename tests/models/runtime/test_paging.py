@@ -16,6 +16,7 @@ class Stream:
     is_paused: bool = False
     num_positions: int = 0
     num_drops: int = 0
+    num_step_positions: int = 1
 
 
 class Cache:
@@ -30,7 +31,7 @@ class Cache:
         chosen = self.pager.choose(ready, 100, lambda s: Standing(s.in_hand_s, s.is_paused))
         for stream in chosen:
             stream.num_positions = stream.num_prompt_positions
-            stream.num_prompt_positions += 1
+            stream.num_prompt_positions += stream.num_step_positions
         return chosen
 
     def holding(self, *in_hand_s):

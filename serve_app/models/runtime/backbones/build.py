@@ -2,7 +2,7 @@
 
 from serve_app.errors import SetupError
 from serve_app.models.base import EngineOptions
-from serve_app.models.runtime.backbones.base import Backbone, BackboneSpec
+from serve_app.models.runtime.backbones.base import Architecture, Backbone, BackboneSpec
 from serve_app.models.runtime.backbones.on_torch import TorchBackbone
 from serve_app.models.runtime.backbones.on_vllm import VllmBackbone
 from serve_app.models.runtime.device import allowed_bytes
@@ -24,7 +24,12 @@ def plan_backbone(
     max_positions: int,
     weights: Weights,
     options: EngineOptions,
+    *,
+    architecture: Architecture = "qwen3",
+    has_final_norm: bool = True,
+    stream_step_positions: int = 1,
 ) -> BackboneSpec:
+    """`stream_step_positions` is the most that a slot takes in a step, after its prompt."""
     num_slots = options.max_streams or _DEFAULT_SLOTS[weights.device.type]
     position_bytes = config.kv_values_per_position * weights.dtype.itemsize
     cache_bytes = _cache_bytes(max_positions * position_bytes, weights, options)
@@ -33,8 +38,10 @@ def plan_backbone(
         prefix,
         num_slots,
         max_positions,
-        max_step_positions=max_positions + min(num_slots, MAX_BATCH),
+        max_step_positions=max_positions + min(num_slots, MAX_BATCH) * stream_step_positions,
         num_cached_positions=min(cache_bytes // position_bytes, num_slots * max_positions),
+        architecture=architecture,
+        has_final_norm=has_final_norm,
     )
 
 

@@ -6,17 +6,19 @@ import itertools
 import json
 import logging
 import os
-from dataclasses import asdict, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from serve_app.errors import SetupError
 from serve_app.files import replace_file
 from serve_app.models.runtime.backbones.base import Backbone, BackboneSpec, Ints
+from serve_app.models.runtime.backbones.stacks import position_table
 from serve_app.models.runtime.caches import use_compile_caches
 from serve_app.models.runtime.device import check_compiler, upload
 from serve_app.models.runtime.graphs import batch_buckets
@@ -26,12 +28,18 @@ from serve_app.models.runtime.weights import Weights
 logger = logging.getLogger("firstword")
 _SPARE_POSITIONS = 2  # vLLM ends a request by itself as it nears its length limit.
 _LARGEST_BLOCK = 128
-_LAYER_TENSORS = (
-    *(f"self_attn.{part}" for part in ("q_proj", "k_proj", "v_proj", "o_proj", "q_norm", "k_norm")),
-    *(f"mlp.{part}_proj" for part in ("gate", "up", "down")),
-    "input_layernorm",
-    "post_attention_layernorm",
+_QWEN_WEIGHTS = (
+    *(f"self_attn.{part}_proj.weight" for part in "qkvo"),
+    *(f"mlp.{part}_proj.weight" for part in ("gate", "up", "down")),
+    "input_layernorm.weight",
+    "post_attention_layernorm.weight",
 )
+_GPT2_PARTS = ("ln_1", "attn.c_attn", "attn.c_proj", "ln_2", "mlp.c_fc", "mlp.c_proj")
+_LAYER_TENSORS = {
+    "qwen3": (*_QWEN_WEIGHTS, *(f"self_attn.{part}_norm.weight" for part in "qk")),
+    "qwen2": (*_QWEN_WEIGHTS, *(f"self_attn.{part}_proj.bias" for part in "qkv")),
+    "gpt2": tuple(f"{part}.{kind}" for part in _GPT2_PARTS for kind in ("weight", "bias")),
+}
 _ENVIRONMENT = {
     "VLLM_ENABLE_V1_MULTIPROCESSING": "0",  # The input buffer must be in our process.
     "VLLM_NO_USAGE_STATS": "1",
@@ -51,6 +59,7 @@ class VllmBackbone(Backbone):
 
     def __init__(self, spec: BackboneSpec, weights: Weights) -> None:
         super().__init__(spec)
+        assert spec.has_final_norm
         self._device = weights.device
         arguments = engine_arguments(spec, weights)
         from vllm import LLMEngine, SamplingParams
@@ -85,6 +94,9 @@ class VllmBackbone(Backbone):
             slot, name = int(slots[row]), str(next(self._request_numbers))
             tokens = {"type": "token", "prompt_token_ids": [slot] * counts[row]}
             self._requests[slot] = self._engine.add_request(name, tokens, self._params)
+        for row in np.flatnonzero((starts > 0) & (counts > 1)):
+            slot = int(slots[row])
+            self._scheduler.extend(self._requests[slot], [slot] * counts[row])
         self._scheduler.runnable = {self._requests[slot] for slot in slots.tolist()}
         self._scheduler.num_scheduled = 0
         self._engine.step()
@@ -102,7 +114,7 @@ def engine_arguments(spec: BackboneSpec, weights: Weights) -> Any:
     """Also readies this process for vLLM, which must not have been imported."""
     on_cpu = weights.device.type == "cpu"
     if importlib.util.find_spec("vllm") is None:
-        raise SetupError("vLLM is not installed: add the [qwen3] extra, or set lm.backbone=torch")
+        raise SetupError("vLLM is not installed: add the [gpu] extra, or set lm.backbone=torch")
     if not on_cpu:
         check_compiler()
     folder = _config_folder(spec)
@@ -174,19 +186,37 @@ def _gpu_arguments(spec: BackboneSpec, weights: Weights) -> dict[str, Any]:
 
 
 def _claim_tensors(spec: BackboneSpec, weights: Weights) -> list[tuple[str, Tensor]]:
-    layers = itertools.product(range(spec.config.num_hidden_layers), _LAYER_TENSORS)
-    names = ["norm", *(f"layers.{layer}.{part}" for layer, part in layers)]
-    return [(f"model.{n}.weight", weights.claim(f"{spec.prefix}.{n}.weight")) for n in names]
+    layers = range(spec.config.num_hidden_layers)
+    parts = [f"{layer}.{part}" for layer in layers for part in _LAYER_TENSORS[spec.architecture]]
+    if spec.architecture != "gpt2":
+        names = ["norm.weight", *(f"layers.{part}" for part in parts)]
+        return [(f"model.{name}", weights.claim(f"{spec.prefix}.{name}")) for name in names]
+    names = ["ln_f.weight", "ln_f.bias", *(f"h.{part}" for part in parts)]
+    table = F.pad(position_table(spec, weights), (0, 0, 0, _SPARE_POSITIONS))
+    return [("wpe.weight", table), *((n, weights.claim(f"{spec.prefix}.{n}")) for n in names)]
 
 
 def _config_folder(spec: BackboneSpec) -> Path:
     """Named after what it holds, since its path is part of the key of vLLM's compile cache."""
-    shape = {field.name: asdict(spec.config)[field.name] for field in fields(TransformerConfig)}
+    config, max_positions = spec.config, spec.max_positions + _SPARE_POSITIONS
+    if spec.architecture == "gpt2":
+        shape = {
+            "n_embd": config.hidden_size,
+            "n_inner": config.intermediate_size,
+            "n_layer": config.num_hidden_layers,
+            "n_head": config.num_attention_heads,
+            "n_positions": max_positions,
+            "layer_norm_epsilon": config.rms_norm_eps,
+            "bos_token_id": None,
+            "eos_token_id": None,
+        }
+    else:
+        shape = {field.name: getattr(config, field.name) for field in fields(TransformerConfig)}
+        shape["max_position_embeddings"] = max_positions
     rest = {
-        "model_type": "qwen3",
-        "architectures": ["SlotModel"],
+        "model_type": spec.architecture,
+        "architectures": [f"{spec.architecture.capitalize()}SlotModel"],
         "vocab_size": max(spec.num_slots, 256),
-        "max_position_embeddings": spec.max_positions + _SPARE_POSITIONS,
         "tie_word_embeddings": False,
     }
     content = json.dumps(shape | rest)

@@ -7,7 +7,7 @@ from typing import Generic, Protocol, TypeVar
 from serve_app.models.base import Standing
 
 # Admission counts a stream as this long until it is longer: about 20 s of speech and its prompt.
-_TYPICAL_POSITIONS = 300
+TYPICAL_POSITIONS = 300
 # A step reads prompts up to this length in all, or else one alone.
 _STEP_PROMPT_POSITIONS = 256
 # A prompt drops only those who have this much more in hand. Or two would drop each other in turns.
@@ -21,15 +21,25 @@ class Paged(Protocol):
     def num_prompt_positions(self) -> int:
         """What it takes to start, or to start again."""
 
+    @property
+    def num_step_positions(self) -> int:
+        """What its next step adds, once it has started."""
+
 
 S = TypeVar("S", bound=Paged)
 
 
 class Pager(Generic[S]):
-    def __init__(self, num_blocks: int, block_positions: int, drop: Callable[[S], None]) -> None:
+    def __init__(
+        self,
+        num_blocks: int,
+        block_positions: int,
+        drop: Callable[[S], None],
+        typical_positions: int = TYPICAL_POSITIONS,
+    ) -> None:
         """`drop` must call `release`, and leave the stream with no positions."""
         self._block_positions, self._drop = block_positions, drop
-        self._typical = min(num_blocks, self._blocks_for(_TYPICAL_POSITIONS))
+        self._typical = min(num_blocks, self._blocks_for(typical_positions))
         self._held: dict[S, int] = {}
         self._num_free = self._num_unclaimed = num_blocks
 
@@ -48,7 +58,8 @@ class Pager(Generic[S]):
         for stream in ready:
             if len(chosen) == max_streams:
                 break
-            if stream.num_positions % self._block_positions:
+            room = -stream.num_positions % self._block_positions
+            if room and room >= stream.num_step_positions:
                 chosen[stream] = None  # Its last block has room.
                 continue
             prompt = 0 if stream.num_positions else stream.num_prompt_positions
@@ -109,7 +120,8 @@ class Pager(Generic[S]):
         return True
 
     def _num_wanted(self, stream: S) -> int:
-        length = stream.num_positions + 1 if stream.num_positions else stream.num_prompt_positions
+        held = stream.num_positions
+        length = held + stream.num_step_positions if held else stream.num_prompt_positions
         return self._blocks_for(length) - self._held.get(stream, 0)
 
     def _blocks_for(self, num_positions: int) -> int:

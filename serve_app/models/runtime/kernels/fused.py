@@ -18,7 +18,7 @@ def attend(cache: Tensor, start: int, rotation: Rotation, heads: Heads, x: Tenso
     config, (batch, length, _) = heads.config, x.shape
     num_q, size = config.num_attention_heads, config.head_dim
     qkv, out = heads.product(x), x.new_empty(batch, length, num_q * size)
-    tensors = x, qkv, heads.norm, *rotation, cache[0], cache[1], out
+    tensors = x, qkv, heads.bias, heads.norm, *rotation, cache[0], cache[1], out
     constants = _head_shape(heads, x) | {"CELLS": cache.shape[3]}
     for offset in range(length):
         launch("attend", (batch, num_q), *tensors, length, offset, start + offset, **constants)
@@ -31,7 +31,7 @@ def attend_paged(cache: Tensor, pages: Pages, heads: Heads, x: Tensor) -> Tensor
         heads.product(x),
         x.new_empty(1, length, config.num_attention_heads * config.head_dim),
     )
-    tensors = x, qkv, heads.norm, *pages.rotation, cache[0], cache[1], pages.places
+    tensors = x, qkv, heads.bias, heads.norm, *pages.rotation, cache[0], cache[1], pages.places
     constants = _head_shape(heads, x) | {"PAGE": pages.block_positions}
     # Two launches, since a prompt's positions read each other's keys.
     launch("store_paged", (config.num_key_value_heads, length), *tensors, **constants)

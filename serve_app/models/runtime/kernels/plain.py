@@ -23,11 +23,14 @@ class Heads:
     config: TransformerConfig
     product: Linear  # With the input norm's weight folded in.
     norm: Tensor | None  # [query heads + key heads, D]
+    bias: Tensor | None = None  # Apart from the product, which a fused kernel scales first.
 
     def __call__(self, x: Tensor, rotation: Rotation) -> tuple[Tensor, Tensor, Tensor]:
         config, eps = self.config, self.config.rms_norm_eps
         num_q, num_kv = config.num_attention_heads, config.num_key_value_heads
         heads = self.product(rms_norm(x, None, eps))
+        if self.bias is not None:
+            heads += self.bias
         qk, v = heads.unflatten(-1, (-1, config.head_dim)).split([num_q + num_kv, num_kv], 2)
         if self.norm is not None:
             qk = rms_norm(qk, None, eps) * self.norm

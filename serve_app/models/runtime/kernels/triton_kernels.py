@@ -17,20 +17,29 @@ def _norm_scale(row, WIDTH: tl.constexpr, BLOCK: tl.constexpr, EPS: tl.constexpr
 
 
 @triton.jit
-def _rotated_head(head, norm, cos, sin, scale, D: tl.constexpr, EPS: tl.constexpr):
+def _projected(qkv, bias, at, scale):
+    y = tl.load(qkv + at).to(tl.float32) * scale
+    if bias is not None:
+        y += tl.load(bias + at).to(tl.float32)
+    return y
+
+
+@triton.jit
+def _rotated_head(qkv, bias, norm, head, cos, sin, scale, D: tl.constexpr, EPS: tl.constexpr):
+    """Key heads are numbered after the query heads."""
     at = tl.arange(0, D)
-    across = (at + D // 2) % D
-    own = tl.load(head + at).to(tl.float32) * scale
-    other = tl.load(head + across).to(tl.float32) * scale
-    head_scale = tl.rsqrt(tl.sum(own * own, 0) / D + EPS)
-    own *= tl.load(norm + at).to(tl.float32) * tl.load(cos + at).to(tl.float32)
-    other *= tl.load(norm + across).to(tl.float32) * tl.load(sin + at).to(tl.float32)
-    return (own + other) * head_scale
+    own_at, other_at = head * D + at, head * D + (at + D // 2) % D
+    own, other = _projected(qkv, bias, own_at, scale), _projected(qkv, bias, other_at, scale)
+    if norm is not None:
+        head_scale = tl.rsqrt(tl.sum(own * own, 0) / D + EPS)
+        own *= tl.load(norm + own_at).to(tl.float32) * head_scale
+        other *= tl.load(norm + other_at).to(tl.float32) * head_scale
+    return own * tl.load(cos + at).to(tl.float32) + other * tl.load(sin + at).to(tl.float32)
 
 
 @triton.jit(do_not_specialize=["length", "offset", "position"])
 def attend(
-    x, qkv, norm, cos, sin, keys, values, out, length, offset, position,
+    x, qkv, bias, norm, cos, sin, keys, values, out, length, offset, position,
     WIDTH: tl.constexpr, BLOCK: tl.constexpr, EPS: tl.constexpr,
     NUM_Q: tl.constexpr, NUM_KV: tl.constexpr, D: tl.constexpr, CELLS: tl.constexpr,
 ):  # fmt: skip
@@ -40,10 +49,10 @@ def attend(
     at, cells = tl.arange(0, D), tl.arange(0, CELLS)
     scale = _norm_scale(x + row * WIDTH, WIDTH, BLOCK, EPS)
     qkv += row * (NUM_Q + 2 * NUM_KV) * D
-    cos, sin, key_at = cos + position * D, sin + position * D, (NUM_Q + kv_head) * D
-    q = _rotated_head(qkv + head * D, norm + head * D, cos, sin, scale, D, EPS)
-    k = _rotated_head(qkv + key_at, norm + key_at, cos, sin, scale, D, EPS)
-    v = tl.load(qkv + key_at + NUM_KV * D + at).to(tl.float32) * scale
+    cos, sin = cos + position * D, sin + position * D
+    q = _rotated_head(qkv, bias, norm, head, cos, sin, scale, D, EPS)
+    k = _rotated_head(qkv, bias, norm, NUM_Q + kv_head, cos, sin, scale, D, EPS)
+    v = _projected(qkv, bias, (NUM_Q + NUM_KV + kv_head) * D + at, scale)
 
     # Programs that share a key head run in any order, so none reads the cell being written.
     first = (stream * NUM_KV + kv_head) * CELLS * D
@@ -65,7 +74,7 @@ def attend(
 
 @triton.jit
 def store_paged(
-    x, qkv, norm, cos, sin, keys, values, places,
+    x, qkv, bias, norm, cos, sin, keys, values, places,
     WIDTH: tl.constexpr, BLOCK: tl.constexpr, EPS: tl.constexpr,
     NUM_Q: tl.constexpr, NUM_KV: tl.constexpr, D: tl.constexpr, PAGE: tl.constexpr,
 ):  # fmt: skip
@@ -74,15 +83,17 @@ def store_paged(
     position, block = tl.load(places + 3 * row + 1), tl.load(places + 3 * row + 2)
     scale = _norm_scale(x + row * WIDTH, WIDTH, BLOCK, EPS)
     qkv += row * (NUM_Q + 2 * NUM_KV) * D
-    cos, sin, key_at = cos + position * D, sin + position * D, (NUM_Q + head) * D
+    cos, sin = cos + position * D, sin + position * D
     cell = ((block * PAGE + position % PAGE) * NUM_KV + head) * D
-    tl.store(keys + cell + at, _rotated_head(qkv + key_at, norm + key_at, cos, sin, scale, D, EPS))
-    tl.store(values + cell + at, tl.load(qkv + key_at + NUM_KV * D + at).to(tl.float32) * scale)
+    tl.store(
+        keys + cell + at, _rotated_head(qkv, bias, norm, NUM_Q + head, cos, sin, scale, D, EPS)
+    )
+    tl.store(values + cell + at, _projected(qkv, bias, (NUM_Q + NUM_KV + head) * D + at, scale))
 
 
 @triton.jit
 def attend_paged(
-    x, qkv, norm, cos, sin, keys, values, places, table, out,
+    x, qkv, bias, norm, cos, sin, keys, values, places, table, out,
     WIDTH: tl.constexpr, BLOCK: tl.constexpr, EPS: tl.constexpr,
     NUM_Q: tl.constexpr, NUM_KV: tl.constexpr, D: tl.constexpr,
     PAGE: tl.constexpr, PAGES: tl.constexpr, TILE: tl.constexpr,
@@ -91,9 +102,9 @@ def attend_paged(
     head, row, at = tl.program_id(0), tl.program_id(1), tl.arange(0, D)
     slot, position = tl.load(places + 3 * row), tl.load(places + 3 * row + 1).to(tl.int32)
     scale = _norm_scale(x + row * WIDTH, WIDTH, BLOCK, EPS)
-    qkv += (row * (NUM_Q + 2 * NUM_KV) + head) * D
+    qkv += row * (NUM_Q + 2 * NUM_KV) * D
     cos, sin = cos + position * D, sin + position * D
-    q = _rotated_head(qkv, norm + head * D, cos, sin, scale, D, EPS) * D**-0.5
+    q = _rotated_head(qkv, bias, norm, head, cos, sin, scale, D, EPS) * D**-0.5
 
     # A running softmax: the sums are rescaled whenever a tile has a higher score.
     highest, total = tl.full([1], -float("inf"), tl.float32), tl.zeros([1], tl.float32)

@@ -1,0 +1,1 @@
+"""LM stages that run on a backbone."""
