@@ -63,18 +63,18 @@ class StageSettings(Section):
     """The part of one GPU that a replica takes; 0 for the CPU. Unset, `serve` and `deploy` give
     0.7 to an LM and 0.3 to a decoder if there is a GPU. Piper never uses one."""
     max_streams: int | None = Field(default=None, ge=1, le=4096)
-    """Open segments per replica. Unset: 1024, or for Qwen3-TTS on a CPU 64. Qwen3-TTS takes fewer
-    if its memory is short."""
+    """Open segments per replica. Unset: 1024, or 64 for a GPU's model on a CPU. Such a model takes
+    fewer if its memory is short."""
     dtype: Literal["auto", "float32", "bfloat16"] = "auto"
-    """`auto`, `float32` or `bfloat16`; see [Precision](gpu.md#precision). Qwen3-TTS only."""
+    """`auto`, `float32` or `bfloat16`; see [Precision](gpu.md#precision). Not for Piper."""
     backbone: Literal["vllm", "torch"] = "vllm"
-    """What runs an LM's transformer: `vllm`, or `torch` where that is missing. Qwen3-TTS only."""
+    """What runs an LM's transformer: `vllm`, or `torch` where that is missing. Not for Piper."""
     kv_cache_mib: float | None = Field(default=None, gt=0)
-    """The size of an LM's KV cache. Unset: what its `gpu_share` has left, or up to 4 GiB on a CPU.
-    Qwen3-TTS only."""
+    """The size of the KV cache of an LM, or of CosyVoice's decoder. Unset: what its `gpu_share` has
+    left, or up to 4 GiB on a CPU. Not for Piper."""
     max_step_ms: float = Field(default=10, gt=0)
     """The time that a [batch](gpu.md#steps) may take, or twice one stream's time if that is longer.
-    Qwen3-TTS only."""
+    Not for Piper."""
     ray_resource: str | None = Field(default=None, min_length=1)
     """Pins replicas to nodes with this Ray custom resource. Each takes 1."""
 
@@ -190,6 +190,12 @@ _PROFILES: dict[str, dict[str, dict[str, float]]] = {
     "balanced": {},
     "throughput": {"text": {"first_chunk_words": 8}, "packets": {"first_ms": 640, "max_ms": 2000}},
 }
+
+
+class WatermarkSettings(Section):
+    enabled: bool | None = None
+    """Whether speech gets the [watermark](watermark.md). Unset, only Chatterbox's and VibeVoice's
+    does."""
 
 
 class AdmissionSettings(Section):
@@ -403,6 +409,7 @@ class Settings(Section):
     aliases: AliasSettings = AliasSettings()
     stream: StreamSettings = StreamSettings()
     packets: PacketSettings = PacketSettings()
+    watermark: WatermarkSettings = WatermarkSettings()
     admission: AdmissionSettings = AdmissionSettings()
     breaker: BreakerSettings = BreakerSettings()
     failover: FailoverSettings = FailoverSettings()

@@ -60,11 +60,19 @@ class AudioChain:
     """No step carries anything from one segment or pause into the next, except the encoder."""
 
     def __init__(
-        self, encoding: str, source_rate: int, rate: int, speed: float = 1, gain: float = 1
+        self,
+        encoding: str,
+        source_rate: int,
+        rate: int,
+        speed: float = 1,
+        gain: float = 1,
+        last_steps: Sequence[Step] = (),
     ) -> None:
+        """`last_steps` work at the output's rate, and hold nothing back."""
         self._source_rate, self._rate = source_rate, rate
         self._trimmer, self._encoder = Trimmer(source_rate), Encoder(encoding, rate)
-        self._resampler = [Resampler(source_rate, rate)] if rate != source_rate else []
+        resampler: list[Step] = [Resampler(source_rate, rate)] if rate != source_rate else []
+        self._lasting_steps = [*resampler, *last_steps]
         self.begin_segment(speed, gain)
         self._start = Restart()
         self._num_in = self.num_out = 0
@@ -111,7 +119,7 @@ class AudioChain:
         self._steps: list[Step] = [self._trimmer]
         self._steps += [Tempo(self._source_rate, speed)] if speed != 1 else []
         self._steps += [Gain(gain)] if gain != 1 else []
-        self._steps += self._resampler
+        self._steps += self._lasting_steps
 
     def push(self, samples: Samples) -> bytes:
         if skipped := min(self._num_to_skip, len(samples)):

@@ -11,6 +11,7 @@ import click
 from firstword import FirstwordError
 from serve_app.cli.commands.bench import bench
 from serve_app.cli.commands.deploy import deploy
+from serve_app.cli.commands.detect import detect
 from serve_app.cli.commands.keys import keys
 from serve_app.cli.commands.normalize import normalize
 from serve_app.cli.commands.phrases import phrases
@@ -38,6 +39,7 @@ from serve_app.errors import SetupError, first_line
         keys,
         phrases,
         normalize,
+        detect,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

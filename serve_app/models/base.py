@@ -97,6 +97,9 @@ class ModelCard:
     marks_words: bool = False  # Its LM says which frames each word has.
     can_use_gpu: bool = False
     lm_reads_frames: bool = False  # To resume, the LM needs its frames and not just their count.
+    # A frame whose last byte has its top bit set is for the LM's record alone, and gives no audio.
+    # A decoder counts only the others. It must replay from the start: see `context_frames`.
+    has_mute_frames: bool = False
     version: str = ""
 
     @cached_property
@@ -110,6 +113,11 @@ class ModelCard:
     @cached_property
     def frame_s(self) -> float:
         return self.samples_per_frame / self.sample_rate
+
+    def count_audible(self, frames: bytes | bytearray) -> int:
+        if not self.has_mute_frames:
+            return len(frames) // self.frame_bytes
+        return sum(last < 0x80 for last in frames[self.frame_bytes - 1 :: self.frame_bytes])
 
     def frames_in_a_step(self, most_s: float) -> int:
         """The most frames within that time, and at least one, that the decoder takes at once."""

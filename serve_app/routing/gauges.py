@@ -33,6 +33,7 @@ def read_gauges(router: Router) -> Iterator[Reading]:
     yield "ready", int(router.is_ready), {}
     yield "streams", router.num_streams, {}
     yield "loop_lag_seconds", router.lag.lag_s, {}
+    yield "watermark_load", router.marking.load(router.utterances), {}
     yield "first_packet_target_seconds", router.settings.telemetry.first_packet_target_ms / 1000, {}
     for row in router.pool.describe():
         if row["model"]:

@@ -28,6 +28,7 @@ from serve_app.replicas.pool import ReplicaPool
 from serve_app.replicas.reservation import Reservation
 from serve_app.replicas.waiting_line import Rank
 from serve_app.routing.candidates import Candidate, Role, candidates, shadow_of
+from serve_app.routing.marking import Marking
 from serve_app.routing.options import list_voices, names_other_voice, resolve
 from serve_app.routing.phrases import PhrasePack, PhraseSource
 from serve_app.routing.releases import Releases
@@ -75,7 +76,7 @@ class Router:
         self.releases = Releases(settings, cards, canaries or {})
         preload(settings.text.lexicon, any("auto" in c.languages for c in self.releases.cards))
         self.pool = ReplicaPool(settings)
-        self.lag = LagMeter()
+        self.lag, self.marking = LagMeter(), Marking(settings, self.releases.cards)
         self.voice_store = VoiceStore(settings.voices.dir)
         self.utterances: set[Utterance] = set()
         self.is_leaving = self.is_stopping = self._has_been_whole = False
@@ -257,6 +258,7 @@ class Router:
             has_text = request.options.text_arrival == pb.TEXT_ARRIVAL_WHOLE
             await reservation.admit(has_text, candidate.has_fallback)
             quota.check_rate()  # Again: others of a burst were charged while we waited.
+            self.marking.check_room(card, self.utterances)
             caller.held.push(taken.pop_all())
         reservation.prepare(request.spec)
         playback = Playback(self.settings, health.is_degraded, is_heard=not call.is_shadow)
@@ -308,6 +310,8 @@ class Router:
                 self._endings.announce()
                 held.close()
 
+        if not caller.call.is_shadow and (marker := self.marking.marker_for(request.card)):
+            request = replace(request, marker=marker)
         observers = [caller.trace.hear, *observers, keep_account]
         utterance = Utterance(caller.call, request, source, playback, self.settings, observers)
         held = caller.held.pop_all()  # From here on, the utterance's end gives it all back.

@@ -42,10 +42,11 @@ class Chunker:
         own_lexicon: Mapping[str, str] | None = None,
         normalizes: bool = True,
         takes_phonemes: bool = False,
+        tags: frozenset[str] = frozenset(),
     ) -> None:
         self._policy = policy
         self._segment_s = segment_s
-        self._cleaner = Cleaner()
+        self._cleaner = Cleaner(tags)
         self._reader = Reader(language, lexicon, own_lexicon, normalizes, takes_phonemes)
         self._prosody = self._next_prosody = Prosody()
         self._tail = "\n"  # The last two characters read.

@@ -4,20 +4,17 @@ Markdown parsers need a whole block before they give any of it, which speech can
 """
 
 from collections.abc import Iterable
+from functools import cache
 
 import regex
 
-from serve_app.text.markup import elements, formulas, joints, markdown, notes, speech
+from serve_app.text.markup import elements, formulas, joints, markdown, notes, sounds, speech
 from serve_app.text.markup.characters import NO, YES, Characters
 from serve_app.text.markup.plain import Piece
 from serve_app.text.markup.scanner import MAX_HELD_CHARS, Rules, Scanner
 
 __all__ = ["MAX_HELD_CHARS", "Cleaner", "clean"]
 
-# The first rule that takes a match wins.
-_RULES = Rules.of(
-    speech.RULES, notes.RULES, elements.RULES, formulas.RULES, markdown.RULES, joints.RULES
-)
 _CLOSING_MARKS = "*_`!\n " + YES + NO
 _ENTITIES = ["amp", "lt", "gt", "quot", "apos", "nbsp", "ndash", "mdash", "hellip", "deg", "euro"]
 _ENTITIES += ["pound", "times", "minus", "copy", "lsquo", "rsquo", "ldquo", "rdquo"]
@@ -40,9 +37,17 @@ _OPEN_TAG = regex.compile(
 _OPEN_MARKUP = regex.compile(rf"{_OPEN_TAG.pattern}|[\]`]|\[[\d, –-]++\]\([^)]*+\Z")
 
 
+@cache
+def _rules(tags: frozenset[str]) -> Rules:
+    """The first rule that takes a match wins."""
+    kinds = speech, notes, elements, formulas, markdown, joints
+    return Rules.of(sounds.rules_for(tags), *(kind.RULES for kind in kinds))
+
+
 class Cleaner:
-    def __init__(self) -> None:
-        self._characters, self._scanner = Characters(), Scanner(_RULES)
+    def __init__(self, tags: frozenset[str] = frozenset()) -> None:
+        """`tags` are the words that stay in their [brackets], for the model."""
+        self._characters, self._scanner = Characters(), Scanner(_rules(tags))
 
     @property
     def is_skipping(self) -> bool:

@@ -48,7 +48,7 @@ class Checkpoints:
         if segment and words:
             words.save(saved.open)
         if segment and self._card.lm_reads_frames:  # In bfloat16 it might not make them again.
-            self._due_samples = segment.num_frames * self._card.samples_per_frame
+            self._due_samples = segment.num_due_samples
 
     def attach(self, event: pb.Event) -> None:
         is_heard = event.HasField("audio") or event.HasField("words")

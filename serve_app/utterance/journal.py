@@ -25,15 +25,22 @@ class SegmentJournal:
         self._frames = bytearray()
         self._has_all_frames = False
         self.texts: list[pb.StreamInput] = []
-        self.num_samples = 0
+        self.num_samples = self.num_mute_frames = 0
         self.restored = journal_pb2.OpenSegment()
 
     @property
     def num_frames(self) -> int:
         return self._first_frame + len(self._frames) // self._card.frame_bytes
 
+    @property
+    def num_due_samples(self) -> int:
+        """What the frames so far come to."""
+        return (self.num_frames - self.num_mute_frames) * self._card.samples_per_frame
+
     def add_frames(self, frames: bytes, is_last: bool) -> None:
+        card = self._card
         self._frames += frames
+        self.num_mute_frames += len(frames) // card.frame_bytes - card.count_audible(frames)
         self._has_all_frames = is_last
 
     def for_lm(self) -> Replay:
@@ -58,7 +65,7 @@ class SegmentJournal:
         """To go on from the frame that holds that sample."""
         num_done = num_samples // self._card.samples_per_frame
         self.restored, self.num_samples = saved, num_done * self._card.samples_per_frame
-        self._frames = bytearray(saved.frames)
+        self.add_frames(saved.frames, is_last=False)
         if not self._card.lm_reads_frames:  # The LM makes again those that the decoder needs.
             self._first_frame = self._card.decoder.replay_from(num_done)
 

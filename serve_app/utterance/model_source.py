@@ -46,6 +46,7 @@ class ModelSource:
             self.request.text_language,
             text.lexicon,
             takes_phonemes=self.request.card.takes_phonemes,
+            tags=self.request.card.tags,
             own_lexicon=options.lexicon,
             normalizes=options.normalize or not options.HasField("normalize"),
         )
@@ -99,7 +100,7 @@ class ModelSegment(Segment):
         # With less than the decoder needs for a chunk, the two stages would wait for each other.
         least = 2 * (max(shape.first_frames, shape.hop_frames) + shape.lookahead_frames)
         self._window = max(window, least)
-        self._frame_limit = self._num_taken // card.samples_per_frame + self._window
+        self._frame_limit = self._due_frame_limit
         self._gathered, self._gathered_until = b"", math.inf  # Frames for the decoder.
         stream = partial(
             StageStream,
@@ -156,8 +157,9 @@ class ModelSegment(Segment):
             frame_s = card.frame_s
             self.words.mark((m.word, m.start * frame_s, m.end * frame_s) for m in output.marks)
             if output.finished:
-                num_samples = self._journal.num_frames * card.samples_per_frame
-                self.words.total_s = num_samples / card.sample_rate
+                self.words.total_s = self._journal.num_due_samples / card.sample_rate
+        if card.has_mute_frames:  # No samples will come to earn their credit back.
+            self._give_credit()
         # An LM may give a frame at a time, which a listener who is well ahead does not need.
         self._gathered += frames
         # A fixed size is not waited for when the rest of it depends on the client.
@@ -192,17 +194,24 @@ class ModelSegment(Segment):
         start, hop = self._num_taken, self._card.samples_per_frame
         samples = super().take_samples()
         if self.is_truncated:
-            samples = fade_out(samples, start, self._journal.num_frames * hop, hop)
-        frame_limit = self._num_taken // hop + self._window
-        if frame_limit - self._frame_limit >= self._window / 4:
-            self._frame_limit = frame_limit
-            self._lm.send(pb.Command(frame_limit=frame_limit))
+            samples = fade_out(samples, start, self._journal.num_due_samples, hop)
+        self._give_credit()
         step_s = self._playback.fixed_step_s(self._source.num_faults)
         if step_s and not self._fixed_step_s:
             self._fixed_step_s = step_s
             for stream in (self._lm, self._decoder):
                 stream.send(pb.Command(fixed_step_s=step_s))
         return samples
+
+    @property
+    def _due_frame_limit(self) -> int:
+        num_taken = self._num_taken // self._card.samples_per_frame
+        return num_taken + self._journal.num_mute_frames + self._window
+
+    def _give_credit(self) -> None:
+        if (frame_limit := self._due_frame_limit) - self._frame_limit >= self._window / 4:
+            self._frame_limit = frame_limit
+            self._lm.send(pb.Command(frame_limit=frame_limit))
 
     def report_playback(self, now: float) -> None:
         for stream in (self._lm, self._decoder):

@@ -27,6 +27,7 @@ class Packetizer:
             request.sample_rate,
             request.speed,
             request.gain,
+            [request.marker.step(request.sample_rate)] if request.marker else [],
         )
         if resumed:
             restart = Restart(*(getattr(place, name) for name in Restart._fields))

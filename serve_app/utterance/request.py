@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from firstword.v1 import speech_pb2 as pb
 from firstword.v1.journal_pb2 import Journal
+from serve_app.audio.watermark.marker import Marker
 from serve_app.models.base import ModelCard, StreamSpec
 from serve_app.text.tags import Prosody
 from serve_app.voices.store import Voice
@@ -46,6 +47,7 @@ class Request:
     is_fallback: bool = False
     registered: Voice | None = None
     resumption: Resumption | None = None
+    marker: Marker | None = None  # If its audio gets the watermark.
 
     @property
     def text_language(self) -> str:

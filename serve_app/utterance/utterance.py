@@ -106,6 +106,11 @@ class Utterance:
     def first_packet(self) -> pb.FirstPacket | None:
         return self._clock.parts
 
+    @property
+    def is_working(self) -> bool:
+        """Whether it speaks or soon will, and does not just wait for its client."""
+        return self._phase is Phase.SPEAKING or self._rests_at < math.inf
+
     def push_text(self, text: str) -> None:
         self.post(m.Text(text))
 

@@ -7,27 +7,16 @@ import numpy as np
 import soxr
 from numpy.typing import NDArray
 
+from serve_app.audio.recording import mono_pieces, open_recording
 from serve_app.errors import invalid
 from serve_app.voices.store import SAMPLE_RATE, Pcm
 
 MAX_BYTES = 32 * 2**20
 MIN_S, MAX_S = 1, 30
 _PADDING_S = 0.25  # What a lossy encoder may add or drop.
-_RATES = range(4000, 384_001)
 _WINDOW = SAMPLE_RATE // 50
 _AUDIBLE_DB, _MIN_AUDIBLE_S = -55, 0.5
 _STREAMED_WAV_BYTES = 0x7FFF0000  # A writer that cannot seek declares this size, or more.
-
-_CODECS = [
-    *("mp3", "mp3float", "aac", "alac", "flac", "vorbis", "libvorbis", "opus", "libopus"),
-    *(name for name in av.codecs_available if name.startswith("pcm_")),
-]
-# Left to itself FFmpeg follows playlists to other files and to URLs, and decodes pictures.
-_LIMITS = {
-    "format_whitelist": "wav,aiff,mp3,aac,mov,flac,ogg,matroska",
-    "codec_whitelist": ",".join(_CODECS),
-    "protocol_whitelist": "none",
-}
 
 
 def check_size(num_bytes: int) -> None:
@@ -40,12 +29,7 @@ def decode_clip(data: bytes) -> Pcm:
     check_size(len(data))
     if not data:
         raise invalid("the clip is empty")
-    try:
-        mono, rate = _decode(data)
-    except (av.FFmpegError, ValueError, OSError):
-        raise invalid(
-            "the clip is damaged, or is not WAV, AIFF, MP3, M4A, AAC, FLAC, Ogg or WebM audio"
-        ) from None
+    mono, rate = _decode(data)
     if len(mono) < MIN_S * rate:
         raise invalid(f"the clip is too short: {len(mono) / rate:.2f} s, and it needs {MIN_S} s")
     mono = mono / max(1, np.abs(mono).max())  # Float formats can pass full scale.
@@ -61,26 +45,13 @@ def decode_clip(data: bytes) -> Pcm:
 
 
 def _decode(data: bytes) -> tuple[NDArray[np.float32], int]:
-    with av.open(
-        io.BytesIO(data), "r", container_options=dict(_LIMITS), metadata_errors="ignore"
-    ) as container:
-        if not container.streams.audio:
-            raise invalid("the clip has no audio track")
-        stream, to_float = container.streams.audio[0], av.AudioResampler("flt")
-        if stream.codec_context is None or stream.codec_context.name not in _CODECS:
-            raise invalid("the clip's audio is not PCM, MP3, AAC, ALAC, FLAC, Vorbis or Opus")
+    with open_recording(io.BytesIO(data)) as stream:
         pieces, count, rate = [], 0, 0
-        for frame in container.decode(stream):
-            rate, count = rate or frame.sample_rate, count + frame.samples
-            if frame.sample_rate != rate or rate not in _RATES:
-                raise invalid("the clip needs one sample rate, from 4 to 384 kHz")
-            if count > (MAX_S + _PADDING_S) * rate:  # As we go: a small file can hold hours.
+        for piece, rate in mono_pieces(stream):
+            # As we go: a small file can hold hours.
+            if (count := count + len(piece)) > (MAX_S + _PADDING_S) * rate:
                 raise invalid(f"the clip is too long: the limit is {MAX_S} s")
-            for converted in to_float.resample(frame):
-                piece = converted.to_ndarray().reshape(converted.samples, -1)
-                if not np.isfinite(piece).all():
-                    raise invalid("the clip is damaged: it has samples that are not numbers")
-                pieces.append(piece.mean(1, dtype=np.float64).astype(np.float32))
+            pieces.append(piece)
         if not pieces:
             raise invalid("the clip is damaged or empty: it has no samples")
         if _is_cut_short(data, stream, count / rate):

@@ -23,6 +23,7 @@ from tests.support.rig import UNHURRIED, family_cluster, piper_engines
 
 TEXT, OTHER = "The first few words come, and the rest follow.", "Another one speaks meanwhile."
 SAME_DB = 60  # Rounding differs with a step's size.
+UNMARKED = {"watermark": {"enabled": False}}  # The mark depends on where packets end.
 each_stage = pytest.mark.parametrize("stage", STAGES)
 
 
@@ -77,7 +78,7 @@ class Watched(Engine):
 def serve(family, **settings):
     card, engines = family
     watched = {stage: Watched(engine) for stage, engine in engines.items()}
-    return family_cluster(card, watched, **UNHURRIED | settings)
+    return family_cluster(card, watched, **UNHURRIED | UNMARKED | settings)
 
 
 def engine_of(rig, stage):
@@ -125,7 +126,7 @@ def test_the_card_tells_the_truth_about_the_decoder(family, frames):
     assert stream.is_ready
     decoder.close(stream)
     one_pass, chunked = run(decoder, spec, whole), run(decoder, spec, whole, shape.hop_frames)
-    assert len(one_pass) == len(frames) // card.frame_bytes * card.samples_per_frame
+    assert len(one_pass) == card.count_audible(frames) * card.samples_per_frame
     assert (snr_db(chunked, one_pass) > SAME_DB) == shape.is_exact
 
 

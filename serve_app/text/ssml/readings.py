@@ -85,6 +85,8 @@ def _read(tagged: Tagged, language: str, say: Say) -> str:
     kind, text = tagged.kind, fold(tagged.written)
     if kind == "phoneme":
         return IPA_START + tagged.detail + IPA_END
+    if kind == "sound":
+        return tagged.detail
     if kind == "alias":
         return say(tagged.detail, language) or text
     if kind in _WORD_KINDS:
