@@ -72,6 +72,9 @@ class StageSettings(Section):
     kv_cache_mib: float | None = Field(default=None, gt=0)
     """The size of the KV cache of an LM, or of CosyVoice's decoder. Unset: what its `gpu_share` has
     left, or up to 4 GiB on a CPU. Not for Piper."""
+    codebooks: int | None = Field(default=None, ge=1)
+    """How many of a frame's 16 codebooks the LM predicts; see [Depth](models/qwen3.md#depth).
+    Unset, all. Qwen3-TTS only."""
     max_step_ms: float = Field(default=10, gt=0)
     """The time that a [batch](gpu.md#steps) may take, or twice one stream's time if that is longer.
     Not for Piper."""

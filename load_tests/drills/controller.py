@@ -14,8 +14,11 @@ def run(cluster: Cluster) -> dict[str, Any]:
     def controllers() -> list[psutil.Process]:
         return cluster.processes(titled="ray::ServeController")
 
-    (old,) = controllers()
-    pids = {row["pid"] for row in cluster.replicas()}
+    def replicas() -> set[int]:
+        """Not from a router's status, which may still list one that has just been replaced."""
+        return {process.pid for process in cluster.processes(titled="ray::ServeReplica")}
+
+    (old,), pids = controllers(), replicas()
     with Client(cluster.address) as client, Crowd(cluster.address, 2, ramp_s=0) as crowd:
         outcome = Witnesses(client).hear_through(old.kill)
         wait_for(lambda: [new for new in controllers() if new != old], 60, 0.2)
@@ -26,7 +29,7 @@ def run(cluster: Cluster) -> dict[str, Any]:
         "other_utterances": len(crowd.admitted),
         "refused": len(crowd.refused),
         "errors": crowd.errors,
-        "same_replicas": pids == {row["pid"] for row in cluster.replicas()},
+        "same_replicas": bool(pids) and pids == replicas(),
     }
 
 

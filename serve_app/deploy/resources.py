@@ -47,6 +47,8 @@ def plan_stages(
     even_share = ((cores or 0) - taken) // max(num_sharing, 1)
     plans = []
     for model, stage, own in stages:
+        if 0 < (most := model.card.num_codebooks) < (own.codebooks or 0):
+            raise SetupError(f"{stage}.codebooks is over the {most} of model {model.card.name}")
         cpus = own.cpus or min(max(1, even_share), _MAX_DEFAULT_CPUS)
         gpu_share = DEFAULT_GPU_SHARES[stage] * has_gpu if own.gpu_share is None else own.gpu_share
         options = EngineOptions(
@@ -58,6 +60,7 @@ def plan_stages(
             backbone=own.backbone,
             kv_cache_mib=own.kv_cache_mib,
             max_step_s=own.max_step_ms / 1000,
+            codebooks=own.codebooks,
         )
         plans.append(StagePlan(model, stage, own.min_replicas, own.most_replicas, cpus, options))
     return plans

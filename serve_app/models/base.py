@@ -94,6 +94,7 @@ class ModelCard:
     wants_watermark: bool = False  # Its makers expect its speech to be marked.
     takes_instruction: bool = False
     takes_phonemes: bool = False
+    num_codebooks: int = 0  # Of a frame, if its LM can predict fewer.
     marks_words: bool = False  # Its LM says which frames each word has.
     can_use_gpu: bool = False
     lm_reads_frames: bool = False  # To resume, the LM needs its frames and not just their count.
@@ -135,6 +136,7 @@ class EngineOptions:
     backbone: str = "vllm"
     kv_cache_mib: float | None = None
     max_step_s: float = 0.01
+    codebooks: int | None = None  # How many an LM predicts; None for all.
 
 
 @dataclass(frozen=True, slots=True)

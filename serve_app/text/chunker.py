@@ -127,7 +127,7 @@ class Chunker:
     def _is_segment_full(self, word: Word) -> bool:
         share = self._length_s / self._segment_s
         if word.ends_sentence:
-            return share >= _CLOSE_AT_SENTENCE
+            return share >= _CLOSE_AT_SENTENCE or self._length_s >= self._policy.sentence_s
         return share >= (_CLOSE_AT_CLAUSE if word.ends_clause else _CLOSE_AT_WORD)
 
     def _close(self) -> list[Release]:

@@ -1,5 +1,6 @@
 """The pieces in which a model gets its text. Engines import this, so it needs no library."""
 
+import math
 from dataclasses import dataclass, field, replace
 
 # For a model whose card `takes_phonemes`, a chunk's text may hold IPA between these two.
@@ -12,6 +13,7 @@ class ChunkPolicy:
 
     sizes: tuple[int, ...] = (1,)  # The most words in a segment's nth chunk; the last one repeats.
     lookahead: int = 0  # Words that must be known after a cut inside a sentence.
+    sentence_s: float = math.inf  # A segment closes at the first sentence end past this length.
 
     def starting_with(self, size: int | None) -> "ChunkPolicy":
         if size is None:

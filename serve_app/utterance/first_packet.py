@@ -8,7 +8,7 @@ from firstword.v1.stages_pb2 import StageTiming
 from serve_app.config import Stage
 from serve_app.utterance.messages import FirstPacketMade
 
-_TEXT_WAS_WAITING_S = 0.005  # Text that is read this soon after admission came before it.
+_TEXT_WAS_WAITING_S = 0.005  # See `_was_text_waiting`.
 
 
 class FirstPacketClock:
@@ -20,6 +20,12 @@ class FirstPacketClock:
     @property
     def served_s(self) -> float | None:
         return served_s(self.parts) if self.parts else None
+
+    @property
+    def _was_text_waiting(self) -> bool:
+        """Text is read only after admission. A router that was slow to admit is slow to read."""
+        admit_s = self._admitted_at - self._called_at
+        return self._text_at - self._admitted_at < max(_TEXT_WAS_WAITING_S, admit_s)
 
     def waited_s(self, now: float) -> float:
         """With no first packet yet: how long ago there was enough text for one."""
@@ -38,8 +44,7 @@ class FirstPacketClock:
         self, timing: Mapping[Stage, StageTiming], held_s: float, encoded_from: float
     ) -> FirstPacketMade:
         lm, decoder, text_at = timing["lm"], timing["decoder"], self._text_at
-        was_waiting = text_at - self._admitted_at < _TEXT_WAS_WAITING_S
-        admit_s = text_at - self._called_at if was_waiting else 0
+        admit_s = text_at - self._called_at if self._was_text_waiting else 0
         turn_s = self._opened_at - self._enough_at
         parts = {
             "text_ms": 1000 * (self._enough_at - text_at) + lm.input_wait_ms,

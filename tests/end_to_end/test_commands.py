@@ -61,10 +61,12 @@ def test_verify_passes_a_real_voice():
 
 
 def test_verify_fails_random_weights(checkpoints):
-    options = ["--sentences", 1, "--whisper", downloads.whisper(), ON_TORCH]
+    options = ["--sentences", 1, "--whisper", downloads.whisper(), ON_TORCH, "--codebooks", 8]
     result = firstword("verify", checkpoints / "custom", *options)
     assert result.returncode == 1
-    assert "Verdict: FAIL\n  whole: word error rate is over" in result.stdout, result.stderr
+    assert "Verdict: FAIL\n  whole, depth 8: word error rate is over" in result.stdout, (
+        result.stderr
+    )
 
 
 def test_a_replica_that_cannot_load_its_model_gives_one_line(checkpoints, tmp_path):

@@ -3,13 +3,16 @@
 import asyncio
 import logging
 import threading
+from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
 from opentelemetry.trace import StatusCode
 
 from firstword import FirstwordError
+from firstword.v1.stages_pb2 import StageTiming
 from serve_app.replicas.placement import Replica, scraped_with
+from serve_app.utterance import first_packet
 from serve_app.utterance.trace import UtteranceTrace
 from tests.support.fakes import POISON, heard, until
 from tests.support.rig import NEVER_IDLE, echo_cluster
@@ -113,19 +116,20 @@ async def test_outcomes_are_counted_by_whose_fault_they_are_and_never_quote_the_
     assert "swordfish" not in "".join(everything)
 
 
-async def test_the_wait_for_a_seat_is_part_of_the_first_packets_time():
-    async with echo_cluster() as rig, rig.client() as client:
-        link = rig.router.pool.links("echo", "lm")[0]
-        reserve = link.reserve
-
-        async def reserve_slowly(*args):
-            await asyncio.sleep(0.2)
-            return await reserve(*args)
-
-        link.reserve = reserve_slowly
-        speech = client.speak("Hi")
-        await speech.read()
-    assert speech.done.first_packet.queue_ms >= 200
+@pytest.mark.parametrize(
+    ("admitted_s", "text_s", "queue_ms"),
+    [(0.2, 0.201, 201), (0.2, 0.25, 250), (0.001, 0.003, 3), (0.2, 1, 0), (0.001, 0.1, 0)],
+)
+def test_the_wait_for_a_seat_counts_unless_the_text_came_later(
+    monkeypatch, admitted_s, text_s, queue_ms
+):
+    monkeypatch.setattr(first_packet, "time", SimpleNamespace(monotonic=lambda: text_s))
+    clock = first_packet.FirstPacketClock(0, admitted_s)
+    clock.text_came(text_s)
+    clock.text_is_enough()
+    clock.segment_opened()
+    made = clock.stop({"lm": StageTiming(), "decoder": StageTiming()}, 0, text_s)
+    assert made.parts.queue_ms == pytest.approx(queue_ms)
 
 
 def test_scraping_each_nodes_port_once_counts_every_replica_once():

@@ -17,6 +17,7 @@ CONFIG, WEIGHTS, GENERATION = "config.json", "model.safetensors", "generation_co
 CODEC_CONFIG, CODEC_WEIGHTS = f"speech_tokenizer/{CONFIG}", f"speech_tokenizer/{WEIGHTS}"
 ALL_FILES = (CONFIG, GENERATION, VOCABULARY, MERGES, CODEC_CONFIG, CODEC_WEIGHTS, WEIGHTS)
 FRAME_DTYPE = np.dtype("<i2")
+UNPREDICTED = -1  # In a frame, for each codebook past `lm.codebooks`. It adds nothing to a sum.
 CODEC_STEP_FRAMES = (1, 2, 4, 8)  # Each has graphs of its own.
 
 

@@ -53,6 +53,7 @@ def read_card(path: Path) -> ModelCard:
         voice_needs=VoiceNeeds(clones=config.clones_voices),
         scripts=SCRIPTS,
         takes_instruction=config.takes_instruction,
+        num_codebooks=config.talker_config.num_code_groups,
         can_use_gpu=True,
         lm_reads_frames=True,
     )

@@ -51,7 +51,9 @@ class LmEngine(SlotEngine[LmStream]):
         # An ordinary Qwen3: the talker's three rotary axes always carry the same position.
         spec = plan_backbone(talker, TALKER, MAX_POSITIONS, weights, options)
         super().__init__(spec, weights, options)
-        self.predictor = FramePredictor(talker, sampling, weights, self.max_streams)
+        self.predictor = FramePredictor(
+            talker, sampling, weights, self.max_streams, options.codebooks
+        )
         self._prompts = PromptBuilder(config, reader, weights, self.predictor.first_embedding)
         capture, padding = default_capture(self._device), [upload(np.array([0, 0]), self._device)]
         self._predict = self.predictor.bucketed(self.max_batch, capture)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from serve_app.models.qwen3.config import Sampling, TalkerConfig
+from serve_app.models.qwen3.config import UNPREDICTED, Sampling, TalkerConfig
 from serve_app.models.runtime.graphs import BucketedStep, Capture
 from serve_app.models.runtime.kernels.choice import Kernels, should_fuse
 from serve_app.models.runtime.kernels.plain import rms_norm
@@ -23,7 +23,12 @@ class FramePredictor:
     """Per-stream state lives in rows chosen by slot. The extra last row is for padding."""
 
     def __init__(
-        self, config: TalkerConfig, sampling: Sampling, weights: Weights, num_slots: int
+        self,
+        config: TalkerConfig,
+        sampling: Sampling,
+        weights: Weights,
+        num_slots: int,
+        depth: int | None = None,
     ) -> None:
         self._config, self._sampling = config.code_predictor_config, sampling
         self._num_groups, self._end_code = config.num_code_groups, config.codec_eos_token_id
@@ -39,6 +44,7 @@ class FramePredictor:
         self.first_embedding = self._table[: sizes[0]]
         self._first_head = Linear(weights.take("talker.codec_head.weight"))
         self._heads = [Linear(weights.take(f"{_NAME}.lm_head.{i}.weight")) for i in rest]
+        del self._heads[(depth or self._num_groups) - 1 :]
         self._layers = [
             TransformerLayer(self._config, weights, f"{_NAME}.model.layers.{i}", self.kernels)
             for i in range(self._config.num_hidden_layers)
@@ -87,7 +93,8 @@ class FramePredictor:
             self._is_seen[slot].index_fill_(0, done[:, 0], True)
 
     def embed(self, codes: Tensor) -> Tensor:
-        return F.embedding(codes + self._offsets, self._table).sum(1)
+        vectors = F.embedding(codes + self._offsets, self._table)
+        return vectors.masked_fill_(codes[..., None] == UNPREDICTED, 0).sum(1)
 
     def bucketed(self, max_batch: int, capture: Capture | None) -> BucketedStep:
         row = self._codes.new_tensor([len(self._is_seen) - 1, False])
@@ -120,7 +127,7 @@ class FramePredictor:
                 x = F.embedding(codes[-1], self._inputs[group - 1])[:, None]
             all_logits.append(logits := head(self._run_layers(x, cache, stop=group + 1)))
             codes.append(sample(logits, temperatures[:, 1], uniforms[:, group], top_k, top_p))
-        frames = torch.stack(codes, 1)
+        frames = F.pad(torch.stack(codes, 1), (0, self._num_groups - len(codes)), value=UNPREDICTED)
         self.frame_embedding[slots] = self.embed(frames)
         checksum = torch.cat(all_logits, 1).sum(1, keepdim=True, dtype=torch.float32)
         return torch.where(checksum.isfinite(), frames, NOT_FINITE)

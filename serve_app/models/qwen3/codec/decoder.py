@@ -15,7 +15,7 @@ from serve_app.models.qwen3.codec.layers import (
     Snake,
     Upsample,
 )
-from serve_app.models.qwen3.config import CODEC_STEP_FRAMES, DecoderConfig
+from serve_app.models.qwen3.config import CODEC_STEP_FRAMES, UNPREDICTED, DecoderConfig
 from serve_app.models.runtime.graphs import BucketedStep, Capture
 from serve_app.models.runtime.kernels.choice import Kernels, should_fuse
 from serve_app.models.runtime.kernels.plain import Heads, Rotation, rms_norm
@@ -39,11 +39,12 @@ class Dequantizer:
             self._groups.append((slice(start, stop), offsets, torch.cat(books), projection))
 
     def __call__(self, codes: Tensor, slots: Tensor) -> Tensor:
-        first, rest = (
-            projection(F.embedding(codes[:, :, columns] + offsets, table).sum(2))
-            for columns, offsets, table, projection in self._groups
-        )
-        return first + rest
+        sums = []
+        for columns, offsets, table, projection in self._groups:
+            own = codes[:, :, columns]
+            vectors = F.embedding(own.clamp(min=0) + offsets, table)
+            sums.append(projection(vectors.masked_fill_(own[..., None] == UNPREDICTED, 0).sum(2)))
+        return sums[0] + sums[1]
 
 
 def _codebook(weights: Weights, name: str) -> Tensor:
