@@ -19,6 +19,7 @@ from serve_app.models.qwen3.config import load_codec_config, load_config
 from serve_app.models.qwen3.voices import SCRIPTS, language_tags, voice_languages
 from serve_app.models.runtime import checks
 from serve_app.models.runtime.caches import use_compile_caches
+from serve_app.models.runtime.naming import name_of
 
 FILES, EXAMPLE = "a Qwen3-TTS folder with a config.json", "Qwen/Qwen3-TTS-12Hz-0.6B-CustomVoice"
 _HUB_NAME = re.compile(r"[\w][\w.-]*/[\w.-]+")
@@ -40,9 +41,8 @@ def locate(source: str) -> Path | None:
 
 def read_card(path: Path) -> ModelCard:
     config, codec = load_config(path), load_codec_config(path)
-    is_cached = path.parent.name == "snapshots"
     return ModelCard(
-        name=path.parent.parent.name.rpartition("--")[2] if is_cached else path.resolve().name,
+        name=name_of(path),
         sample_rate=codec.output_sample_rate,
         samples_per_frame=codec.decoder_config.samples_per_frame,
         frame_bytes=files.FRAME_DTYPE.itemsize * config.talker_config.num_code_groups,

@@ -54,16 +54,20 @@ GPT2 = Split(
 
 class Tokenizer:
     def __init__(self, folder: Path, split: Split, tags: Mapping[str, int] | None = None) -> None:
-        """Each of `tags`, such as `[laugh]`, is one token wherever it stands."""
         with reading(folder / MERGES):
             model = tokenizers.models.BPE.from_file(str(folder / VOCABULARY), str(folder / MERGES))
         self._bpe = tokenizers.Tokenizer(model)
         self._bpe.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(
             add_prefix_space=False, use_regex=False
         )
-        self._split, self._tags = split, tags or {}
-        self._tag = regex.compile(r"(\L<tags>)", tags=list(tags)) if tags else None
+        self._split = split
         self.num_tokens: int = self._bpe.get_vocab_size()  # Without the tags.
+        self.use_tags(tags or {})
+
+    def use_tags(self, tags: Mapping[str, int]) -> None:
+        """Each, such as `[laugh]`, is then one token wherever it stands."""
+        self._tags = tags
+        self._tag = regex.compile(r"(\L<tags>)", tags=list(tags)) if tags else None
 
     def encode(self, text: str) -> list[int]:
         tokens, rest = self._through_last_tag(text)

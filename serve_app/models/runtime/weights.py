@@ -30,7 +30,7 @@ class Weights:
 
         It is never float16, which gives NaNs.
         """
-        self._tensors, self._origin = tensors, origin
+        self._tensors, self.origin = tensors, origin
         self._unused = set(tensors)
         self.device = device
         if dtype == "auto":
@@ -61,7 +61,7 @@ class Weights:
 
     def in_dtype(self, dtype: str, device: torch.device | None = None) -> "Weights":
         """The same tensors, with an account of their own."""
-        return Weights(self._tensors, device or self.device, dtype, self._origin)
+        return Weights(self._tensors, device or self.device, dtype, self.origin)
 
     @property
     def num_claimed_bytes(self) -> int:
@@ -88,9 +88,7 @@ class Weights:
     def claim(self, name: str) -> Tensor:
         """The tensor as stored, for one that something else loads."""
         if not self._find(name).is_floating_point():
-            raise SetupError(
-                f"tensor {name} of {self._origin} is quantised, which is not supported"
-            )
+            raise SetupError(f"tensor {name} of {self.origin} is quantised, which is not supported")
         self._unused.discard(name)
         return self._tensors[name]
 
@@ -101,11 +99,11 @@ class Weights:
         """A tensor that nothing took means a model that we would run wrongly."""
         if unknown := sorted(name for name in self._unused if not name.startswith(except_under)):
             raise SetupError(
-                f"model file {self._origin} does not match its config: "
+                f"model file {self.origin} does not match its config: "
                 f"{len(unknown)} tensors are unknown, such as {unknown[0]}"
             )
 
     def _find(self, name: str) -> Tensor:
         if name not in self._tensors:
-            raise SetupError(f"model file {self._origin} is damaged: it has no tensor {name}")
+            raise SetupError(f"model file {self.origin} is damaged: it has no tensor {name}")
         return self._tensors[name]

@@ -52,7 +52,7 @@ class TokenStream(ABC):
         return ()
 
     def frame_of(self, token: int) -> int | None:
-        """For the last of `drawn`. None if it makes no frame, and a later one will stand for it."""
+        """Called once a draw. None if it makes no frame, and a later one will stand for it."""
         return token
 
     def tokens_in(self, frame: int) -> list[int]:

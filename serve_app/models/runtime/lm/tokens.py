@@ -61,7 +61,7 @@ class TokenEngine(SlotEngine[TokenStream]):
     ) -> None:
         """`table` [rows, H] has every embedding, so that a step's inputs are one look-up."""
         super().__init__(spec, weights, options, typical_positions)
-        self._table, self._head, self._new_stream = table, head, new_stream
+        self._table, self._head, self.new_stream = table, head, new_stream
         self.sampler, self._max_positions = sampler, spec.max_positions
         self._temperatures = torch.zeros(spec.num_slots + 1, device=self._device)
         self._uniforms = Uniforms(spec.num_slots + 1, sampler.num_uniforms, self._device)
@@ -84,7 +84,7 @@ class TokenEngine(SlotEngine[TokenStream]):
         return torch.where(is_finite, tokens, _NOT_FINITE)
 
     def _open(self, slot: int, spec: StreamSpec, awaited: AwaitedVoice | None) -> TokenStream:
-        stream = self._new_stream(spec)
+        stream = self.new_stream(spec)
         stream.slot, stream.awaited = slot, awaited
         return stream
 
@@ -118,9 +118,10 @@ class TokenEngine(SlotEngine[TokenStream]):
             elif token == stream.end_token:
                 results[stream] = Output(_NO_FRAMES, 0, finished=True)
             else:
-                if (frame := stream.take(token)) is not None:
-                    is_cut = stream.num_frames >= stream.max_frames
-                    results[stream] = Output(np.array([[frame]], FRAME_DTYPE), 1, is_cut, is_cut)
+                frame = stream.take(token)
+                frames = _NO_FRAMES if frame is None else np.array([[frame]], FRAME_DTYPE)
+                is_cut = stream.num_frames >= stream.max_frames
+                results[stream] = Output(frames, len(frames), is_cut, is_cut)
                 stream.lay_out()
 
     def _inputs(self, streams: list[TokenStream], counts: list[int]) -> Tensor:
