@@ -93,7 +93,7 @@ def vocoder_shapes(prefix: str, width: int, is_causal: bool = False) -> Shapes:
 
 
 def draw(name: str, shape: tuple[int, ...]) -> Tensor:
-    """The same on any machine. Signals stay near unit size, pitch near 100 Hz, samples unclipped."""
+    """The same on any machine. Signals stay near unit size, and pitch near 100 Hz."""
     if name.endswith("num_batches_tracked"):
         return torch.tensor(0)
     rng = np.random.default_rng(zlib.crc32(name.encode()))
