@@ -9,13 +9,15 @@ MUTE = 0x8000  # The LM sets it on a frame that is not to be heard.
 MAX_FRAMES = 1000  # Of a segment. The cache always has room for one such.
 
 NUM_TOKENS = 6561
-NUM_MELS = 80
+NUM_MELS, SPEAKER_WIDTH = 80, 192
 MELS_PER_FRAME, SAMPLES_PER_MEL = 2, 480
 SAMPLES_PER_FRAME = MELS_PER_FRAME * SAMPLES_PER_MEL
 
 # The flow attends within and behind chunks, which are counted from the reference's start.
 CHUNK_FRAMES, FLOW_LOOKAHEAD = 25, 3
 CHUNK_MELS = CHUNK_FRAMES * MELS_PER_FRAME
+MAX_VOICE_CHUNKS = 10  # Every step attends to them all, so a longer reference loses its start.
+MAX_CHUNKS = MAX_VOICE_CHUNKS + 1 + MAX_FRAMES // CHUNK_FRAMES
 
 # A version's vocoder needs this many frames beyond those that it makes audible.
 VOCODER_LOOKAHEAD = {2: 10, 3: 4}
