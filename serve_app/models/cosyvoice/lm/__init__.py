@@ -1,0 +1,1 @@
+"""The LM stage: text and a reference clip in, speech tokens out."""
