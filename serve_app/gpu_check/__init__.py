@@ -1,1 +1,1 @@
-"""`firstword-gpu-check`: checks and times Qwen3-TTS on a machine with only torch and NumPy."""
+"""`firstword-gpu-check`: checks and times a GPU model on a machine with only torch and NumPy."""

@@ -15,18 +15,13 @@ import torch
 
 from serve_app.errors import RequestError, SetupError
 from serve_app.gpu_check.hearing import Packet
-from serve_app.gpu_check.model import Model
-from serve_app.gpu_check.stand_ins import TokenPerWord
-from serve_app.models.base import Engine, EngineOptions, Input, Output, Standing, StreamSpec
-from serve_app.models.qwen3.codec.engine import CodecEngine
-from serve_app.models.qwen3.lm_engine import LmEngine
-from serve_app.models.runtime.device import claim_device
-from serve_app.stages.scheduler import SCHEDULERS, Pace
+from serve_app.gpu_check.stand_ins import TEXT
+from serve_app.gpu_check.subject import Subject
+from serve_app.models.base import EngineOptions, Input, Output, Standing, StreamSpec
+from serve_app.stages.scheduler import Pace, scheduler_for
 from serve_app.stages.warm_up import tune
-from serve_app.text.chunks import Chunk
 
 SPEECH_S = 5  # Of each utterance, so 100 a second are 500 listeners.
-_TEXT = [Chunk(" ".join(f"word{number}" for number in range(20)))]
 _MAX_LATENESS_S = 5  # Then a run is cut off, and what is unfinished counts as an underrun.
 
 Mail = list[tuple[int, Input]]  # Input, by utterance.
@@ -34,18 +29,11 @@ Packets = dict[int, list[Packet]]  # By utterance.
 
 
 class Stage:
-    def __init__(self, name: str, model: Model, options: EngineOptions, pipe: Connection) -> None:
+    def __init__(self, name: str, model: Subject, options: EngineOptions, pipe: Connection) -> None:
         """`pipe` carries frames from the LM to the decoder."""
-        device, self._pipe, self._card = claim_device(options), pipe, model.card
-        self._engine: Engine[Any]
-        if name == "lm":
-            weights = model.lm_weights(device, options.dtype)
-            self._engine = LmEngine(model.config, model.sampling, TokenPerWord(), weights, options)
-        else:
-            weights = model.codec_weights(device, options.dtype)
-            self._engine = CodecEngine(model.codec_config, weights, options)
-        self._name, self._scheduler = name, SCHEDULERS[name]
-        self._costs = tune(self._engine, self._card, self._scheduler, _TEXT, options)
+        self._pipe, self._card, self._engine = pipe, model.card, model.load(name, options)
+        self._name, self._scheduler = name, scheduler_for(name, self._card.decoder)
+        self._costs = tune(self._engine, self._card, self._scheduler, TEXT, options)
         self._num_frames = round(SPEECH_S / self._card.frame_s)
 
     def describe(self) -> str:
@@ -73,7 +61,7 @@ class Stage:
             time.sleep(is_idle * max(0, waiting[0][1] - time.monotonic()))
             mail: Mail = []
             while waiting and waiting[0][1] <= time.monotonic():
-                mail.append((waiting.popleft()[0], Input(_TEXT, end=True)))
+                mail.append((waiting.popleft()[0], Input(TEXT, end=True)))
             return mail
 
         def send(outputs: dict[int, Output]) -> None:

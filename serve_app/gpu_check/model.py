@@ -1,15 +1,20 @@
-"""The model under test: a checkpoint's folder, or a shape with random weights."""
+"""Qwen3-TTS under test: a checkpoint's folder, or a shape with random weights."""
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from serve_app.gpu_check import random_weights, shapes
-from serve_app.models.base import ModelCard
+from serve_app.gpu_check.stand_ins import TokenPerWord
+from serve_app.models.base import Engine, EngineOptions, ModelCard
 from serve_app.models.qwen3 import config as files
+from serve_app.models.qwen3.codec.engine import CodecEngine
 from serve_app.models.qwen3.config import CodecConfig, Config, DecoderConfig, Sampling, parse
+from serve_app.models.qwen3.lm_engine import LmEngine
 from serve_app.models.qwen3.voices import voice_languages
+from serve_app.models.runtime.device import claim_device
 from serve_app.models.runtime.weights import Weights
 
 
@@ -48,6 +53,15 @@ class Model:
             voices=voice_languages(talker),
             languages=(),
         )
+
+    def load(self, stage: str, options: EngineOptions) -> Engine[Any]:
+        device = claim_device(options)
+        if stage == "decoder":
+            return CodecEngine(
+                self.codec_config, self.codec_weights(device, options.dtype), options
+            )
+        weights = self.lm_weights(device, options.dtype)
+        return LmEngine(self.config, self.sampling, TokenPerWord(), weights, options)
 
     def lm_weights(self, device: torch.device, dtype: str) -> Weights:
         if not self.is_random:

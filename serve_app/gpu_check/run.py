@@ -5,16 +5,19 @@ import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
 from serve_app.errors import SetupError
-from serve_app.gpu_check import steps
+from serve_app.gpu_check import engines, steps
 from serve_app.gpu_check.arrivals import SPEECH_S, Stage
 from serve_app.gpu_check.hearing import summarize
 from serve_app.gpu_check.model import Model
+from serve_app.gpu_check.subject import FAMILIES, Shape, Subject
 from serve_app.models.base import DEFAULT_GPU_SHARES, EngineOptions
 from serve_app.models.runtime.device import claim_device
 
@@ -25,7 +28,8 @@ _stage: Stage | None = None  # A worker process's own.
 
 def run(arguments: argparse.Namespace) -> list[str]:
     """Prints as it goes, and returns what is wrong."""
-    started, model = time.monotonic(), Model(arguments.model)
+    started, is_folder = time.monotonic(), Path(source := arguments.model).is_dir()
+    model = Shape(source) if source.startswith(FAMILIES) and not is_folder else Model(source)
     options = {
         stage: EngineOptions(
             gpu_share=0 if arguments.cpu else share,
@@ -39,13 +43,20 @@ def run(arguments: argparse.Namespace) -> list[str]:
         raise SetupError("this torch is built for the CPU: install one for CUDA, or pass --cpu")
     on_cpu = claim_device(options["lm"]).type == "cpu"
     where = "the CPU" if on_cpu else torch.cuda.get_device_name()
-    weights = f"RANDOM weights of the {model.source} shape" if model.is_random else model.source
+    is_random = isinstance(model, Shape) or model.is_random
+    weights = f"RANDOM weights of the {source} shape" if is_random else source
     print(f"Measured on {where}, with torch {torch.__version__} and {weights}\n", flush=True)
-    faults = []
-    for stage, check in (("lm", steps.check_lm), ("decoder", steps.check_decoder)):
+    faults, checks = [], []
+    if isinstance(model, Shape):
+        checks.append(partial(engines.check, model, options, arguments.batches))
+    else:
+        for stage, check in (("lm", steps.check_lm), ("decoder", steps.check_decoder)):
+            checks.append(
+                partial(check, model, options[stage], arguments.batches, arguments.profile)
+            )
+    for job in checks:
         with ProcessPoolExecutor(1, _SPAWN) as worker:  # So that its memory is given back.
-            job = worker.submit(check, model, options[stage], arguments.batches, arguments.profile)
-            faults += job.result()
+            faults += worker.submit(job).result()
     if arguments.rates:
         _put_under_load(model, options, arguments.rates, arguments.seconds)
     print(f"\nIt took {time.monotonic() - started:.0f} s")
@@ -53,7 +64,7 @@ def run(arguments: argparse.Namespace) -> list[str]:
 
 
 def _put_under_load(
-    model: Model, options: dict[str, EngineOptions], rates: list[float], seconds: float
+    model: Subject, options: dict[str, EngineOptions], rates: list[float], seconds: float
 ) -> None:
     print(f"\nBoth engines, with utterances of {SPEECH_S} s. The router's time is not in these.")
     with ExitStack() as stack:

@@ -2,6 +2,9 @@
 
 import zlib
 
+from serve_app.text.chunks import Chunk
+
+TEXT = [Chunk(" ".join(f"word{number}" for number in range(20)))]
 _WORD_S = 0.35
 _ORDINARY_TOKENS = 50_000
 
