@@ -36,7 +36,7 @@ rehearse: ## Run what can be run of the GPU path with no GPU; see docs/gpu.md.
 bench: setup ## Measure against the peers; see docs/performance.md.
 	for name in piper_first_audio piper_processes piper_engines piper_server_peer first_packet_parts \
 		word_timings doors overhead mechanisms sweep qwen3_throughput qwen3_peer qwen3_prompts \
-		qwen3_host; do \
+		qwen3_host watermark families.chatterbox; do \
 		$(BIN)/python -m load_tests.$$name || exit; done
 
 drills: setup ## Overload and break the cluster; see docs/performance.md.

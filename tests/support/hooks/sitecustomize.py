@@ -12,16 +12,23 @@ def install(folder):
 
     make_runner, make_server = StageRunner.__init__, StageServer.__init__
     failure_rate, rng = folder / f"{os.getpid()}.failure_rate", random.Random(0)
+    failing_step = folder / f"{os.getpid()}.failing_step"
 
     def make_flaky_runner(runner, engine, *args):
-        open_stream = engine.open
+        open_stream, step = engine.open, engine.step
 
         def open_or_fail(spec):
             if failure_rate.exists() and rng.random() < float(failure_rate.read_text() or 0):
                 raise RuntimeError("an injected fault")
             return open_stream(spec)
 
-        engine.open = open_or_fail
+        def step_or_fail(batch):
+            if failing_step.exists():
+                failing_step.unlink()
+                raise RuntimeError("an injected fault")
+            return step(batch)
+
+        engine.open, engine.step = open_or_fail, step_or_fail
         make_runner(runner, engine, *args)
 
     def make_server_and_tell(server, *args):
