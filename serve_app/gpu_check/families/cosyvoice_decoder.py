@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from serve_app.gpu_check.random_weights import Sizes
+from serve_app.gpu_check.families import flow_shapes as shared
+from serve_app.gpu_check.families.flow_shapes import Shapes, layer
 from serve_app.models.base import EngineOptions
 from serve_app.models.cosyvoice.decoder.engine import FlowEngine, flow_dtype
 from serve_app.models.cosyvoice.decoder.shape import (
@@ -22,7 +23,7 @@ from serve_app.models.runtime.device import claim_device
 from serve_app.models.runtime.prompt_cache import Prompt
 from serve_app.models.runtime.weights import Weights
 
-_HEAD_DIM = 64
+_ESTIMATOR = "decoder.estimator"
 _VOICE_FRAMES = 125
 
 
@@ -62,7 +63,7 @@ def _draw(name: str, shape: tuple[int, ...]) -> Tensor:
     if name.endswith(".alpha") or (name.endswith(".weight") and len(shape) == 1):
         return 1 + 0.2 * noise
     if name == "f0_predictor.classifier.bias":
-        return 20 + noise  # Hertz, which the mel moves enough to leave some of it unvoiced.
+        return 20 + noise  # Hertz: so low that some mels are unvoiced, and rounding adds up slowly.
     if len(shape) == 1:
         return 0.1 * noise
     if name == "input_embedding.weight":
@@ -71,115 +72,37 @@ def _draw(name: str, shape: tuple[int, ...]) -> Tensor:
     return noise.mul_(gains.get(name.removesuffix(".weight"), 1) / math.sqrt(math.prod(shape[1:])))
 
 
-def flow_shapes(version: int, is_tiny: bool) -> Sizes:
+def flow_shapes(version: int, is_tiny: bool) -> Shapes:
     if version == 3:
-        width = NUM_MELS
-        shapes = _lookahead("pre_lookahead_layer", width, 32 if is_tiny else 1024)
-        estimator = _dit(*((32, 2, 2) if is_tiny else (1024, 16, 22)))
+        width, inner = NUM_MELS, 32 if is_tiny else 1024
+        shapes = layer("pre_lookahead_layer.conv1", inner, width, 4)
+        shapes |= layer("pre_lookahead_layer.conv2", width, inner, 3)
+        shapes |= _dit_shapes(_ESTIMATOR, *((32, 2, 2) if is_tiny else (1024, 16, 22)))
     else:
         width = 32 if is_tiny else 512
-        shapes = _under("encoder", _conformer(width, *((2, 1, 1) if is_tiny else (8, 6, 4))))
-        shapes |= _layer("encoder_proj", NUM_MELS, width)
-        estimator = _unet(*((32, 1, 1, 1) if is_tiny else (256, 8, 4, 12)))
-    shapes |= {"input_embedding.weight": (NUM_TOKENS, width)}
-    shapes |= _layer("spk_embed_affine_layer", NUM_MELS, SPEAKER_WIDTH)
-    return shapes | _under("decoder.estimator", estimator)
+        shapes = shared.conformer_shapes("encoder", width, *((2, 1) if is_tiny else (8, 6)))
+        shapes |= layer("encoder_proj", NUM_MELS, width)
+        shapes |= shared.unet_shapes(_ESTIMATOR, *((32, 1, 1, 1) if is_tiny else (256, 8, 12, 4)))
+    shapes["input_embedding.weight"] = NUM_TOKENS, width
+    return shapes | layer("spk_embed_affine_layer", NUM_MELS, SPEAKER_WIDTH)
 
 
-def _dit(width: int, num_heads: int, depth: int) -> Sizes:
-    block = _layer("attn_norm.linear", 6 * width, width)
-    for part in ("to_q", "to_k", "to_v", "to_out.0"):
-        block |= _layer(f"attn.{part}", width, width)
-    block |= _layer("ff.ff.0.0", 2 * width, width) | _layer("ff.ff.2", width, 2 * width)
-    shapes: Sizes = {"rotary_embed.inv_freq": (width // num_heads // 2,)}
-    shapes |= _layer("time_embed.time_mlp.0", width, 256)
-    shapes |= _layer("time_embed.time_mlp.2", width, width)
-    shapes |= _layer("input_embed.proj", width, 4 * NUM_MELS)
+def vocoder_shapes(version: int, is_tiny: bool) -> Shapes:
+    return shared.vocoder_shapes("", 16 if is_tiny else 512, is_causal=version == 3)
+
+
+def _dit_shapes(name: str, width: int, num_heads: int, depth: int) -> Shapes:
+    shapes: Shapes = {"rotary_embed.inv_freq": (width // num_heads // 2,)}
+    shapes |= layer("time_embed.time_mlp.0", width, 256)
+    shapes |= layer("time_embed.time_mlp.2", width, width)
+    shapes |= layer("input_embed.proj", width, 4 * NUM_MELS)
     for index in (1, 2):
-        shapes |= _layer(f"input_embed.conv_pos_embed.conv{index}.0", width, width // 16, 31)
-    for index in range(depth):
-        shapes |= _under(f"transformer_blocks.{index}", block)
-    return (
-        shapes | _layer("norm_out.linear", 2 * width, width) | _layer("proj_out", NUM_MELS, width)
-    )
-
-
-def _lookahead(name: str, width: int, inner: int) -> Sizes:
-    return _layer(f"{name}.conv1", inner, width, 4) | _layer(f"{name}.conv2", width, inner, 3)
-
-
-def _conformer(width: int, num_heads: int, num_slow: int, num_fast: int) -> Sizes:
-    block: Sizes = {f"self_attn.pos_bias_{part}": (num_heads, width // num_heads) for part in "uv"}
-    block["self_attn.linear_pos.weight"] = (width, width)
-    for part in ("q", "k", "v", "out"):
-        block |= _layer(f"self_attn.linear_{part}", width, width)
-    block |= _layer("feed_forward.w_1", 4 * width, width) | _layer("norm_ff", width)
-    block |= _layer("feed_forward.w_2", width, 4 * width) | _layer("norm_mha", width)
-    shapes = _lookahead("pre_lookahead_layer", width, width) | _layer("after_norm", width)
-    shapes |= _layer("up_layer.conv", width, width, 5)
-    for rate, depth in (("", num_slow), ("up_", num_fast)):
-        shapes |= _layer(f"{rate}embed.out.0", width, width) | _layer(f"{rate}embed.out.1", width)
-        for index in range(depth):
-            shapes |= _under(f"{rate}encoders.{index}", block)
-    return shapes
-
-
-def _unet(width: int, num_heads: int, num_blocks: int, num_middle: int) -> Sizes:
-    def conv_block(name: str, inputs: int) -> Sizes:
-        return _layer(f"{name}.block.0", width, inputs, 3) | _layer(f"{name}.block.2", width)
-
-    block: Sizes = {f"attn1.to_{part}.weight": (num_heads * _HEAD_DIM, width) for part in "qkv"}
-    block |= _layer("attn1.to_out.0", width, num_heads * _HEAD_DIM)
-    block |= _layer("ff.net.0.proj", 4 * width, width) | _layer("ff.net.2", width, 4 * width)
-    block |= _layer("norm1", width) | _layer("norm3", width)
-    stages = {"down_blocks.0": 4 * NUM_MELS, "up_blocks.0": 2 * width}
-    shapes = _layer("time_mlp.linear_1", 4 * width, 4 * NUM_MELS)
-    shapes |= _layer("time_mlp.linear_2", 4 * width, 4 * width)
-    for name in stages:
-        shapes |= _layer(f"{name}.2", width, width, 3)
-    for name, inputs in (stages | {f"mid_blocks.{i}": width for i in range(num_middle)}).items():
-        shapes |= conv_block(f"{name}.0.block1", inputs) | conv_block(f"{name}.0.block2", width)
-        shapes |= _layer(f"{name}.0.mlp.1", width, 4 * width)
-        shapes |= _layer(f"{name}.0.res_conv", width, inputs, 1)
-        for index in range(num_blocks):
-            shapes |= _under(f"{name}.1.{index}", block)
-    return shapes | conv_block("final_block", width) | _layer("final_proj", NUM_MELS, width, 1)
-
-
-def vocoder_shapes(version: int, is_tiny: bool) -> Sizes:
-    width, is_causal = 16 if is_tiny else 512, version == 3
-    shapes = _layer("m_source.l_linear", 1, 9) | _layer("f0_predictor.classifier", 1, width)
-    shapes |= _normed("f0_predictor.condnet.0", width, NUM_MELS, 4 if is_causal else 3)
-    for index in range(2, 10, 2):
-        shapes |= _normed(f"f0_predictor.condnet.{index}", width, width, 3)
-    shapes |= _normed("conv_pre", width, NUM_MELS, 5 if is_causal else 7)
-    for index, (up, down, source) in enumerate([(16, 30, 7), (11, 6, 7), (7, 1, 11)]):
-        width //= 2
-        sides = (width, 2 * width) if is_causal else (2 * width, width)  # Else it is transposed.
-        shapes |= _normed(f"ups.{index}", *sides, up) | {f"ups.{index}.bias": (width,)}
-        shapes |= _layer(f"source_downs.{index}", width, 18, down)
-        shapes |= _residual(f"source_resblocks.{index}", width, source)
-        for block, taps in enumerate((3, 7, 11), 3 * index):
-            shapes |= _residual(f"resblocks.{block}", width, taps)
-    return shapes | _normed("conv_post", 18, width, 7)
-
-
-def _residual(name: str, width: int, taps: int) -> Sizes:
-    shapes: Sizes = {}
-    for unit in (f"{half}.{index}" for half in (1, 2) for index in range(3)):
-        shapes |= _normed(f"{name}.convs{unit}", width, width, taps)
-        shapes[f"{name}.activations{unit}.alpha"] = (width,)
-    return shapes
-
-
-def _normed(name: str, *shape: int) -> Sizes:
-    weight = f"{name}.parametrizations.weight.original"
-    return {f"{weight}0": (shape[0], 1, 1), f"{weight}1": shape, f"{name}.bias": shape[:1]}
-
-
-def _layer(name: str, *shape: int) -> Sizes:
-    return {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
-
-
-def _under(prefix: str, shapes: Sizes) -> Sizes:
-    return {f"{prefix}.{name}": shape for name, shape in shapes.items()}
+        shapes |= layer(f"input_embed.conv_pos_embed.conv{index}.0", width, width // 16, 31)
+    for block in (f"transformer_blocks.{index}" for index in range(depth)):
+        shapes |= layer(f"{block}.attn_norm.linear", 6 * width, width)
+        for part in ("to_q", "to_k", "to_v", "to_out.0"):
+            shapes |= layer(f"{block}.attn.{part}", width, width)
+        shapes |= layer(f"{block}.ff.ff.0.0", 2 * width, width)
+        shapes |= layer(f"{block}.ff.ff.2", width, 2 * width)
+    shapes |= layer("norm_out.linear", 2 * width, width) | layer("proj_out", NUM_MELS, width)
+    return {f"{name}.{part}": shape for part, shape in shapes.items()}

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
+from serve_app.errors import SetupError
 from serve_app.models.cosyvoice.decoder.shape import (
     CHUNK_FRAMES,
     CHUNK_MELS,
@@ -25,6 +26,8 @@ from serve_app.models.runtime.flow.hift import NUM_HARMONICS, SAMPLE_RATE, Pitch
 from serve_app.models.runtime.weights import Weights
 
 _MELS_BEHIND = {2: 16, 3: 30}
+_FIRST_KERNEL = "conv_pre.parametrizations.weight.original1", "conv_pre.weight_v", "conv_pre.weight"
+_FIRST_TAPS = {2: 7, 3: 5}
 _MEL_S = SAMPLES_PER_MEL / SAMPLE_RATE
 _UNSETTLED = -1  # In a pitch's place.
 _NOISE_MELS = 512  # It repeats after ten seconds.
@@ -78,6 +81,10 @@ def window_lengths(version: int) -> list[int]:
 class WindowVocoder:
     def __init__(self, weights: Weights, version: int) -> None:
         self._is_causal, self._device = version == 3, weights.device
+        # The two versions' files have the same names in them.
+        first = next((name for name in _FIRST_KERNEL if name in weights), _FIRST_KERNEL[0])
+        if weights.shape(first)[2] != _FIRST_TAPS[version]:
+            raise SetupError(f"model file {weights.origin} is not CosyVoice {version}'s")
         pitch_dtype = torch.float64 if self._is_causal else torch.float32  # As its makers have it.
         self._pitch = Pitch(weights, "", self._is_causal, pitch_dtype)
         self._vocoder = Vocoder(weights, "", self._is_causal)
