@@ -1,12 +1,12 @@
 """The decoder against the makers' one pass, and against itself in batches and short of memory."""
 
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from torch.fx.experimental.proxy_tensor import make_fx
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from serve_app.errors import RequestError, SetupError, Status
 from serve_app.gpu_check.families import cosyvoice_decoder as random_weights
@@ -29,7 +29,10 @@ each_version = pytest.mark.parametrize("version", [3, 2])
 
 def build(version, wrong=None, **options):
     """Its voice has one chunk and a lead-in."""
-    files = [random_weights.flow_tensors(version, True), random_weights.vocoder_tensors(version, True)]
+    files = [
+        random_weights.flow_tensors(version, True),
+        random_weights.vocoder_tensors(version, True),
+    ]
     for tensors in files:
         if wrong in tensors:
             tensors[wrong] = tensors[wrong].flip(0)
@@ -187,7 +190,10 @@ def test_a_stream_with_non_finite_values_fails_alone():
 
 def holding(pages, clone, voice_chunks, num_chunks):
     """A stream that has come that far."""
-    stream, reference = FlowStream(3, clone), random_weights.random_reference(15 + 25 * voice_chunks)
+    stream, reference = (
+        FlowStream(3, clone),
+        random_weights.random_reference(15 + 25 * voice_chunks),
+    )
     pages.give_voice(stream, lambda: Voice(reference, 3))
     pages.add(stream)
     while len(stream.pages) < num_chunks:
@@ -220,7 +226,9 @@ def test_a_page_comes_from_whoever_would_miss_it_least():
 
 
 def test_a_cache_too_small_for_one_segment_is_refused():
-    with pytest.raises(SetupError, match=r"at least \d+ MiB, and has 1: raise decoder.kv_cache_mib"):
+    with pytest.raises(
+        SetupError, match=r"at least \d+ MiB, and has 1: raise decoder.kv_cache_mib"
+    ):
         build(3, kv_cache_mib=1)
 
 
@@ -233,28 +241,52 @@ def test_a_reference_keeps_its_end_and_stops_15_frames_into_a_chunk(given, kept)
     assert np.array_equal(voice.mel[2 * (kept - common) :], mel[2 * (given - common) :])
 
 
+class Recording(TorchDispatchMode):
+    """Like a CUDA graph, it reruns the same operations on the same memory, and reads no value."""
+
+    def __init__(self, step, inputs):
+        super().__init__()
+        self._calls = []
+        with self:
+            self._output = step(*inputs)
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        assert torch.Tag.data_dependent_output not in operation.tags, operation
+        call = partial(operation, *args, **kwargs or {})
+        self._calls.append((call, result := call()))
+        return result
+
+    def __call__(self):
+        for call, old in self._calls:
+            if isinstance(new := call(), torch.Tensor) and new.data_ptr() != old.data_ptr():
+                old.copy_(new)
+        return self._output
+
+
 @each_version
 def test_recorded_and_padded_steps_equal_eager_ones(version, monkeypatch):
-    def trace_when_needed(step, inputs):
-        if len(inputs[0]) < 4:
-            return lambda: step(*inputs)
-        graph = cache(lambda: make_fx(lambda *tensors: step(*tensors))(*inputs))
-        return lambda: graph()(*inputs)
+    def record_when_needed(step, inputs):
+        padding = [tensor.clone() for tensor in inputs]
+        recording = cache(lambda: Recording(step, padding))
+
+        def replay():
+            recording()
+            for own, given in zip(padding, inputs, strict=True):
+                own.copy_(given)
+            return recording()()
+
+        return replay
 
     def speak(engine):
         streams = [engine.open(SPEC) for _ in range(3)]
-        steps = []
-        for seed in (1, 2):  # The second replays what the first records.
-            for stream in streams:
-                stream.push(Input(frames=frames(20, seed + streams.index(stream)).tobytes()))
-            steps += [out.data for out in engine.step(dict.fromkeys(streams, 25)).values()]
-            for stream in streams:
-                engine.close(stream)
-            streams = [engine.open(SPEC) for _ in range(3)]
-        return np.concatenate(steps)
+        for seed, stream in enumerate(streams):
+            stream.push(Input(frames=frames(20, seed).tobytes()))
+        return np.concatenate(
+            [out.data for out in engine.step(dict.fromkeys(streams, 25)).values()]
+        )
 
-    monkeypatch.setattr(flow_module, "_TIMES", cosine_times(1))  # Tracing is slow.
+    monkeypatch.setattr(flow_module, "_TIMES", cosine_times(2))
     monkeypatch.setattr(products, "_can_pack", lambda weight: False)
     eager = speak(build(version))
-    monkeypatch.setattr(engine_module, "default_capture", lambda device: trace_when_needed)
+    monkeypatch.setattr(engine_module, "default_capture", lambda device: record_when_needed)
     assert snr_db(speak(build(version)), eager) > SAME_DB

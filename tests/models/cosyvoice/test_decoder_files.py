@@ -84,7 +84,9 @@ def test_a_vocoder_saved_by_training_loads(copy):
 
 
 @pytest.mark.parametrize(("seconds", "num_tokens"), [(1.03, 25), (30.4, 750)])
-def test_a_clip_gives_both_stages_the_same_tokens_and_two_mels_for_each(folder, seconds, num_tokens):
+def test_a_clip_gives_both_stages_the_same_tokens_and_two_mels_for_each(
+    folder, seconds, num_tokens
+):
     samples = torch.from_numpy(voiced(seconds))
     tokens, mel, speaker = ReferenceEncoder(folder, 3)(samples)
     assert (tokens.shape, mel.shape, speaker.shape) == ((num_tokens,), (2 * num_tokens, 80), (192,))
