@@ -1,9 +1,12 @@
 """Code that runs in the reference environment. Importing this lets the makers' packages import."""
 
+import functools
 import importlib.machinery
 import importlib.resources
 import sys
 import types
+
+import numba
 
 
 def _stand_in(name, **contents):
@@ -20,3 +23,18 @@ _stand_in(
     "pkg_resources",
     resource_filename=lambda package, name: str(importlib.resources.files(package) / name),
 )
+
+
+def _on_first_call(compiler):
+    def decorator(*given, **named):
+        def decorate(function):
+            compiled = functools.cache(lambda: compiler(*given, **named)(function))
+            return lambda *inputs, **options: compiled()(*inputs, **options)
+
+        return decorate
+
+    return decorator
+
+
+# librosa compiles these as it is imported, for half a minute, and the makers call hardly any.
+numba.vectorize, numba.guvectorize = map(_on_first_call, (numba.vectorize, numba.guvectorize))

@@ -100,12 +100,11 @@ def draw(name: str, shape: tuple[int, ...]) -> Tensor:
     values = torch.from_numpy(rng.standard_normal(shape, np.float32))
     if name.endswith("f0_predictor.classifier.weight"):
         return values * (100 / math.sqrt(shape[1]))
-    if name.endswith("conv_post.bias"):
-        return values / 10 - 1
     if name.endswith(_LENGTH):
-        return (values / 10).exp() * (0.4 if "resblocks" in name or "conv_post" in name else 1)
+        return (values / 10).exp() * (0.5 if "resblocks" in name else 1)
     if name.endswith("bias") or name.endswith("running_mean"):
         return values / 10
     if len(shape) == 1:  # A scale, a variance or a frequency.
         return (values / 10).exp()
-    return values.div_(1 if "emb" in name.split(".")[-2] else math.sqrt(math.prod(shape[1:])))
+    is_table = name.rpartition(".")[0].endswith(("emb", "embedding"))
+    return values.div_(1 if is_table else math.sqrt(math.prod(shape[1:])))
