@@ -1,4 +1,4 @@
-"""What every family must do, behind the real router. A new one adds a line to `family`."""
+"""What every family must do, behind the real router. A new one adds a line to `WRITERS`."""
 
 import asyncio
 import threading
@@ -18,6 +18,7 @@ from serve_app.text.chunks import Chunk
 from tests.support import fakes
 from tests.support.engines import run, snr_db
 from tests.support.fakes import until
+from tests.support.families.all import WRITERS
 from tests.support.hearing import Heard, hear, resumed_after
 from tests.support.rig import UNHURRIED, family_cluster, piper_engines
 
@@ -27,14 +28,16 @@ UNMARKED = {"watermark": {"enabled": False}}  # The mark depends on where packet
 each_stage = pytest.mark.parametrize("stage", STAGES)
 
 
-@pytest.fixture(scope="module", params=["piper", "qwen3", "whole text", "inexact chunks"])
-def family(request):
+@pytest.fixture(scope="module", params=["piper", "qwen3", *WRITERS, "whole text", "inexact chunks"])
+def family(request, tmp_path_factory):
     """A card, and an engine for each stage."""
     match request.param:
         case "piper":
             return piper_engines()
         case "qwen3":
             return load(request.getfixturevalue("checkpoints") / "custom")
+        case name if name in WRITERS:
+            return load(WRITERS[name](tmp_path_factory.mktemp(name)))
         case "whole text":
             card = replace(fakes.CARD, text_mode=TextMode(Feed.WHOLE))
             return card, {"lm": fakes.WholeTextLm(), "decoder": fakes.EchoDecoder()}
@@ -136,12 +139,23 @@ async def test_packet_size_does_not_change_the_audio(family, undisturbed, packet
         assert snr_db((await say(rig)).samples, undisturbed) > SAME_DB
 
 
+async def hear_live(rig, pieces):
+    """The end comes after the LM has text, which a model may speak differently from whole text."""
+    async with rig.client() as client, client.stream(seed=1, text_arrival="live") as speech:
+        for piece in pieces:
+            speech.send(piece)
+        if rig.cards[0].text_mode.feed is Feed.WHOLE_IF_THERE:
+            await until(lambda: engine_of(rig, "lm").live, 600)
+        speech.finalize()
+        return Heard([event async for event in speech.events()])
+
+
 async def test_text_that_comes_word_by_word_is_spoken(family):
     async with serve(family) as rig:
-        whole = await hear(rig, TEXT, seed=1, text_arrival="live")
+        whole = await hear_live(rig, [TEXT])
         words = [f"{word} " for word in TEXT.split()]
         words[-1] = words[-1].strip()
-        pieces = await hear(rig, words, seed=1, text_arrival="live")
+        pieces = await hear_live(rig, words)
     assert snr_db(pieces.samples, whole.samples) > SAME_DB
 
 
@@ -162,11 +176,11 @@ async def test_a_resumed_stream_equals_an_uninterrupted_one(family, undisturbed,
     async with serve(family, packets={"fixed_ms": 200}) as rig:
         steps = iter(range(10_000))
 
-        def fail_the_fourth(batch):
-            if next(steps) == 3:
+        def fail_midway(batch):
+            if next(steps) == (3 if stage == "lm" else 1):  # Some decoders take few steps.
                 raise RuntimeError("a fault")
 
-        engine_of(rig, stage).before_step = fail_the_fourth
+        engine_of(rig, stage).before_step = fail_midway
         heard = await say(rig)
     assert heard.events[-1].done.failovers == 1
     assert snr_db(heard.samples, undisturbed) > SAME_DB
