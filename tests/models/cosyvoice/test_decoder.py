@@ -116,7 +116,7 @@ def test_audio_comes_exactly_when_the_shape_says(version, num_to_start):
 
 
 @each_version
-def test_the_vocoders_windows_equal_its_one_pass(version):
+def test_the_vocoders_windows_equal_its_one_pass(version, monkeypatch):
     vocoder, stream = engine_of(version)._vocoder, FlowStream(version, "")
     mel = np.random.default_rng(0).standard_normal((150, 80), np.float32)
     pieces, cuts = [], [50 - 2 * num_lead_in_frames(version) + 50 * i for i in range(3)]
@@ -127,8 +127,9 @@ def test_the_vocoders_windows_equal_its_one_pass(version):
     for index, piece in enumerate(np.split(mel, cuts)):
         stream.window.extend(piece)
         pieces.append(stream.window.take(step(stream.window.inputs()), is_last=index == 3))
+    monkeypatch.setattr(vocoder, "later_stages_mels", 150)
     one_pass = step([mel, np.full(150, -1, np.float32), np.array(0), np.array(0.0)])[:, :-1]
-    assert snr_db(np.concatenate(pieces), one_pass.ravel()) > SAME_DB
+    assert snr_db(np.concatenate(pieces), one_pass.ravel()) > 100
 
 
 @each_version

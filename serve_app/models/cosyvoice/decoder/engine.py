@@ -89,6 +89,7 @@ class FlowEngine(Engine[FlowStream]):
         capture = default_capture(self._device)
         bucketed = partial(BucketedStep, max_batch=self._max_rows, capture=capture)
         self._table_widths = _GRAPH_TABLE_WIDTHS if capture else range(1, MAX_CHUNKS + 1)
+        self._is_vocoder_serial = self._device.type == "cpu" and not capture
         self._flow_steps = {
             width: bucketed(self._flow.step, self._flow.padding(width))
             for width in reversed(self._table_widths)
@@ -202,7 +203,10 @@ class FlowEngine(Engine[FlowStream]):
             by_length.setdefault(len(stream.window.mel), []).append(stream)
         for length, alike in by_length.items():
             step = self._vocoder_steps.get(length, self._vocoder.step)
-            outputs = self._run(step, [stream.window.inputs() for stream in alike])
+            rows = [stream.window.inputs() for stream in alike]
+            # On a CPU a batch is slower than its rows in turn.
+            batches = [[row] for row in rows] if self._is_vocoder_serial else [rows]
+            outputs = [output for batch in batches for output in self._run(step, batch)]
             for stream, output in zip(alike, outputs, strict=True):
                 stream.samples = stream.window.take(output, stream.has_all_mel)
         return [stream for stream in streams if not np.isfinite(stream.samples).all()]

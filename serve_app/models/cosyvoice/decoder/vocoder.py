@@ -25,7 +25,7 @@ from serve_app.models.cosyvoice.decoder.shape import (
 from serve_app.models.runtime.flow.hift import NUM_HARMONICS, SAMPLE_RATE, Pitch, Vocoder
 from serve_app.models.runtime.weights import Weights
 
-_MELS_BEHIND = {2: 16, 3: 30}
+_MELS_BEHIND, _LATER_STAGES_BEHIND = {2: 16, 3: 30}, {2: 4, 3: 7}
 _FIRST_KERNEL = "conv_pre.parametrizations.weight.original1", "conv_pre.weight_v", "conv_pre.weight"
 _FIRST_TAPS = {2: 7, 3: 5}
 _MEL_S = SAMPLES_PER_MEL / SAMPLE_RATE
@@ -73,14 +73,19 @@ class Window:
 
 def window_lengths(version: int) -> list[int]:
     """Only the last window of a very short segment has any other."""
-    most = _MELS_BEHIND[version] + CHUNK_MELS + VOCODER_LOOKAHEAD[version] * MELS_PER_FRAME
+    most = _MELS_BEHIND[version] + _most_new_mels(version)
     first = (CHUNK_FRAMES - num_lead_in_frames(version)) * MELS_PER_FRAME
     return [*range(first, most, CHUNK_MELS), most]
+
+
+def _most_new_mels(version: int) -> int:
+    return CHUNK_MELS + VOCODER_LOOKAHEAD[version] * MELS_PER_FRAME
 
 
 class WindowVocoder:
     def __init__(self, weights: Weights, version: int) -> None:
         self._is_causal, self._device = version == 3, weights.device
+        self.later_stages_mels = _LATER_STAGES_BEHIND[version] + _most_new_mels(version)
         # The two versions' files have the same names in them.
         first = next((name for name in _FIRST_KERNEL if name in weights), _FIRST_KERNEL[0])
         if weights.shape(first)[2] != _FIRST_TAPS[version]:
@@ -92,7 +97,7 @@ class WindowVocoder:
         self._radians = 2 * math.pi * torch.arange(1, NUM_HARMONICS + 1, device=self._device)
 
     def step(self, mel: Tensor, settled: Tensor, starts: Tensor, turns: Tensor) -> Tensor:
-        """[B, T, 481]: each mel's samples, and then its pitch."""
+        """[B, T, 481]: each mel's samples, and then its pitch. Samples in a margin are wrong."""
         pitch = torch.where(settled == _UNSETTLED, self._pitch(mel), settled)
         turns = (turns[:, None] + pitch.double().cumsum(1) * _MEL_S)[:, None]
         # Version 3 was trained on a phase that holds still through each mel.
@@ -103,7 +108,9 @@ class WindowVocoder:
         angles = turns.frac().float().flatten(1)[:, :, None] * self._radians
         positions = starts[:, None] + torch.arange(mel.shape[1], device=self._device)
         noise = self._noise[positions % _NOISE_MELS].flatten(1, 2)
-        samples = self._vocoder(mel, self._vocoder.excite(pitch, angles, noise))
+        skip = max(0, mel.shape[1] - self.later_stages_mels)
+        samples = self._vocoder(mel, self._vocoder.excite(pitch, angles, noise), skip)
+        samples = F.pad(samples, (skip * SAMPLES_PER_MEL, 0))
         return torch.cat([samples.unflatten(1, (-1, SAMPLES_PER_MEL)), pitch[:, :, None]], 2)
 
     def padding(self, length: int) -> list[Tensor]:

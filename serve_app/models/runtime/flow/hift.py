@@ -163,12 +163,18 @@ class Vocoder:
         harmonics = torch.where(is_voiced, voiced, noise * (_SINE_LEVEL / 3))
         return F.linear(harmonics, *self._merge).tanh().flatten(1)
 
-    def __call__(self, mel: Tensor, excitation: Tensor) -> Tensor:
-        """Samples [B, 480 T] in float32, as if nothing lay beyond the mel [B, T, 80]."""
+    def __call__(self, mel: Tensor, excitation: Tensor, skip: int = 0) -> Tensor:
+        """Samples [B, 480 (T - skip)] in float32, as if nothing lay beyond the mel [B, T, 80].
+
+        Only the first stage, which has most of the reach, sees the first `skip` mels. The rest
+        reach 4 mels each way; if causal, 7 back.
+        """
         padded = F.pad(excitation[:, None], (_FFT // 2, _FFT // 2), "reflect")
         spectrum = (padded.unfold(2, _FFT, _HOP) @ self._analysis).to(self._dtype)
         x = self._first(mel.to(self._dtype)[:, None].permute(0, 3, 1, 2))
-        for stage in self._stages:
+        x = self._stages[0](x, spectrum.permute(0, 3, 1, 2))[..., skip * _STRIDES[0] :]
+        spectrum = spectrum[:, :, skip * SAMPLES_PER_MEL // _HOP :]
+        for stage in self._stages[1:]:
             x = stage(x, spectrum.permute(0, 3, 1, 2))
         level, turn = self._last(F.leaky_relu(x))[:, :, 0].transpose(1, 2).float().chunk(2, 2)
         magnitude, phase = level.exp().clamp(max=_MAX_MAGNITUDE), turn.sin()
