@@ -9,6 +9,7 @@ import threading
 import zipfile
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -30,6 +31,7 @@ from tests.support.families.vibevoice import OTHER_VOICE, pickled
 
 REAL, TINY = (parse_config(values) for values in SHAPES.values())
 VOICE_FILE = f"voices/{VOICE}.pt"
+MAKERS_VOICES = os.environ.get("VIBEVOICE_VOICES")
 
 
 def open_model(source):
@@ -126,6 +128,14 @@ def test_a_pickle_that_names_any_other_global_is_refused(folder, name):
         open_model(folder)
 
 
+@pytest.mark.skipif(not MAKERS_VOICES, reason="set VIBEVOICE_VOICES to the makers' voice folder")
+def test_the_makers_voices_are_read_and_match_their_pins():
+    voices = voice_files.load_voices(Path(MAKERS_VOICES), REAL)
+    for name, digest in sources.VOICE_SHA256.items():
+        assert hashlib.sha256(Path(MAKERS_VOICES, f"{name}.pt").read_bytes()).hexdigest() == digest
+        assert voices[name].upper.shape[2] > voices[name].lower.shape[2] > 1
+
+
 def test_a_pickle_runs_nothing(folder, tmp_path):
     with zipfile.ZipFile(folder / VOICE_FILE, "w") as archive:
         archive.writestr("voice/data.pkl", f"cos\nmkdir\n(V{tmp_path / 'made'}\ntR.")
@@ -171,7 +181,7 @@ def published(folder, tmp_path, monkeypatch):
     server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder))
     threading.Thread(target=server.serve_forever, args=[0.01]).start()
     pins = {p.stem: hashlib.sha256(p.read_bytes()).hexdigest() for p in folder.glob("voices/*")}
-    monkeypatch.setitem(os.environ, "no_proxy", "127.0.0.1")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(sources, "VOICES_URL", f"http://127.0.0.1:{server.server_port}/voices")
     monkeypatch.setattr(sources, "VOICE_SHA256", pins)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
