@@ -7,15 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from serve_app.models.qwen3.codec.layers import (
-    CausalConv,
-    ConvNeXt,
-    ResidualUnit,
-    SlotState,
-    Snake,
-    Upsample,
-)
+from serve_app.models.qwen3.codec.layers import ConvNeXt, ResidualUnit, Snake
 from serve_app.models.qwen3.config import CODEC_STEP_FRAMES, UNPREDICTED, DecoderConfig
+from serve_app.models.runtime.causal import CausalConv, SlotState, Upsample
 from serve_app.models.runtime.graphs import BucketedStep, Capture
 from serve_app.models.runtime.kernels.choice import Kernels, should_fuse
 from serve_app.models.runtime.kernels.plain import Heads, Rotation, rms_norm
@@ -117,22 +111,24 @@ class Codec:
         self.kernels = kernels = Kernels()
         layers: list[Layer] = [
             Dequantizer(config, weights),
-            CausalConv(weights, "decoder.pre_conv", state),
+            CausalConv(*weights.with_bias("decoder.pre_conv.conv"), state),
             WindowedTransformer(config, weights, state, kernels),
         ]
         for index, ratio in enumerate(config.upsampling_ratios):
-            layers.append(Upsample(weights, f"decoder.upsample.{index}.0", state, ratio))
+            layers.append(
+                Upsample(*weights.with_bias(f"decoder.upsample.{index}.0.conv"), state, ratio)
+            )
             layers.append(ConvNeXt(weights, f"decoder.upsample.{index}.1", state))
-        layers.append(CausalConv(weights, "decoder.decoder.0", state))
+        layers.append(CausalConv(*weights.with_bias("decoder.decoder.0.conv"), state))
         for index, rate in enumerate(config.upsample_rates, 1):
             block = f"decoder.decoder.{index}.block"
             layers.append(Snake(weights, f"{block}.0", kernels))
-            layers.append(Upsample(weights, f"{block}.1", state, rate))
+            layers.append(Upsample(*weights.with_bias(f"{block}.1.conv"), state, rate))
             for unit, dilation in enumerate((1, 3, 9), 2):
                 layers.append(ResidualUnit(weights, f"{block}.{unit}", state, kernels, dilation))
         last = len(config.upsample_rates) + 1
         layers.append(Snake(weights, f"decoder.decoder.{last}", kernels))
-        layers.append(CausalConv(weights, f"decoder.decoder.{last + 1}", state))
+        layers.append(CausalConv(*weights.with_bias(f"decoder.decoder.{last + 1}.conv"), state))
         self._layers = layers
         weights.check_all_used(except_under=("encoder.",))  # The encoder is for cloning.
         if should_fuse(self._device):
