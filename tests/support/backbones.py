@@ -16,10 +16,12 @@ CONFIGS = {  # Qwen2 has an odd number of heads to a key head, as the real one h
 
 
 def reference_model(architecture):
-    own, rng = CONFIGS[architecture], torch.Generator().manual_seed(0)
+    own, rng = CONFIGS[architecture], torch.manual_seed(0)
     if architecture == "gpt2":
         sizes = {"n_embd": WIDTH, "n_inner": own.intermediate_size, "n_layer": 2, "n_head": 3}
-        config = transformers.GPT2Config(vocab_size=8, n_positions=MAX_POSITIONS + 1, **sizes)
+        config = transformers.GPT2Config(
+            vocab_size=8, bos_token_id=0, eos_token_id=0, n_positions=MAX_POSITIONS + 1, **sizes
+        )
     else:
         config = transformers.Qwen2Config(vocab_size=8, **vars(own))
     model = transformers.AutoModel.from_config(config).eval().requires_grad_(False)
