@@ -1,5 +1,7 @@
 """Each architecture's layers for the torch backbone, with what comes before and after them."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -13,13 +15,15 @@ from serve_app.models.runtime.products import Linear
 from serve_app.models.runtime.shape import TransformerConfig
 from serve_app.models.runtime.weights import Weights
 
+Layer = Callable[[Tensor, Attend], Tensor]
+
 
 class QwenStack:
     """Qwen2 and Qwen3, which its layers tell apart by their tensors."""
 
     def __init__(self, spec: BackboneSpec, weights: Weights, kernels: Kernels) -> None:
         config, self._eps = spec.config, spec.config.rms_norm_eps
-        self.layers = [
+        self.layers: list[Layer] = [
             TransformerLayer(config, weights, f"{spec.prefix}.layers.{index}", kernels)
             for index in range(config.num_hidden_layers)
         ]
@@ -44,7 +48,7 @@ class Gpt2Stack:
 
     def __init__(self, spec: BackboneSpec, weights: Weights, kernels: Kernels) -> None:
         config, self._eps = spec.config, spec.config.rms_norm_eps
-        self.layers = [
+        self.layers: list[Layer] = [
             Gpt2Layer(config, weights, f"{spec.prefix}.h.{index}")
             for index in range(config.num_hidden_layers)
         ]
