@@ -108,6 +108,10 @@ def random_lm(shape: Shape) -> dict[str, Tensor]:
     shapes = lm_shapes(shape)
     del shapes["text_head.weight"], shapes["tfmr.wte.weight"]
     tensors = random_tensors(shapes)
+    for name, tensor in tensors.items():
+        # A deep stack must not drown its input.
+        if ".c_proj." in name:
+            tensor *= math.sqrt(2 / shape.lm_layers)
     _steer_to_a_stop(tensors, shape.num_frames)
     return tensors
 

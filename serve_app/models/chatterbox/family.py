@@ -8,6 +8,7 @@ from serve_app.models.chatterbox import config
 from serve_app.models.files import check_safetensors, fetch
 from serve_app.models.runtime import checks
 from serve_app.models.runtime.caches import use_compile_caches
+from serve_app.models.runtime.naming import name_of
 
 FILES, EXAMPLE = (
     f"a Chatterbox-Turbo folder with a {config.LM_WEIGHTS}",
@@ -25,9 +26,7 @@ def locate(source: str) -> Path | None:
 
 
 def read_card(path: Path) -> ModelCard:
-    is_cached = path.parent.name == "snapshots"
-    name = path.parent.parent.name.rpartition("--")[2] if is_cached else path.resolve().name
-    return config.make_card(name, frozenset(tag[1:-1] for tag in config.load_tags(path)))
+    return config.make_card(name_of(path), frozenset(tag[1:-1] for tag in config.load_tags(path)))
 
 
 def check(path: Path) -> None:
