@@ -8,7 +8,7 @@ whole time, and its throughput is the same for any number of streams. Neither si
 import argparse
 import tempfile
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ import torch
 from serve_app.gpu_check.families.chatterbox import SHAPES, random_voice
 from serve_app.models.base import Engine, EngineOptions, Input, Output, StreamSpec
 from serve_app.models.chatterbox import config, family
+from serve_app.models.chatterbox.voices import MAX_LM_FRAMES
 from serve_app.models.runtime.flow.features import flow_mel
 from serve_app.models.runtime.weights import Weights
 from serve_app.text.chunks import Chunk
@@ -101,16 +102,17 @@ def compare_seams(folder: Path) -> None:
         difference = flow_mel(torch.from_numpy(one)) - flow_mel(torch.from_numpy(other))
         return difference.abs().view(len(tokens), -1).mean(1).numpy() * 20 / np.log(10)
 
-    apart = apart_db(ours, same)
-    print(
-        f"mean distance of mel spectra from one pass, within 120 ms of a seam: {apart[is_near].mean():.2f} dB"
-    )
-    print(f"  elsewhere: {apart[~is_near].mean():.2f} dB")
-    print(
-        f"  from one pass with 10 s of reference: {apart_db(ours, one_pass(spec, voice, tokens)).mean():.2f} dB"
-    )
-    reseeded = one_pass(StreamSpec("default", "en", seed=1), voice.trimmed(), tokens)
-    print(f"  between two seeds' single passes: {apart_db(same, reseeded).mean():.2f} dB")
+    apart, reseeded = apart_db(ours, same), one_pass(replace(spec, seed=1), voice.trimmed(), tokens)
+    distances = {
+        "windows from one pass, within 120 ms of a seam": apart[is_near],
+        "windows from one pass, elsewhere": apart[~is_near],
+        "windows from one pass with 10 s of reference": apart_db(
+            ours, one_pass(spec, voice, tokens)
+        ),
+        "one pass from another seed's": apart_db(same, reseeded),
+    }
+    for name, by_frame in distances.items():
+        print(f"mean distance of mel spectra, {name}: {by_frame.mean():.2f} dB")
     for name, samples in ("windows", ours), ("one pass", same):
         steps = np.abs(np.diff(samples))
         largest = [steps[at - 240 : at + 720].max() for at in seams * config.SAMPLES_PER_FRAME]
@@ -125,7 +127,7 @@ def main() -> None:
     )
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        folder = checkpoint(Path(scratch), args.shape)
+        folder = checkpoint(Path(scratch), args.shape, MAX_LM_FRAMES)
         compare_seams(folder) if args.seams else compare_speed(folder, args.shape)
 
 

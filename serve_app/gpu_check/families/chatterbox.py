@@ -116,11 +116,12 @@ def random_lm(shape: Shape) -> dict[str, Tensor]:
     return tensors
 
 
-def random_voice() -> tuple[LmVoice, FlowVoice]:
+def random_voice(num_lm_frames: int = MAX_LM_FRAMES) -> tuple[LmVoice, FlowVoice]:
     tokens = torch.arange(MAX_LM_FRAMES) ** 2 % NUM_CODES
     mel = draw("voice_emb.mel", (2 * _FLOW_VOICE_FRAMES, 80))
     lm_speaker, flow_speaker = (draw("voice_emb.speaker", (1, size))[0] for size in (256, 192))
-    return LmVoice(lm_speaker, tokens), FlowVoice(flow_speaker, tokens[:_FLOW_VOICE_FRAMES], mel)
+    flow_voice = FlowVoice(flow_speaker, tokens[:_FLOW_VOICE_FRAMES], mel)
+    return LmVoice(lm_speaker, tokens[:num_lm_frames]), flow_voice
 
 
 def card(shape: str) -> ModelCard:

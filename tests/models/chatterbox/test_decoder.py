@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from torch.fx.experimental.proxy_tensor import make_fx
 
 from serve_app.errors import Status
 from serve_app.gpu_check.families.chatterbox import (
@@ -15,14 +14,15 @@ from serve_app.gpu_check.families.chatterbox import (
     random_voice,
 )
 from serve_app.models.base import EngineOptions, Input, StreamSpec
-from serve_app.models.chatterbox.config import LOOKAHEAD_FRAMES, SAMPLES_PER_FRAME, SILENCE
+from serve_app.models.chatterbox.config import SAMPLES_PER_FRAME, SILENCE
 from serve_app.models.chatterbox.decoder.engine import DecoderEngine
 from serve_app.models.chatterbox.decoder.synthesis import Flow
-from serve_app.models.chatterbox.decoder.windows import CONTEXT_FRAMES, WindowDecoder
-from serve_app.models.runtime import products
+from serve_app.models.chatterbox.decoder.windows import WindowDecoder
+from serve_app.models.runtime import graphs, products
 from serve_app.models.runtime.weights import Weights
 from tests.support.engines import drain, run, snr_db
 from tests.support.families.chatterbox_passes import CPU, OnePass, as_frames
+from tests.support.recording import Recording
 
 SPEC, VOICE = StreamSpec("default", "en", seed=1), random_voice()[1].trimmed()
 TOKENS = np.random.default_rng(0).integers(6561, size=100).tolist()
@@ -113,21 +113,17 @@ def test_it_runs_in_bfloat16():
     assert samples.dtype == np.float32 and 0.01 < samples.std() < 0.5
 
 
-def test_a_recorded_step_equals_the_eager_one(monkeypatch):
-    """A trace, like a CUDA graph, fixes control flow and refuses to read a value on the host."""
-
-    def trace(step, inputs):
-        graph = make_fx(lambda rows: step(rows))(*inputs)
-        return lambda: graph(*inputs)
-
-    def second_chunks(capture):
+def test_recorded_and_padded_steps_equal_eager_ones(monkeypatch):
+    def chunks(capture):
         decoder = WindowDecoder(weights(), 1)
-        step = decoder.bucketed(False, 10, 1, capture)
+        first, later = (decoder.bucketed(is_first, 10, 2, capture) for is_first in (True, False))
         decoder.start(0, VOICE, SPEC.rng())
-        decoder.step(True, torch.tensor([[0, 0, *TOKENS[:16]]]))
-        length = CONTEXT_FRAMES + 10 + LOOKAHEAD_FRAMES
-        return [step(torch.tensor([[0, at, *TOKENS[at : at + length]]])).numpy() for at in (0, 10)]
+        steps = (first, 0, 16), (later, 0, 26), (later, 10, 36)
+        return torch.cat(
+            [step(torch.tensor([[0, a, *TOKENS[a:b]]])).clone() for step, a, b in steps]
+        )
 
-    eager = second_chunks(None)
+    eager = chunks(None)
     monkeypatch.setattr(products, "_can_pack", lambda weight: False)
-    np.testing.assert_allclose(second_chunks(trace), eager, atol=1e-3, rtol=0)
+    monkeypatch.setattr(graphs, "batch_buckets", lambda most: [most])
+    torch.testing.assert_close(chunks(Recording), eager, atol=1e-3, rtol=0)

@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from torch.fx.experimental.proxy_tensor import make_fx
 
 from serve_app.config import STAGES
 from serve_app.errors import SetupError, Status
@@ -31,6 +30,7 @@ from tests.support.engines import run
 from tests.support.families.chatterbox import saved_voice
 from tests.support.hearing import hear
 from tests.support.qwen3_clips import to_pcm, voiced
+from tests.support.recording import Recording
 from tests.support.rig import UNHURRIED, family_cluster
 
 SPEC, OPTIONS = StreamSpec("default", "en", seed=1), EngineOptions(max_streams=2, backbone="torch")
@@ -137,7 +137,7 @@ def lm_with(**biases):
     tensors = tables.random_lm(TINY)
     for token, bias in biases.items():
         tensors["speech_head.bias"][getattr(config, token)] = bias
-    voice = tables.random_voice()[0]
+    voice = tables.random_voice(20)[0]
     return lm.build(Weights(tensors, CPU, "float32", "random"), TokenPerWord(), voice, OPTIONS)
 
 
@@ -174,10 +174,11 @@ def test_a_recorded_sampler_equals_the_eager_one():
         return 4 * torch.randn(3, 6563), torch.arange(3), rules, torch.rand(3), torch.rand(3, 1)
 
     eager, sampler = lm.SpeechSampler(3, CPU), lm.SpeechSampler(3, CPU)
-    recorded = make_fx(lambda *tensors: sampler(*tensors))(*inputs(0))
+    recorded = Recording(sampler, buffers := inputs(0))
     eager(*inputs(0))
     for seed in 1, 1, 2:
-        assert torch.equal(recorded(*inputs(seed)), eager(*inputs(seed)))
+        torch._foreach_copy_(buffers, inputs(seed))
+        assert torch.equal(recorded(), eager(*inputs(seed)))
 
 
 def speak(engines, spec):

@@ -21,17 +21,17 @@ from serve_app.models.runtime.weights import Weights
 from serve_app.text.chunks import Chunk
 from tests.support import reference
 from tests.support.engines import run
-from tests.support.families.chatterbox import saved_voice
+from tests.support.families.chatterbox import SHORT_VOICE_FRAMES, saved_voice
 from tests.support.families.chatterbox_passes import CPU, OnePass, as_frames, audible, draws
 from tests.support.qwen3_clips import voiced
 
 TEXT = "well [laugh] that’s that: the iPhone—it rang… twice"
 TEXTS = [TEXT, "[clear throat]Yes , “no”  –  maybe?", "Étude 12,345 [unknown] [sigh]", "Stop-"]
 SPEC, OPTIONS = (
-    StreamSpec("default", "en", seed=115),
+    StreamSpec("default", "en", seed=38),
     EngineOptions(max_streams=1, backbone="torch"),
 )
-LM_VOICE, FLOW_VOICE = random_voice()
+LM_VOICE, FLOW_VOICE = random_voice(SHORT_VOICE_FRAMES)
 FIRST_WINDOW = list(range(100, 1700, 100))
 TOLERANCE = 1e-3
 

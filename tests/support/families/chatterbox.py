@@ -12,6 +12,7 @@ from serve_app.models.chatterbox import config
 from serve_app.models.runtime.flow.features import mel_filters
 from tests.support.downloads import gpt2_vocabulary
 
+SHORT_VOICE_FRAMES = 20  # A real one makes every step slower.
 TAGS = (
     "[angry] [fear] [surprised] [whispering] [advertisement] [dramatic] [narration] [crying] "
     "[happy] [sarcastic] [clear throat] [sigh] [shush] [cough] [groan] [sniff] [gasp] [chuckle] "
@@ -19,7 +20,7 @@ TAGS = (
 )
 
 
-def checkpoint(folder, shape="chatterbox-tiny"):
+def checkpoint(folder, shape="chatterbox-tiny", num_lm_frames=SHORT_VOICE_FRAMES):
     folder.mkdir(parents=True, exist_ok=True)
     sizes = tables.SHAPES[shape]
     lm = tables.random_lm(sizes)
@@ -35,7 +36,7 @@ def checkpoint(folder, shape="chatterbox-tiny"):
     encoder = tables.random_tensors(tables.voice_encoder_shapes(sizes))
     save_file(encoder, folder / config.VOICE_ENCODER_WEIGHTS)
 
-    torch.save(saved_voice(*tables.random_voice()), folder / config.BUILT_IN_VOICE)
+    torch.save(saved_voice(*tables.random_voice(num_lm_frames)), folder / config.BUILT_IN_VOICE)
     for name in config.VOCABULARY, config.MERGES:
         shutil.copyfile(gpt2_vocabulary() / name, folder / name)
     tags = {tag: token for token, tag in enumerate(re.findall(r"\[.*?]", TAGS), 50_257)}
