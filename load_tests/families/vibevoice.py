@@ -86,7 +86,8 @@ def compare(ours: Ours, peer: Any, frame_s: float) -> None:
     first_s, their_first_s = median(run[1][0] for run in alone[1:]), median(peer["times"][1:, 0])
     speed = NUM_STREAMS * NUM_FRAMES * frame_s / median(run[1][-1] for run in batched)
     their_speed = NUM_FRAMES * frame_s / median(peer["times"][1:, -1])
-    print(f"Largest difference in a sample: {np.abs(alone[0][0] - peer['samples']).max():.1e}")
+    errors = np.abs(alone[0][0] - peer["samples"].clip(-1, 1)).reshape(NUM_FRAMES, -1).max(1)
+    print("Each frame's largest difference in a sample:", *(f"{error:.0e}" for error in errors))
     print(
         f"First audio: Firstword {1000 * first_s:.0f} ms, the makers' {1000 * their_first_s:.0f}: "
         f"{first_s / their_first_s:.2f} of theirs {_verdict(0.5, first_s <= their_first_s / 2)}"

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from serve_app.models.runtime.kernels.choice import Kernels
 from serve_app.models.runtime.kernels.plain import Heads, Rotation
-from serve_app.models.runtime.products import Linear
+from serve_app.models.runtime.products import Linear, after_scale
 from serve_app.models.runtime.shape import TransformerConfig
 from serve_app.models.runtime.weights import Weights
 
@@ -43,7 +43,7 @@ class TransformerLayer:
             return torch.cat([weights.take(f"{name}.{p}.weight", torch.float32) for p in parts])
 
         def normed(norm: str, *parts: str) -> Linear:
-            return Linear(take(*parts).mul_(take(norm)).to(weights.dtype))
+            return after_scale(take(norm), take(*parts), weights.dtype)
 
         def scaled(part: str, scale: str) -> Linear:
             weight = take(part)

@@ -12,14 +12,14 @@ from torch.nn import functional as F
 from serve_app.models.runtime.causal import CausalConv, SlotState, Upsample
 from serve_app.models.runtime.graphs import BucketedStep, Capture
 from serve_app.models.runtime.kernels.plain import rms_norm
-from serve_app.models.runtime.products import Linear
+from serve_app.models.runtime.products import Linear, after_scale
 from serve_app.models.runtime.weights import Weights
 from serve_app.models.vibevoice.config import DecoderConfig
 from serve_app.models.vibevoice.parts import DECODER, LATENT_BIAS, LATENT_SCALE, NOT_THE_DECODERS
 
 
 class Block:
-    """A depthwise convolution and an MLP, each with its norm's weight and its scale folded in."""
+    """A depthwise convolution and an MLP. Their norms' weights are folded in."""
 
     def __init__(self, weights: Weights, name: str, state: SlotState, eps: float) -> None:
         def take(part: str) -> Tensor:
@@ -30,15 +30,14 @@ class Block:
         kernel = take("mixer.conv.conv.conv.weight") * (scale * take("norm.weight"))[:, None, None]
         bias = take("mixer.conv.conv.conv.bias") * scale
         self._mix = CausalConv(kernel.to(dtype), bias.to(dtype), state, depthwise=True)
-        up = take("ffn.linear1.weight").mul_(take("ffn_norm.weight"))
-        self._up = Linear(up.to(dtype), take("ffn.linear1.bias").to(dtype))
-        scale = take("ffn_gamma")
-        down = take("ffn.linear2.weight").mul_(scale[:, None])
-        self._down = Linear(down.to(dtype), (take("ffn.linear2.bias") * scale).to(dtype))
+        up, bias = take("ffn.linear1.weight"), take("ffn.linear1.bias").to(dtype)
+        self._up = after_scale(take("ffn_norm.weight"), up, dtype, bias)
+        self._down = Linear(*weights.with_bias(f"{name}.ffn.linear2"))
+        self._scale = weights.take(f"{name}.ffn_gamma")
 
     def __call__(self, x: Tensor, slots: Tensor) -> Tensor:
         x = x + self._mix(rms_norm(x, None, self._eps), slots)
-        return self._down.add_to(x, F.gelu(self._up(rms_norm(x, None, self._eps))))
+        return x.addcmul_(self._down(F.gelu(self._up(rms_norm(x, None, self._eps)))), self._scale)
 
 
 class Decoder:

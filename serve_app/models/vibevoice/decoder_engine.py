@@ -15,7 +15,7 @@ from serve_app.models.vibevoice.config import DECODER_STEP_FRAMES, FRAME_DTYPE, 
 from serve_app.models.vibevoice.decoder import Decoder
 from serve_app.models.vibevoice.voice import Floats
 
-# By device. A stream's state is about 180,000 values.
+# By device. A stream's state is about 140,000 values.
 _DEFAULT_STREAMS = {"cpu": 64, "cuda": 1024}
 _MAX_BATCH_FRAMES = {"cpu": 48, "cuda": 256}
 

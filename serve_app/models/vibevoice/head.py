@@ -70,7 +70,7 @@ class DiffusionHead:
 
         def modulated(x: Tensor, norm: Tensor | None) -> Tensor:
             shift, scale, x = next(parts), next(parts), rms_norm(x, norm, self._eps)
-            return (x + shift).addcmul_(x, scale)
+            return torch.addcmul(x + shift, x, scale)
 
         x = self._input(latents.to(self._dtype))[:, None]
         for norm, gate_up, down in self._layers:

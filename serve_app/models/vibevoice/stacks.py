@@ -1,5 +1,6 @@
 """The two transformer stacks. A stream has a slot in the lower one, and two in the upper."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import count
@@ -63,28 +64,23 @@ class Stacks:
     def step(self, streams: Sequence[LmStream]) -> Tensor:
         """Reads what each has pending. Returns [B, 2, H]: its last output, and its twin's."""
         pending = {stream: stream.take_pending() for stream in streams}
-        inputs = self._embed(pending)
-        slots, counts, order, wanted, first_frames = [], [], [], [], []
-        text_rows, num_rows = count(), sum(len(own.tokens) for own in pending.values())
+        rows = _input_rows(list(pending.values()))
+        counts: dict[int, int] = {}  # By slot.
         for stream, own in pending.items():
-            speech = range(num_rows, num_rows := num_rows + len(own.latents))
-            speech_rows = iter(speech)
-            order += [next(text_rows if is_text else speech_rows) for is_text in own.is_text]
-            order += speech
-            wanted.append(len(slots))
-            slots.append(stream.slot)
-            counts.append(len(own.is_text))
-            if speech:
-                wanted.append(len(slots))
-                slots.append(self._twin(stream.slot))
-                counts.append(len(speech))
-            else:  # The twin has nothing to read yet. Its last output comes with the voice.
-                first_frames.append(self._voices[stream.voice][-1][None])
-                wanted.append(-len(first_frames))
-        rows = upload(np.array(order + wanted), self._device)
-        hidden = self._upper.step(slots, counts, inputs[rows[: len(order)]])
-        hidden = torch.cat([hidden, *first_frames[::-1]])
-        return hidden[rows[len(order) :]].unflatten(0, (-1, 2))
+            counts[stream.slot] = len(own.is_text)
+            if own.latents:
+                counts[self._twin(stream.slot)] = len(own.latents)
+        # Before its first frame a twin has nothing to read. Its last output comes with the voice.
+        idle = {
+            self._twin(stream.slot): self._voices[stream.voice][-1][None]
+            for stream, own in pending.items()
+            if not own.latents
+        }
+        row_of = {slot: row for row, slot in enumerate([*counts, *idle])}
+        wanted = [row_of[slot] for s in streams for slot in (s.slot, self._twin(s.slot))]
+        inputs, outputs = upload(np.array(rows + wanted), self._device).tensor_split([len(rows)])
+        hidden = self._upper.step(list(counts), list(counts.values()), self._embed(pending)[inputs])
+        return torch.cat([hidden, *idle.values()])[outputs].view(len(streams), 2, -1)
 
     def _embed(self, pending: Mapping[LmStream, Pending]) -> Tensor:
         """The upper stack's inputs: for all the tokens, and then for all the latents."""
@@ -102,6 +98,18 @@ class Stacks:
         return self.num_slots + slot
 
 
+def _input_rows(pending: Sequence[Pending]) -> list[int]:
+    """The rows of `_embed` in the order that the upper stack takes: a stream's, then its twin's."""
+    rows: list[int] = []
+    text_rows, first = count(), sum(len(own.tokens) for own in pending)
+    for own in pending:
+        speech_rows = count(first)
+        rows += [next(text_rows if is_text else speech_rows) for is_text in own.is_text]
+        rows += range(first, first + len(own.latents))
+        first += len(own.latents)
+    return rows
+
+
 def _plan(
     config: Config, voices: Sequence[Voice], weights: Weights, options: EngineOptions
 ) -> tuple[BackboneSpec, BackboneSpec]:
@@ -112,7 +120,8 @@ def _plan(
 
     def room(part: int, num_added: int) -> int:
         size = TorchBackbone.block_positions
-        return -(-(max(voice[part].shape[2] for voice in voices) + num_added) // size) * size
+        longest: int = max(voice[part].shape[2] for voice in voices)
+        return math.ceil((longest + num_added) / size) * size
 
     lower, upper, twin = room(0, MAX_TOKENS), room(1, MAX_TOKENS + MAX_FRAMES), room(2, MAX_FRAMES)
     # Sized as one stack of the upper one's depth.
