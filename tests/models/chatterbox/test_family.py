@@ -218,7 +218,9 @@ async def test_each_sentence_is_a_segment_and_keeps_its_tags(folder, engines, mo
         "Yes. That was a good one [laugh] indeed. ",
         "And here [clear throat] comes the next.",
     )
-    async with family_cluster(family.read_card(folder), engines, **UNHURRIED) as rig:
+    async with family_cluster(
+        family.read_card(folder), engines, **UNHURRIED, watermark={"enabled": False}
+    ) as rig:
         heard = await hear(rig, [first, second], seed=1)
     texts = [[row - FIRST_TEXT_ROW for row in s.rows if row >= FIRST_TEXT_ROW] for s in opened]
     assert [[token for token in text if token > 50_256] for text in texts] == [[50_275], [50_267]]

@@ -16,11 +16,10 @@ _SEGMENT = 100
 class _BatchNorm:
     def __init__(self, weights: Weights, name: str, is_affine: bool = True) -> None:
         parts = ("running_mean", "running_var", *(("weight", "bias") if is_affine else ()))
-        self._mean, self._variance, *affine = (weights.take(f"{name}.{part}") for part in parts)
-        self._scale, self._shift = affine or (None, None)
+        self._mean, self._variance, *self._affine = (weights.take(f"{name}.{p}") for p in parts)
 
     def __call__(self, x: Tensor) -> Tensor:
-        return F.batch_norm(x, self._mean, self._variance, self._scale, self._shift)
+        return F.batch_norm(x, self._mean, self._variance, *self._affine)  # type: ignore[arg-type]
 
 
 class _ImageConv:

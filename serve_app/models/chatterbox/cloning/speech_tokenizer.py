@@ -53,8 +53,9 @@ class SpeechTokenizer:
         turns = torch.complex(angles.cos(), angles.sin())
         for block in self._blocks:
             x = block(x, turns)
-        digits = (F.linear(x, *self._digits).tanh() * 0.999).round().long() + 1
-        return (digits * 3 ** torch.arange(digits.shape[1])).sum(1)
+        digits = (F.linear(x, *self._digits).tanh() * 0.999).round().long().add(1)
+        places: Tensor = 3 ** torch.arange(digits.shape[1])
+        return torch.sum(digits * places, 1)
 
 
 def _heads(x: Tensor) -> Tensor:

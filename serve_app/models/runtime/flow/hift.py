@@ -28,7 +28,8 @@ def _kernel(weights: Weights, name: str, dtype: torch.dtype) -> Tensor:
                   ("weight_g", "weight_v")):  # fmt: skip
         if f"{name}.{parts[0]}" in weights:
             length, direction = (weights.take(f"{name}.{part}", torch.float32) for part in parts)
-            return (direction * (length / direction.norm(dim=(1, 2), keepdim=True))).to(dtype)
+            norm: Tensor = direction.norm(dim=(1, 2), keepdim=True)
+            return (direction * (length / norm)).to(dtype)
     return weights.take(f"{name}.weight", dtype)
 
 
