@@ -94,9 +94,10 @@ class VllmBackbone(Backbone):
             slot, name = int(slots[row]), str(next(self._request_numbers))
             tokens = {"type": "token", "prompt_token_ids": [slot] * counts[row]}
             self._requests[slot] = self._engine.add_request(name, tokens, self._params)
-        for row in np.flatnonzero((starts > 0) & (counts > 1)):
-            slot = int(slots[row])
-            self._scheduler.extend(self._requests[slot], [slot] * counts[row])
+        if len(inputs) > len(slots):  # Most steps have one position for each.
+            for row in np.flatnonzero((starts > 0) & (counts > 1)):
+                slot = int(slots[row])
+                self._scheduler.extend(self._requests[slot], [slot] * counts[row])
         self._scheduler.runnable = {self._requests[slot] for slot in slots.tolist()}
         self._scheduler.num_scheduled = 0
         self._engine.step()
