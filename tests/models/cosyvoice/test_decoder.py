@@ -27,12 +27,14 @@ SAME_DB = 80
 each_version = pytest.mark.parametrize("version", [3, 2])
 
 
+@cache
+def tensors_of(version):
+    return random_weights.flow_tensors(version, True), random_weights.vocoder_tensors(version, True)
+
+
 def build(version, wrong=None, **options):
     """Its voice has one chunk and a lead-in."""
-    files = [
-        random_weights.flow_tensors(version, True),
-        random_weights.vocoder_tensors(version, True),
-    ]
+    files = [dict(tensors) for tensors in tensors_of(version)]
     for tensors in files:
         if wrong in tensors:
             tensors[wrong] = tensors[wrong].flip(0)

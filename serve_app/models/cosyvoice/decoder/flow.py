@@ -37,7 +37,7 @@ _NOISE_MELS = 15_000
 def _starting_noise() -> Tensor:
     """[chunks, 50, 80]. The makers start every utterance from this draw, which no file holds."""
     noise = torch.randn(NUM_MELS, _NOISE_MELS, generator=torch.Generator().manual_seed(0))
-    return noise.T.unflatten(0, (-1, CHUNK_MELS))[:MAX_CHUNKS].contiguous()
+    return noise.T.reshape(-1, CHUNK_MELS, NUM_MELS)[:MAX_CHUNKS].contiguous()
 
 
 class Flow(ABC):

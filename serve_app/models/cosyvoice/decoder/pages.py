@@ -36,7 +36,8 @@ class Pages:
         self._streams[stream] = None
 
     def give_voice(self, stream: FlowStream, make: Callable[[], Voice]) -> None:
-        stream.voice = self._voices[stream.clone] = self._voices.pop(stream.clone, None) or make()
+        voice = self._voices.pop(stream.clone) if stream.clone in self._voices else make()
+        stream.voice = self._voices[stream.clone] = voice
 
     def remove(self, stream: FlowStream) -> None:
         """Its voice keeps its pages until they are needed."""
