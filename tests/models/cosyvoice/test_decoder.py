@@ -1,12 +1,11 @@
 """The decoder against the makers' one pass, and against itself in batches and short of memory."""
 
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from serve_app.errors import RequestError, SetupError, Status
 from serve_app.gpu_check.families import cosyvoice_decoder as random_weights
@@ -21,6 +20,7 @@ from serve_app.models.runtime import products
 from serve_app.models.runtime.flow.solver import cosine_times
 from serve_app.models.runtime.weights import Weights
 from tests.support.engines import drain, run, snr_db
+from tests.support.recording import Recording
 
 SPEC = StreamSpec("default", "auto")
 SAME_DB = 80
@@ -242,28 +242,6 @@ def test_a_reference_keeps_its_end_and_stops_15_frames_into_a_chunk(given, kept)
     assert (len(voice.tokens), len(voice.mel)) == (kept, 2 * kept)
     assert np.array_equal(voice.tokens[kept - common :], tokens[given - common :])
     assert np.array_equal(voice.mel[2 * (kept - common) :], mel[2 * (given - common) :])
-
-
-class Recording(TorchDispatchMode):
-    """Like a CUDA graph, it reruns the same operations on the same memory, and reads no value."""
-
-    def __init__(self, step, inputs):
-        super().__init__()
-        self._calls = []
-        with self:
-            self._output = step(*inputs)
-
-    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-        assert torch.Tag.data_dependent_output not in operation.tags, operation
-        call = partial(operation, *args, **kwargs or {})
-        self._calls.append((call, result := call()))
-        return result
-
-    def __call__(self):
-        for call, old in self._calls:
-            if isinstance(new := call(), torch.Tensor) and new.data_ptr() != old.data_ptr():
-                old.copy_(new)
-        return self._output
 
 
 @each_version
