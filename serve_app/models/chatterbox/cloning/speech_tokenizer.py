@@ -47,9 +47,8 @@ class SpeechTokenizer:
         for kernel, bias in self._convs:
             x = F.gelu(F.conv1d(x, kernel, bias, stride=2, padding=1))
         x = x.T.contiguous()
-        angles = torch.arange(len(x))[:, None] * 10_000 ** (
-            -torch.arange(0, _HEAD_DIM, 2) / _HEAD_DIM
-        )
+        rates = 10_000 ** (-torch.arange(0, _HEAD_DIM, 2) / _HEAD_DIM)
+        angles = torch.arange(len(x))[:, None] * rates
         turns = torch.complex(angles.cos(), angles.sin())
         for block in self._blocks:
             x = block(x, turns)
@@ -59,7 +58,7 @@ class SpeechTokenizer:
 
 
 def _heads(x: Tensor) -> Tensor:
-    return x.unflatten(1, (-1, _HEAD_DIM)).transpose(0, 1)[None]
+    return x.reshape(1, len(x), -1, _HEAD_DIM).transpose(1, 2)
 
 
 def _turned(heads: Tensor, turns: Tensor) -> Tensor:
