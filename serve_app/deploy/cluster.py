@@ -96,6 +96,8 @@ def _start_ray(
     privacy.confine_ray()
     os.environ["RAY_SERVE_FORCE_STOP_UNHEALTHY_REPLICAS"] = "1"  # A frozen one cannot drain.
     os.environ.update(RAY_worker_niceness="0")  # At Ray's 15, any other process goes before speech.
+    # Workers that Ray starts ahead of time lack our set-up hook, so none would ever be used.
+    os.environ.update(RAY_enable_worker_prestart="0", RAY_prestart_worker_first_driver="0")
     import ray
     from ray._private.accelerators import NvidiaGPUAcceleratorManager as Gpus
 

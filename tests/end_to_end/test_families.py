@@ -5,7 +5,7 @@ import pytest
 
 from firstword import Client
 from serve_app.verify.sentences import SENTENCES
-from tests.support.cluster import NO_LIMIT, ON_TORCH, Cluster, firstword
+from tests.support.cluster import FEW_STREAMS, NO_LIMIT, ON_TORCH, Cluster, firstword
 from tests.support.engines import snr_db
 from tests.support.families.all import WRITERS
 
@@ -28,7 +28,7 @@ def folders(tmp_path_factory):
 def cluster(folders):
     arguments = [f"--model={folder}" for folder in folders.values()]
     arguments += [f"--set={setting}" for setting in SETTINGS]
-    with Cluster(*arguments, ON_TORCH, NO_LIMIT, has_hooks=True) as running:
+    with Cluster(*arguments, *FEW_STREAMS, ON_TORCH, NO_LIMIT, has_hooks=True) as running:
         yield running
 
 

@@ -81,6 +81,7 @@ def cluster(checkpoints, expected, tmp_path_factory):
     config = tmp_path_factory.mktemp("config") / "cluster.yaml"
     config.write_text(json.dumps({"models": models}))
     settings = ["--set=text.idle_ms=60000", "--set=failover.wait_s=300", NO_LIMIT]
+    settings += [f"--set={stage}.max_streams=12" for stage in ("lm", "decoder")]
     with Cluster(f"--config={config}", *settings, has_hooks=True) as running:
         yield running
 
@@ -211,7 +212,7 @@ async def test_refusals(cluster, text, options, message):
 
 async def test_cancelled_streams_give_their_slots_back(cluster):
     async with AsyncClient(cluster.address) as client:
-        for _ in range(70):  # More than there are slots.
+        for _ in range(16):  # More than there are slots.
             async with client.stream() as speech:
                 speech.send("Paused ")
                 assert await anext(aiter(speech))

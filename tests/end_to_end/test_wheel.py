@@ -32,7 +32,7 @@ def test_the_wheel_speaks_on_its_kernels_outside_the_checkout_without_torch(need
     found = subprocess.check_output([tmp_path / "env/bin/python", "-c", code], cwd=tmp_path)
     assert found.startswith(bytes(tmp_path / "serve_app"))
     check = subprocess.run(tmp_path / "env/bin/firstword-gpu-check", capture_output=True, text=True)
-    assert check.stderr == "firstword-gpu-check: it needs torch: install the [qwen3] extra\n"
+    assert check.stderr == "firstword-gpu-check: it needs torch: install the [gpu] extra\n"
 
 
 def test_with_no_compiler_the_wheel_is_built_without_kernels(tmp_path):

@@ -35,7 +35,7 @@ def family(request, tmp_path_factory):
         case "piper":
             return piper_engines()
         case "qwen3":
-            return load(request.getfixturevalue("checkpoints") / "custom")
+            return load(request.getfixturevalue("checkpoints") / "brief")
         case name if name in WRITERS:
             return load(WRITERS[name](tmp_path_factory.mktemp(name)))
         case "whole text":

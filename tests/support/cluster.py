@@ -21,6 +21,8 @@ FIRSTWORD = str(Path(sys.executable).with_name("firstword"))
 # For what must not depend on this machine's speed.
 NO_LIMIT = "--set=admission={max_rtf: null, max_loop_lag_ms: 1000000}"
 ON_TORCH = "--set=lm.backbone=torch"  # For what is not about vLLM, which is slow to start.
+# A GPU model's replica times ever larger batches as it starts, up to this.
+FEW_STREAMS = ("--set=lm.max_streams=4", "--set=decoder.max_streams=4")
 _MARKER = "TEST_CLUSTER_ID"
 
 

@@ -57,6 +57,7 @@ def checkpoints():
                 job(
                     folder / "design", "tiny", kind="voice_design", size="1b7", end_gain=1.6, seed=1
                 ),
+                job(folder / "brief", "tiny", end_gain=5),
                 job(folder / "endless", "tiny", dtype="bfloat16", seed=2),
                 job(folder / "base", "tiny", kind="base", end_gain=1.6, seed=3),
             )
