@@ -61,7 +61,16 @@ def test_verify_passes_a_real_voice():
 
 
 def test_verify_fails_random_weights(checkpoints):
-    options = ["--sentences", 1, "--whisper", downloads.whisper(), *FEW_STREAMS, ON_TORCH, "--codebooks", 8]
+    options = [
+        "--sentences",
+        1,
+        "--whisper",
+        downloads.whisper(),
+        *FEW_STREAMS,
+        ON_TORCH,
+        "--codebooks",
+        8,
+    ]
     result = firstword("verify", checkpoints / "custom", *options)
     assert result.returncode == 1
     assert "Verdict: FAIL\n  whole, depth 8: word error rate is over" in result.stdout, (

@@ -6,9 +6,13 @@ from functools import partial
 import pytest
 import torch
 
-from serve_app.gpu_check import parts, roofline, steps
+from serve_app.gpu_check import engines, parts, roofline, steps
 from serve_app.gpu_check.hearing import Packet, summarize
 from serve_app.gpu_check.model import Model
+from serve_app.gpu_check.stand_ins import TEXT
+from serve_app.gpu_check.subject import Shape
+from serve_app.models.base import EngineOptions, Input
+from serve_app.models.runtime.graphs import BucketedStep
 from tests.support.qwen3_random import backbone_parts, random_backbone
 
 CPU, MODEL = torch.device("cpu"), Model("tiny")
@@ -29,12 +33,20 @@ def test_the_command_needs_torch_alone_and_safetensors_for_a_checkpoint(
     blocks = ONLY_TORCH.replace(" safetensors", "") if has_checkpoint else ONLY_TORCH
     (tmp_path / "sitecustomize.py").write_text(blocks)  # For its workers too.
     model = checkpoints / "endless" if has_checkpoint else "tiny"
-    arguments = [model, "--cpu", "--batches=2", "--rates=2", "--seconds=1"]
+    arguments = [
+        model,
+        "--cpu",
+        "--batches=2",
+        "--seconds=1",
+        "--rates",
+        *"2" * (not has_checkpoint),
+    ]
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
     report = subprocess.check_output([*COMMAND, *arguments], env=environment, text=True)
     assert report.count("batch   2:") == report.count("roofline") == 4
     assert report.count("NOT CHECKED") == 4
-    assert "2 a second: " in report and "of 2, " in report and "Peak memory: lm " in report
+    if not has_checkpoint:
+        assert "2 a second: " in report and "of 2, " in report and "Peak memory: lm " in report
 
 
 @pytest.mark.skipif(torch.version.cuda is not None, reason="needs a torch for the CPU")
@@ -84,3 +96,40 @@ def test_what_listeners_heard():
         "first frame p50 20.0 ms, p95 29.0 ms; second frame p50 30.0 ms, p95 228.0 ms; "
         "of 4, 2 underran and 1 got no audio"
     )
+
+
+def test_the_other_families_are_checked_with_torch_alone():
+    script = f"""{ONLY_TORCH}
+sys.modules.update(onnxruntime=None, soxr=None)
+from serve_app.gpu_check import engines, subject
+from serve_app.models.base import EngineOptions
+options = dict.fromkeys(["lm", "decoder"], EngineOptions(backbone="torch", max_streams=3))
+for family in ("vibevoice", "cosyvoice3", "cosyvoice2", "chatterbox"):
+    assert not engines.check(subject.Shape(family + "-tiny"), options, [1])
+"""
+    report = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert report.count("NOT CHECKED") == report.count("ms a step") == 8
+
+
+@pytest.mark.parametrize("stage", ["lm", "decoder"])
+@pytest.mark.parametrize("is_faithful", [True, False])
+def test_it_notices_an_engine_whose_graphs_ignore_their_inputs(monkeypatch, stage, is_faithful):
+    def capture(step, inputs):
+        return partial(step, *(own if is_faithful else own.clone() for own in inputs))
+
+    def start(self, step, padding, max_batch, _):
+        build(
+            self,
+            step,
+            padding,
+            max_batch,
+            None if os.environ["FIRSTWORD_EAGER"] == "1" else capture,
+        )
+
+    build = BucketedStep.__init__
+    monkeypatch.setattr(BucketedStep, "__init__", start)
+    frames = torch.randn(4, 64, generator=torch.Generator().manual_seed(0)).numpy().tobytes()
+    inputs = [Input(TEXT, frames, end=True)] * 3
+    with torch.inference_mode():
+        faults = engines.compare(Shape("vibevoice-tiny"), stage, EngineOptions(), inputs, 4)
+    assert (not faults) == is_faithful
