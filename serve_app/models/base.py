@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
@@ -50,6 +51,7 @@ class DecoderShape:
     # is exactly one chunk, `first_frames` and then `hop_frames`, so that they never vary.
     is_exact: bool = True
     step_frames: tuple[int, ...] = ()  # The counts that it takes in one step; empty for any.
+    ramp_frames: tuple[int, ...] = ()  # Chunks that its engine puts between the first and the hop.
 
     @property
     def frames_to_start(self) -> int:
@@ -57,6 +59,16 @@ class DecoderShape:
 
     def chunk_at(self, position: int) -> int:
         return self.hop_frames if position else self.first_frames
+
+    def head_start_frames(self, rtf: float) -> float:
+        """How long its first chunk must last, in frames, if the longer ones after it are to be in
+        time. 0 if they are no longer.
+        """
+        later = [*self.ramp_frames, self.hop_frames] if self.hop_frames > self.first_frames else []
+        ends = accumulate(later)
+        return max(
+            (rtf * end - (end - size) for end, size in zip(ends, later, strict=True)), default=0
+        )
 
     def replay_from(self, position: int) -> int:
         """The frame at which another replica must begin, to give the same samples from there."""

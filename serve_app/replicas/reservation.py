@@ -99,6 +99,11 @@ class Reservation:
         """How long the others' steps at its replicas may keep it waiting."""
         return head_start_s([seat.link for seat in self._seats.values()])
 
+    @property
+    def rtf(self) -> float:
+        """Of both its replicas, one after the other."""
+        return sum(seat.link.rtf() for seat in self._seats.values())
+
     def link(self, stage: Stage) -> Link | None:
         """Where the next segment can start at once. None if the seat should move first."""
         if not (seat := self._seats.get(stage)) or not (link := seat.link).holds(seat.number):

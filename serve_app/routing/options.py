@@ -1,6 +1,7 @@
 """Checks a client's options against the models being served."""
 
 import contextlib
+import math
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -168,7 +169,8 @@ def _check_clip(voice: Voice, card: ModelCard) -> None:
     needs = card.voice_needs
     shortest_s, longest_s = needs.clip_s
     if not shortest_s <= voice.seconds <= longest_s:
-        lack = f"a clip of {shortest_s:g} to {longest_s:g} s"
+        upper = f"to {longest_s:g} s" if longest_s < math.inf else "s or more"
+        lack = f"a clip of {shortest_s:g} {upper}"
     elif needs.needs_transcript and not voice.transcript:
         lack = "a transcript"
     else:

@@ -51,6 +51,7 @@ class Chunker:
         self._prosody = self._next_prosody = Prosody()
         self._tail = "\n"  # The last two characters read.
         self._words: list[Word] = []
+        self._after_sentence: list[Word] | None = None  # While the segment is about to close.
         self._num_chunks = 0
         self._length_s = 0.0
         self._has_speech = False
@@ -106,7 +107,18 @@ class Chunker:
     def _take(self, words: list[Word]) -> list[Release]:
         return [release for word in words for release in self._add(word)]
 
+    def _follow_sentence(self, held: list[Word]) -> list[Release]:
+        """A lone word or tag stays with the sentence before it, since alone it gives gibberish."""
+        last = held[-1]
+        if last.text.startswith("[") and not last.ends_sentence and len(held) < _MAX_LEADING_MARKS:
+            self._after_sentence = held
+            return []
+        self._after_sentence = None
+        return ([] if last.ends_sentence else self._close()) + self._take(held)
+
     def _add(self, word: Word) -> list[Release]:
+        if self._after_sentence is not None:
+            return self._follow_sentence([*self._after_sentence, word])
         self._has_speech = self._has_speech or is_speakable(word.text)
         if not self._has_speech:
             # Marks alone make a model babble. An opening quote or dash waits for its word.
@@ -122,16 +134,20 @@ class Chunker:
         self._length_s += estimate_speech_s(word.text)
         if self._is_segment_full(word):
             return self._close()
+        if word.ends_sentence and self._length_s >= self._policy.sentence_s:
+            self._after_sentence = []
         return self._cut(is_sentence_whole=word.ends_sentence)
 
     def _is_segment_full(self, word: Word) -> bool:
         share = self._length_s / self._segment_s
         if word.ends_sentence:
-            return share >= _CLOSE_AT_SENTENCE or self._length_s >= self._policy.sentence_s
+            return share >= _CLOSE_AT_SENTENCE
         return share >= (_CLOSE_AT_CLAUSE if word.ends_clause else _CLOSE_AT_WORD)
 
     def _close(self) -> list[Release]:
-        releases = [*self._cut(is_sentence_whole=True), SegmentEnd()] if self._has_speech else []
+        held, self._after_sentence = self._after_sentence or [], None
+        releases = self._take(held)
+        releases += [*self._cut(is_sentence_whole=True), SegmentEnd()] if self._has_speech else []
         self._words, self._num_chunks, self._length_s, self._has_speech = [], 0, 0.0, False
         return releases
 

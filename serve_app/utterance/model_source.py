@@ -184,7 +184,7 @@ class ModelSegment(Segment):
     def _on_samples(self, output: pb.StreamOutput, now: float) -> None:
         if samples := output.data:
             if not self._journal.num_samples:
-                self._playback.wait_for_head_start(self._head_start_s(now), now)
+                self._playback.wait_for_head_start(self._first_hold_s(now), now)
             self._add_samples(np.frombuffer(samples, np.float32))
         self.is_decoded = output.finished
 
@@ -259,6 +259,19 @@ class ModelSegment(Segment):
 
     def _heard_s(self, now: float) -> float:
         return self.taken_s / self._request.speed - self._playback.lead_s(now)
+
+    def _first_hold_s(self, now: float) -> float:
+        """The head start, and more if the decoder's next chunks would otherwise come late."""
+        shape, frame_s, reservation = (
+            self._card.decoder,
+            self._card.frame_s,
+            self._source.reservation,
+        )
+        late_s = (shape.head_start_frames(reservation.rtf) - shape.first_frames) * frame_s
+        if late_s <= 0:
+            return self._head_start_s(now)
+        delay_s = self._playback.head_start_s(late_s + reservation.turn_s, now)
+        return delay_s + shape.first_frames * frame_s
 
     def _head_start_s(self, now: float) -> float:
         return self._playback.head_start_s(self._source.reservation.turn_s, now)

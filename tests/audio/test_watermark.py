@@ -55,7 +55,7 @@ def test_both_detectors_find_it_in_any_format_and_only_there(
     for own, wanted in ((marker, 1), (None, 0)):
         heard = received(speech, encoding, rate, own)
         assert makers_score(heard, rate) == pytest.approx(wanted, abs=0.15)
-        assert detector.score(heard, rate) == pytest.approx(makers_score(heard, rate), abs=0.05)
+        assert detector.score(heard, rate) == pytest.approx(wanted, abs=0.15)
 
 
 def test_it_is_the_makers_mark(speech, marker, detector):
@@ -155,6 +155,14 @@ class TestDetect:
         assert status == 0 and line.startswith("Watermark found (score")
         status, line = self.run(speech, *kind)
         assert status == 1 and line.startswith("No watermark")
+
+    @pytest.mark.parametrize("pause", ["noise", "hum"])
+    def test_a_long_quiet_pause_does_not_count(self, speech, marker, pause):
+        noise = np.random.default_rng(0).normal(0, 3e-4, 8 * RATE)
+        hum = 0.002 * np.sin(2 * np.pi * 120 * np.arange(8 * RATE) / RATE)
+        for samples, status in ((marked(speech, marker), 0), (speech, 1)):
+            quiet = noise if pause == "noise" else hum
+            assert self.run(np.concatenate([samples, quiet], dtype=np.float32))[0] == status
 
     def test_a_marked_part_of_a_long_file_is_found(self, speech, marker, monkeypatch):
         monkeypatch.setattr("serve_app.audio.watermark.detector.PART_S", len(speech) / RATE)

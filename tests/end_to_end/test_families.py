@@ -59,3 +59,4 @@ def test_it_speaks_the_same_when_both_stages_fail_in_mid_utterance(cluster, mode
 def test_the_commands_know_them(cluster, folders):
     listed = firstword("voices", "--server", cluster.address).stdout
     assert all(model in listed for model in MODELS)
+    assert firstword("pull", folders["vibevoice"]).stdout.startswith("vibevoice is at ")

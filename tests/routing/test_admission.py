@@ -10,7 +10,10 @@ from firstword import AsyncClient, FirstwordError
 from firstword.v1 import speech_pb2 as pb
 from firstword.v1 import stages_pb2_grpc
 from serve_app.access.keys import Key, digest, write_keys
+from serve_app.models.base import DecoderShape
+from serve_app.replicas.reservation import Reservation
 from serve_app.stages.wire import TOKEN_HEADER
+from serve_app.utterance.playback import Playback
 from tests.support.fakes import POISON, EchoLm, heard, until
 from tests.support.rig import NEVER_IDLE, echo_cluster
 
@@ -224,3 +227,16 @@ async def test_a_small_batch_share_holds_on_an_idle_replica():
         calls = [rig.router.open(whole, key) for _ in range(30)]
         results = await asyncio.gather(*calls, return_exceptions=True)
         assert sum(not isinstance(result, Exception) for result in results) == 10
+
+
+@pytest.mark.parametrize(("rtf", "wanted_s"), [(0.05, 0), (0.3, 0.8)])
+async def test_a_short_first_chunk_waits_until_the_longer_ones_can_follow_it(
+    monkeypatch, rtf, wanted_s
+):
+    """Both stages make 0.6: the third chunk is ready 1.8 s after the first, with 1 s between."""
+    holds_s, shape = [], DecoderShape(first_frames=4, ramp_frames=(10,), hop_frames=20)
+    monkeypatch.setattr(Playback, "wait_for_head_start", lambda _, s, now: holds_s.append(s))
+    monkeypatch.setattr(Reservation, "rtf", 2 * rtf)
+    async with echo_cluster(card={"decoder": shape}) as rig, rig.client() as client:
+        await client.speak("x" * 40).read()
+    assert holds_s == [pytest.approx(wanted_s)]

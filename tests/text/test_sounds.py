@@ -42,3 +42,21 @@ async def test_the_card_names_them():
         assert (
             "".join(c.text for i in rig.lm.opened[0].inputs for c in i.chunks) == "Oh [laugh] yes"
         )
+
+
+@pytest.mark.parametrize(
+    "segments",
+    [
+        ["That was a really good one.", "And here is more."],
+        ["That was a really good one. [laugh]"],
+        ["That was a really good one. Yes. [sigh] No.", "And here is more."],
+        ["That was a really good one.", "[sigh] And here is more."],
+        ["Yes. That was a really good one."],
+    ],
+)
+def test_a_model_that_takes_a_sentence_at_a_time_gets_no_lone_word(segments):
+    for pieces in ([text := " ".join(segments)], text):
+        chunker = Chunker(ChunkPolicy(sentence_s=1), 30, "en", tags=TAGS)
+        releases = [r for piece in pieces for r in chunker.push(piece)] + chunker.flush()
+        *found, _ = "".join(getattr(release, "text", "|") for release in releases).split("|")
+        assert [segment.strip() for segment in found] == segments

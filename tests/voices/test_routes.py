@@ -154,7 +154,11 @@ async def test_built_in_voices_never_touch_the_store(cluster):
 
 @pytest.mark.parametrize(
     ("needs", "lack"),
-    [({"clip_s": (5, 30)}, "a clip of 5 to 30 s"), ({"needs_transcript": True}, "a transcript")],
+    [
+        ({"clip_s": (5, 30)}, "a clip of 5 to 30 s"),
+        ({"clip_s": (5, float("inf"))}, "a clip of 5 s or more"),
+        ({"needs_transcript": True}, "a transcript"),
+    ],
 )
 async def test_a_model_says_what_a_voice_lacks(cluster, needs, lack):
     async with cluster(spare={"voice_needs": VoiceNeeds(clones=True, **needs)}) as rig:

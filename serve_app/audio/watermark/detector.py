@@ -11,9 +11,10 @@ from serve_app.audio.trim import AUDIBLE
 from serve_app.audio.watermark import network as perth
 
 LEAST_S = 1  # Of sound. With half as much, one answer in a hundred is wrong.
-PART_S = 20  # A recording is judged in parts of about this length.
+PART_S = 10  # A recording is judged in parts of about this length.
 _STRETCHES = {"slow": 1.25, "normal": 1, "fast": 0.75}
-_SILENT_SHARE = 0.05  # Of the fullest frame's summed levels.
+# The makers leave out only digital silence, so a pause's faint noise would outvote the speech.
+_SPEECH_RANGE_DB = 30
 
 
 @dataclass(frozen=True)
@@ -43,13 +44,15 @@ class Detector:
         """Three networks read the spectrum at three speeds, and each says how much it counts."""
         padded = np.pad(soxr.resample(samples, rate, perth.RATE), perth.WINDOW // 2, "reflect")
         levels = perth.levels_of(perth.spectra_of(padded, perth.WINDOW, perth.HOP), perth.WINDOW)
-        count, is_heard = levels.shape[1], (sums := levels.sum(0)) > _SILENT_SHARE * sums.max()
+        count, peaks = levels.shape[1], levels.max(0)
+        is_heard = peaks > peaks.max() - _SPEECH_RANGE_DB / perth.RANGE_DB
         votes = []
         for name, stretch in _STRETCHES.items():
             times = np.linspace(0, count - 1, int(count * stretch))
             rows = [np.interp(times, np.arange(count), row) for row in levels[: perth.NUM_BINS]]
             stretched = np.pad(np.array(rows, np.float32), [(0, 0), (perth.REACH, 0)], "reflect")
-            votes.append(self._branches[name](stretched)[:, is_heard[times.astype(int)]].mean(1))
+            outputs = self._branches[name](stretched)
+            votes.append(np.average(outputs, 1, np.interp(times, np.arange(count), is_heard)))
         confidences, scores = np.transpose(votes)
         weights = np.exp(confidences - confidences.max())
         return float(np.clip(np.average(scores, weights=weights), 0, 1))

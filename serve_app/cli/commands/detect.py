@@ -38,8 +38,8 @@ def detect(file: BinaryIO, raw: str | None, sample_rate: int | None) -> None:
     if not found.sound_s:
         _answer(_UNKNOWN, "Cannot tell: the file is silent.")
     if not found.judged_s:
-        lack = f"it has {found.sound_s:.2f} s of sound, and needs {LEAST_S} s"
-        _answer(_UNKNOWN, f"Cannot tell: the file is too short: {lack}.")
+        lack = f"no {PART_S} s of it hold {LEAST_S} s of sound"
+        _answer(_UNKNOWN, f"Cannot tell: the file is too short, or too sparse: {lack}.")
     if not found.marked_s:
         _answer(_UNMARKED, f"No watermark {score}.")
     if found.marked_s < found.judged_s:

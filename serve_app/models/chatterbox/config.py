@@ -51,7 +51,9 @@ def make_card(name: str, tags: frozenset[str]) -> ModelCard:
         ),
         # It keeps to its own chunks whatever a step allows, so steps cannot change its samples.
         # The vocoder's phase goes back to the segment's start.
-        decoder=DecoderShape(CHUNK_FRAMES[0], CHUNK_FRAMES[-1], LOOKAHEAD_FRAMES),
+        decoder=DecoderShape(
+            CHUNK_FRAMES[0], CHUNK_FRAMES[-1], LOOKAHEAD_FRAMES, ramp_frames=CHUNK_FRAMES[1:-1]
+        ),
         voice_needs=VoiceNeeds(clones=True, clip_s=(SHORTEST_CLIP_S, float("inf"))),
         scripts=("Latin",),
         tags=tags,

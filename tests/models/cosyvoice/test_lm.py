@@ -177,3 +177,14 @@ def test_the_real_shapes_load_with_every_tensor_accounted_for(version, counts, m
     assert (len(sizes), sum(map(math.prod, sizes.values()))) == counts
     tensors = {name: torch.empty(size, device="meta") for name, size in sizes.items()}
     assert new_engine(version, tensors, shape, "meta").runs_on == "torch/meta/float32"
+
+
+@pytest.mark.parametrize(("version", "starts_early"), [(2, False), (3, True)])
+def test_an_instruction_is_never_spoken_over(version, starts_early):
+    engine = engine_of(version)
+    stream = engine.open(StreamSpec("default", "auto", "Speak in a low and very slow voice."))
+    stream.push(Input([Chunk("one two three four five six seven ")]))
+    assert stream.is_ready == starts_early
+    stream.push(Input(end=True))
+    assert stream.is_ready
+    engine.close(stream)

@@ -48,6 +48,8 @@ class SpeechStream(TokenStream):
         self.end_token, self.max_frames = self._version.end_token, MAX_FRAMES
         self._unsettled, self._num_own_tokens = "", 0
         self._has_ended = self._is_whole = False
+        # Version 2 reads an instruction as text: in blocks, it would have to speak before any word.
+        self._needs_whole = bool(spec.instruction and not self._version.system_prompt)
         # Rows that are not laid out yet: text, and the clip's speech. Then those that are.
         self._text: list[int] = []
         self._clip: list[int] = []
@@ -63,7 +65,7 @@ class SpeechStream(TokenStream):
         if item.end:
             tokens += reader.encode(self._unsettled.rstrip())
             # Decided by the inputs and not by timing, so a replay decides alike.
-            self._has_ended, self._is_whole = True, not self._num_own_tokens
+            self._has_ended, self._is_whole = True, self._needs_whole or not self._num_own_tokens
         self._text += self._alphabet.rows(tokens)
         self._num_own_tokens += len(tokens)
         if item.end:
@@ -71,7 +73,7 @@ class SpeechStream(TokenStream):
             self.max_frames = min(MAX_FRAMES, budget)
 
     def next_rows(self) -> list[int] | None:
-        if not self._num_own_tokens and not self._has_ended:
+        if not self._has_ended and (self._needs_whole or not self._num_own_tokens):
             return None  # It is not known yet which layout it has.
         if not self._has_started:
             self._start()
@@ -119,7 +121,7 @@ class SpeechStream(TokenStream):
             rows = alphabet.rows([*alphabet.reader.encode(instruction), alphabet.end_of_prompt])
             if version.system_prompt:
                 self._laid_out += rows
-            else:  # Version 2 reads it as it reads the text, in blocks if that is live.
+            else:
                 self._text[:0] = rows
 
     def _open_block(self) -> None:
