@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, cast
 
 import av
 import numpy as np
+from av.container import InputContainer
 
 from serve_app.audio.pcm import Samples
 from serve_app.errors import invalid
@@ -53,7 +54,7 @@ def open_recording(file: BinaryIO, raw: Headerless | None = None) -> Iterator[av
 def mono_pieces(stream: av.AudioStream) -> Iterator[tuple[Samples, int]]:
     """Each with the sample rate, which is the same for all."""
     to_float, rate = av.AudioResampler("flt"), 0
-    for frame in (frame for packet in stream.container.demux(stream) for frame in packet.decode()):
+    for frame in cast("InputContainer", stream.container).decode(stream):
         rate = rate or frame.sample_rate
         if frame.sample_rate != rate or rate not in _RATES:
             raise invalid("the clip needs one sample rate, from 4 to 384 kHz")

@@ -10,12 +10,13 @@ _ENV = {
     "RAY_ENABLE_AUTO_CONNECT": "0",  # Or a late call could start a second cluster.
     "RAY_AUTH_MODE": "token",  # Other users of this machine can reach loopback too.
 }
+_TOKEN = secrets.token_hex(32)  # Ray reads it once, however many clusters a process starts.
 WORKER_HOOK = f"{__name__}.bind_serve_to_loopback"
 
 
 def confine_ray() -> None:
     """Call before anything imports Ray, which reads these on import."""
-    os.environ.update(_ENV, RAY_AUTH_TOKEN=secrets.token_hex(32))
+    os.environ.update(_ENV, RAY_AUTH_TOKEN=_TOKEN)
     keep_dashboard_off()
 
 

@@ -64,7 +64,8 @@ def hann(size: int) -> Samples:
 
 def spectra_of(samples: Samples, window: int, hop: int) -> NDArray[np.complex64]:
     """[frames, bins]. The first window begins at the first sample."""
-    return np.fft.rfft(sliding_window_view(samples, window)[::hop] * hann(window))
+    windows = sliding_window_view(samples, window)[::hop] * hann(window)
+    return np.asarray(np.fft.rfft(windows), np.complex64)
 
 
 def levels_of(spectra: NDArray[np.complex64], window: int) -> Frames:

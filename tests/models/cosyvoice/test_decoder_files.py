@@ -13,8 +13,8 @@ from serve_app.models.base import EngineOptions, Input, StreamSpec
 from serve_app.models.cosyvoice.decoder.engine import FlowEngine
 from serve_app.models.cosyvoice.decoder.files import check_files, file_names
 from serve_app.models.cosyvoice.decoder.flow import FLOWS
+from serve_app.models.cosyvoice.decoder.reference import ReferenceEncoder, SpeechTokenizer
 from serve_app.models.cosyvoice.decoder.vocoder import WindowVocoder
-from serve_app.models.cosyvoice.reference import ReferenceEncoder, SpeechTokenizer
 from serve_app.models.runtime.weights import Weights
 from serve_app.voices.store import VoiceStore
 from tests.support.families.cosyvoice_decoder import write_decoder

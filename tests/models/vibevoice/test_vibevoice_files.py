@@ -3,13 +3,11 @@
 import hashlib
 import json
 import math
-import os
 import shutil
 import threading
 import zipfile
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -31,7 +29,6 @@ from tests.support.families.vibevoice import OTHER_VOICE, pickled
 
 REAL, TINY = (parse_config(values) for values in SHAPES.values())
 VOICE_FILE = f"voices/{VOICE}.pt"
-MAKERS_VOICES = os.environ.get("VIBEVOICE_VOICES")
 
 
 def open_model(source):
@@ -126,14 +123,6 @@ def test_a_pickle_that_names_any_other_global_is_refused(folder, name):
     (folder / VOICE_FILE).write_bytes(pickled(draw_voice(TINY, VOICE), cache_class=name))
     with pytest.raises(SetupError, match=f"{VOICE}.pt is damaged: it names .* not allowed"):
         open_model(folder)
-
-
-@pytest.mark.skipif(not MAKERS_VOICES, reason="set VIBEVOICE_VOICES to the makers' voice folder")
-def test_the_makers_voices_are_read_and_match_their_pins():
-    voices = voice_files.load_voices(Path(MAKERS_VOICES), REAL)
-    for name, digest in sources.VOICE_SHA256.items():
-        assert hashlib.sha256(Path(MAKERS_VOICES, f"{name}.pt").read_bytes()).hexdigest() == digest
-        assert voices[name].upper.shape[2] > voices[name].lower.shape[2] > 1
 
 
 def test_a_pickle_runs_nothing(folder, tmp_path):

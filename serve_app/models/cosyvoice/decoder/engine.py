@@ -107,7 +107,7 @@ class FlowEngine(Engine[FlowStream]):
         vocoder = Weights.load(folder / VOCODER_WEIGHTS, device, "float32", "generator.")
         engine = cls(version, flow, vocoder, options)
         if options.voices_dir:
-            from serve_app.models.cosyvoice.reference import ReferenceEncoder
+            from serve_app.models.cosyvoice.decoder.reference import ReferenceEncoder
             from serve_app.models.runtime.clones import Clones
 
             encode = ReferenceEncoder(folder, version)

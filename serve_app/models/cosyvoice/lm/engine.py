@@ -29,7 +29,7 @@ _UNUSED = ("llm.model.lm_head.",)
 
 def load_lm(folder: Path, options: EngineOptions) -> TokenEngine:
     # Each of these brings in a library that the GPU check does without.
-    from serve_app.models.cosyvoice.reference import SpeechTokenizer
+    from serve_app.models.cosyvoice.decoder.reference import SpeechTokenizer
     from serve_app.models.runtime.clones import Clones
     from serve_app.models.runtime.tokenizer import QWEN2, Tokenizer
 
