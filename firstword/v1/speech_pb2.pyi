@@ -120,6 +120,7 @@ class Options(_message.Message):
     LEXICON_FIELD_NUMBER: _builtins.int
     VOLUME_FIELD_NUMBER: _builtins.int
     NORMALIZE_FIELD_NUMBER: _builtins.int
+    LOUDNESS_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     """Empty: the server's default."""
     voice: _builtins.str
@@ -147,6 +148,8 @@ class Options(_message.Message):
     """0.1 to 2.0, as a factor of the samples."""
     normalize: _builtins.bool
     """False leaves numbers and abbreviations to the model."""
+    loudness: _builtins.float
+    """A target, from -40 to -10 LUFS. Unset: the model's own level."""
     @_builtins.property
     def lexicon(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """How to say words and short phrases. Before the server's own."""
@@ -170,11 +173,14 @@ class Options(_message.Message):
         lexicon: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         volume: _builtins.float | None = ...,
         normalize: _builtins.bool | None = ...,
+        loudness: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_normalize", b"_normalize", "_seed", b"_seed", "_speed", b"_speed", "_temperature", b"_temperature", "_volume", b"_volume", "normalize", b"normalize", "seed", b"seed", "speed", b"speed", "temperature", b"temperature", "volume", b"volume"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_loudness", b"_loudness", "_normalize", b"_normalize", "_seed", b"_seed", "_speed", b"_speed", "_temperature", b"_temperature", "_volume", b"_volume", "loudness", b"loudness", "normalize", b"normalize", "seed", b"seed", "speed", b"speed", "temperature", b"temperature", "volume", b"volume"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_normalize", b"_normalize", "_seed", b"_seed", "_speed", b"_speed", "_temperature", b"_temperature", "_volume", b"_volume", "allow_fallback", b"allow_fallback", "checkpoints", b"checkpoints", "encoding", b"encoding", "language", b"language", "lexicon", b"lexicon", "model", b"model", "normalize", b"normalize", "sample_rate", b"sample_rate", "seed", b"seed", "speed", b"speed", "style", b"style", "temperature", b"temperature", "text_arrival", b"text_arrival", "voice", b"voice", "volume", b"volume", "word_timings", b"word_timings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_loudness", b"_loudness", "_normalize", b"_normalize", "_seed", b"_seed", "_speed", b"_speed", "_temperature", b"_temperature", "_volume", b"_volume", "allow_fallback", b"allow_fallback", "checkpoints", b"checkpoints", "encoding", b"encoding", "language", b"language", "lexicon", b"lexicon", "loudness", b"loudness", "model", b"model", "normalize", b"normalize", "sample_rate", b"sample_rate", "seed", b"seed", "speed", b"speed", "style", b"style", "temperature", b"temperature", "text_arrival", b"text_arrival", "voice", b"voice", "volume", b"volume", "word_timings", b"word_timings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__loudness: _TypeAlias = _typing.Literal["loudness"]  # noqa: Y015
+    _WhichOneofArgType__loudness: _TypeAlias = _typing.Literal["_loudness", b"_loudness"]  # noqa: Y015
     _WhichOneofReturnType__normalize: _TypeAlias = _typing.Literal["normalize"]  # noqa: Y015
     _WhichOneofArgType__normalize: _TypeAlias = _typing.Literal["_normalize", b"_normalize"]  # noqa: Y015
     _WhichOneofReturnType__seed: _TypeAlias = _typing.Literal["seed"]  # noqa: Y015
@@ -185,6 +191,8 @@ class Options(_message.Message):
     _WhichOneofArgType__temperature: _TypeAlias = _typing.Literal["_temperature", b"_temperature"]  # noqa: Y015
     _WhichOneofReturnType__volume: _TypeAlias = _typing.Literal["volume"]  # noqa: Y015
     _WhichOneofArgType__volume: _TypeAlias = _typing.Literal["_volume", b"_volume"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__loudness) -> _WhichOneofReturnType__loudness | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__normalize) -> _WhichOneofReturnType__normalize | None: ...
     @_typing.overload
