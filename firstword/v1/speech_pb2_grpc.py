@@ -5,7 +5,7 @@ import warnings
 
 from firstword.v1 import speech_pb2 as firstword_dot_v1_dot_speech__pb2
 
-GRPC_GENERATED_VERSION = '1.86.0'
+GRPC_GENERATED_VERSION = '1.66.2'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
