@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import av
 import numpy as np
+from av.container import OutputContainer
 
 from serve_app.audio.ogg import MAX_PACKETS, OggOpus
 from serve_app.audio.pcm import Samples, to_int16
@@ -40,6 +41,16 @@ _MUXER_OPTIONS = {
 }
 
 
+def add_stream(container: OutputContainer, form: Format, rate: int) -> av.AudioStream:
+    stream = container.add_stream(form.codec, rate)
+    assert isinstance(stream, av.AudioStream)
+    codec = stream.codec_context
+    codec.layout, codec.format, codec.thread_count = "mono", form.layout, 1
+    codec.bit_rate = max(round(form.bits_per_sample * rate), _MIN_BIT_RATE)
+    codec.options = dict(form.options)
+    return stream
+
+
 class _Sink:
     def __init__(self) -> None:
         self.data = bytearray()
@@ -56,13 +67,10 @@ class CompressedCodec:
         self._num_samples_in = self.num_samples_out = 0
         options = {"flush_packets": "1"} | _MUXER_OPTIONS.get(name, {})
         self._container = av.open(self._sink, "w", form.muxer or "null", container_options=options)
-        stream = self._container.add_stream(form.codec, rate)
-        assert isinstance(stream, av.AudioStream)
-        self._stream, codec = stream, stream.codec_context
-        codec.layout, codec.format, codec.thread_count = "mono", form.layout, 1
-        codec.bit_rate = max(round(form.bits_per_sample * rate), _MIN_BIT_RATE)
-        frame_size = {"frame_size": str(round(_FLAC_FRAME_S * rate))} if name == "flac" else {}
-        codec.options = form.options | frame_size
+        self._stream = add_stream(self._container, form, rate)
+        codec = self._stream.codec_context
+        if name == "flac":
+            codec.options |= {"frame_size": str(round(_FLAC_FRAME_S * rate))}
         self._container.start_encoding()
         self._ogg = None if form.muxer else OggOpus(codec.extradata or b"")
         self._first_pts: int | None = None

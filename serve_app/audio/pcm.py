@@ -29,12 +29,15 @@ def to_int16(samples: Samples) -> NDArray[np.int16]:
     return np.asarray(levels, "<i2")
 
 
-def wav_header(coding: Coding, rate: int) -> bytes:
-    """For a stream, whose length nobody knows yet."""
+def wav_header(coding: Coding, rate: int, num_bytes: int = _UNKNOWN_SIZE) -> bytes:
+    """`num_bytes` are those of the samples. Nobody knows them at a stream's start."""
     tag, width = _LAYOUTS[coding]
     layout = struct.pack("<IHHIIHH", 16, tag, 1, rate, rate * width, width, 8 * width)
-    size = struct.pack("<I", _UNKNOWN_SIZE)
-    return b"RIFF" + size + b"WAVEfmt " + layout + b"data" + size
+    whole, data = (
+        struct.pack("<I", min(size, _UNKNOWN_SIZE))
+        for size in (36 + num_bytes + num_bytes % 2, num_bytes)
+    )
+    return b"RIFF" + whole + b"WAVEfmt " + layout + b"data" + data
 
 
 class PcmCodec:

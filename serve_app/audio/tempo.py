@@ -53,6 +53,9 @@ class Tempo:
         source = graph.add_abuffer(
             sample_rate=self._rate, format="flt", layout="mono", time_base=Fraction(1, self._rate)
         )
-        graph.link_nodes(source, graph.add("atempo", str(self._speed)), graph.add("abuffersink"))
+        # One filter goes no lower than 0.5, and skips samples above 2.
+        speeds = [self._speed] if 0.5 <= self._speed <= 2 else [self._speed**0.5] * 2
+        filters = [graph.add("atempo", str(speed)) for speed in speeds]
+        graph.link_nodes(source, *filters, graph.add("abuffersink"))
         graph.configure()
         return graph

@@ -13,7 +13,7 @@ from serve_app.audio.encoder import rates_of
 from serve_app.config import MAX_STYLE_CHARS, StyleSettings
 from serve_app.errors import RequestError, Status, invalid, nearest, quote
 from serve_app.models.base import Feed, ModelCard, StreamSpec
-from serve_app.utterance.request import Request, codec_name
+from serve_app.utterance.request import Request, changed_speed, codec_name
 from serve_app.voices.store import Voice, check_name
 
 _MAX_NAME_CHARS = 1000
@@ -30,6 +30,12 @@ def names_other_voice(options: pb.Options, cards: Mapping[str, ModelCard]) -> bo
     return model is not None and match_name(options.voice, cards[model].voices) is None
 
 
+def check_speed(options: pb.Options, speeds: tuple[float, float]) -> None:
+    slowest, fastest = speeds
+    if options.HasField("speed") and not slowest <= options.speed <= fastest:
+        raise invalid(f"speed must be from {slowest:g} to {fastest:g}", "speed")
+
+
 def resolve(
     options: pb.Options,
     cards: Mapping[str, ModelCard],
@@ -41,20 +47,20 @@ def resolve(
     for field in ("model", "voice", "language"):
         if len(getattr(options, field)) > _MAX_NAME_CHARS:
             raise invalid(f"{field} is over the limit of {_MAX_NAME_CHARS} characters")
-    card = cards[_choose("model", options.model, cards)]
+    card = cards[choose_name("model", options.model, cards)]
     if registered:
         card = _cloning_card(card, bool(options.model), cards)
         _check_clip(registered, card)
         voice, own_language = registered.name, language_on(registered, card)
     else:
-        voice = _choose("voice", options.voice, card.voices, own_names)
+        voice = choose_name("voice", options.voice, card.voices, own_names)
         own_language = card.voices[voice]
     if options.sample_rate and options.sample_rate not in _SAMPLE_RATES:
         raise invalid("sample_rate must be 0, or from 8000 to 48000")
     if options.HasField("temperature") and not 0 <= options.temperature <= 2:
         raise invalid("temperature must be from 0 to 2")
-    if options.HasField("speed") and not 0.5 <= options.speed <= 2:
-        raise invalid("speed must be from 0.5 to 2", "speed")
+    if options.HasField("loudness") and not -40 <= options.loudness <= -10:
+        raise invalid("loudness must be from -40 to -10 LUFS", "loudness")
     if options.HasField("volume") and not 0.099 < options.volume <= 2:
         raise invalid("volume must be from 0.1 to 2", "volume")
     _check_lexicon(options.lexicon)
@@ -64,7 +70,7 @@ def resolve(
         raise invalid(f"unknown text_arrival {options.text_arrival}")
     encoding = options.encoding or pb.ENCODING_PCM_S16LE
     style = _style(options.style, card, styles)
-    speed = style.speed * (options.speed if options.HasField("speed") else 1)
+    loudness = options.loudness if options.HasField("loudness") else None
     spec = StreamSpec(
         voice=voice,
         language=_language(options.language, card) or own_language,
@@ -78,9 +84,10 @@ def resolve(
         card,
         spec,
         encoding,
-        _sample_rate(options.sample_rate, encoding, card),
-        speed=min(max(speed, 0.5), 2),
-        gain=10 ** (style.gain_db / 20) * (options.volume or 1),
+        choose_rate(options.sample_rate, encoding, card.sample_rate),
+        speed=changed_speed(options.speed or 1, style.speed),
+        gain=1 if loudness else 10 ** (style.gain_db / 20) * (options.volume or 1),
+        loudness=loudness,
         word_timings=options.word_timings,
         text_arrival=_ARRIVALS.get(card.text_mode.feed, options.text_arrival),
         registered=registered,
@@ -94,7 +101,7 @@ def resolve_fallback(request: Request, card: ModelCard, styles: Styles) -> Reque
     plain = pb.Options()
     plain.CopyFrom(request.options)
     plain.model = plain.voice = ""
-    plain.style = plain.style if plain.style in styles else ""
+    plain.style = plain.style if find_preset(plain.style, styles) else ""
     plain.language = (
         "" if request.spec.language == "auto" else plain.language or request.spec.language
     )
@@ -186,7 +193,9 @@ def match_name(name: str, known: Mapping[str, object]) -> str | None:
     return next((key for key in known if key.casefold() == wanted), None)
 
 
-def _choose(kind: str, name: str, known: Mapping[str, object], hints: Iterable[str] = ()) -> str:
+def choose_name(
+    kind: str, name: str, known: Mapping[str, object], hints: Iterable[str] = ()
+) -> str:
     if match := match_name(name, known):
         return match
     message = f"unknown {kind} {quote(name)}; nearest: {nearest(name, [*known, *hints])}"
@@ -206,10 +215,18 @@ def _language(tag: str, card: ModelCard) -> str:
     return (same or related)[0]
 
 
+def find_preset(style: str, presets: Styles) -> StyleSettings | None:
+    """In any case."""
+    wanted = style.strip().casefold()
+    return presets.get(style) or next(
+        (v for k, v in presets.items() if k.casefold() == wanted), None
+    )
+
+
 def _style(style: str, card: ModelCard, presets: Styles) -> StyleSettings:
     if len(style) > MAX_STYLE_CHARS:
         raise invalid(f"style is over the limit of {MAX_STYLE_CHARS} characters")
-    preset = presets.get(style.strip() or "neutral")
+    preset = find_preset(style.strip() or "neutral", presets)
     if card.takes_instruction and (preset is None or preset.instruction):
         return StyleSettings(instruction=preset.instruction if preset else style)
     if preset is None:
@@ -218,13 +235,13 @@ def _style(style: str, card: ModelCard, presets: Styles) -> StyleSettings:
     return preset.model_copy(update={"instruction": ""})
 
 
-def _sample_rate(asked: int, encoding: pb.Encoding.ValueType, card: ModelCard) -> int:
+def choose_rate(asked: int, encoding: pb.Encoding.ValueType, own: int) -> int:
     """Unasked, the model's own, or the next above it that the encoding has."""
     rates = rates_of(codec_name(encoding))
     if not asked:
         return next(
-            (rate for rate in rates if rate >= card.sample_rate),
-            max(rates, default=card.sample_rate),
+            (rate for rate in rates if rate >= own),
+            max(rates, default=own),
         )
     if rates and asked not in rates:
         listed = ", ".join(map(str, rates))

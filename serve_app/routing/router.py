@@ -29,7 +29,7 @@ from serve_app.replicas.reservation import Reservation
 from serve_app.replicas.waiting_line import Rank
 from serve_app.routing.candidates import Candidate, Role, candidates, shadow_of
 from serve_app.routing.marking import Marking
-from serve_app.routing.options import list_voices, names_other_voice, resolve
+from serve_app.routing.options import check_speed, list_voices, names_other_voice, resolve
 from serve_app.routing.phrases import PhrasePack, PhraseSource
 from serve_app.routing.releases import Releases
 from serve_app.routing.shadow import Shadow
@@ -39,7 +39,7 @@ from serve_app.timers import Changes, LagMeter
 from serve_app.utterance import messages as m
 from serve_app.utterance.model_source import ModelSource
 from serve_app.utterance.playback import Playback
-from serve_app.utterance.request import Call, Request, Resumption
+from serve_app.utterance.request import SPEEDS, Call, Request, Resumption
 from serve_app.utterance.source import Source
 from serve_app.utterance.trace import UtteranceTrace
 from serve_app.utterance.utterance import Utterance
@@ -119,10 +119,12 @@ class Router:
         key: Key | None = None,
         headers: Mapping[str, str] | None = None,
         whole_text: WholeText | None = None,
+        speeds: tuple[float, float] = SPEEDS,
     ) -> Utterance:
         """Raises a refusal, or else returns an utterance, which must be closed."""
         with ExitStack() as held:
             caller = self._greet(held, self._quota_of(key), headers or {})
+            check_speed(options, speeds)
             request = await self._resolve(options, owner_of(key), self.releases.primaries())
             self._enter(caller)
             refusal = unavailable("no_replica", "no model can answer")

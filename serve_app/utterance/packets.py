@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from firstword.v1 import speech_pb2 as pb
 from firstword.v1.journal_pb2 import AudioPlace
-from serve_app.audio.chain import AudioChain, Restart
+from serve_app.audio.chain import AudioChain, Restart, Step
+from serve_app.audio.loudness import Leveller
 from serve_app.audio.pcm import Samples
 from serve_app.utterance.request import Request, codec_name
 from serve_app.utterance.source import Segment
@@ -21,13 +22,16 @@ class Packetizer:
             (resumed.journal.audio, resumed.had) if resumed else (AudioPlace(), pb.Resume())
         )
         has_header = request.encoding == pb.ENCODING_WAV and had.sample
+        rate, last_steps = request.sample_rate, list[Step]()
+        last_steps += [Leveller(rate, request.loudness)] if request.loudness else []
+        last_steps += [request.marker.step(rate)] if request.marker else []
         self._chain = AudioChain(
             codec_name(pb.ENCODING_PCM_S16LE if has_header else request.encoding),
             self._rate,
-            request.sample_rate,
+            rate,
             request.speed,
             request.gain,
-            [request.marker.step(request.sample_rate)] if request.marker else [],
+            last_steps,
         )
         if resumed:
             restart = Restart(*(getattr(place, name) for name in Restart._fields))

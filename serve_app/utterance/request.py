@@ -11,6 +11,8 @@ from serve_app.models.base import ModelCard, StreamSpec
 from serve_app.text.tags import Prosody
 from serve_app.voices.store import Voice
 
+SPEEDS = (0.5, 2)
+
 
 @dataclass(frozen=True, slots=True)
 class Call:
@@ -42,6 +44,7 @@ class Request:
     sample_rate: int
     speed: float = 1
     gain: float = 1
+    loudness: float | None = None  # A target, in LUFS.
     word_timings: bool = False
     text_arrival: pb.TextArrival.ValueType = pb.TEXT_ARRIVAL_LIVE
     is_fallback: bool = False
@@ -60,7 +63,7 @@ class Request:
     def spoken_with(self, prosody: Prosody) -> "Request":
         if prosody == Prosody():
             return self
-        speed = min(max(self.speed * prosody.rate, 0.5), 2)
+        speed = changed_speed(self.speed, prosody.rate)
         return replace(self, speed=speed, gain=self.gain * prosody.gain)
 
     def pinned_options(self) -> pb.Options:
@@ -77,6 +80,11 @@ class Request:
         spec = self.spec
         facts = spec.clone, spec.language, spec.instruction, spec.temperature, self.speed, self.gain
         return hashlib.sha256(repr(facts).encode()).digest()[:8]
+
+
+def changed_speed(speed: float, factor: float) -> float:
+    """A style or a tag takes it no further out of the usual range than it already is."""
+    return min(max(speed * factor, min(speed, SPEEDS[0])), max(speed, SPEEDS[1]))
 
 
 def codec_name(encoding: pb.Encoding.ValueType) -> str:

@@ -19,12 +19,13 @@ from serve_app.api.http.messages import (
     read_json,
 )
 from serve_app.api.http.refusals import openai_error
-from serve_app.api.http.speech_response import Body, SpeechResponse
-from serve_app.routing.options import match_name
+from serve_app.api.http.speech_response import Body, SpeechResponse, whole_file
+from serve_app.errors import invalid
+from serve_app.routing.options import choose_name, find_preset, match_name
 from serve_app.routing.router import Router
 from serve_app.utterance.utterance import Utterance
 
-_RATE = 24_000
+_RATE, _SPEEDS = 24_000, (0.25, 4)
 _FORMATS = {
     "mp3": (pb.ENCODING_MP3, "audio/mpeg"),
     "opus": (pb.ENCODING_OGG_OPUS, "audio/ogg"),
@@ -49,6 +50,12 @@ class SpeechRequest(Message):
     lexicon: dict[str, str] | None = None
     volume: float | None = None
     normalize: bool | None = None
+    loudness: float | None = None
+    stream: bool = True
+    # Other servers clone a voice from these. Ignoring them would answer in the wrong one.
+    ref_audio: Any = None
+    ref_text: Any = None
+    speaker_embedding: Any = None
 
 
 def openai_routes(router: Router) -> APIRouter:
@@ -64,14 +71,21 @@ def openai_routes(router: Router) -> APIRouter:
         return {"name": "firstword"}
 
     @routes.get("/models")
-    @routes.get("/audio/models")
     async def models(request: Request) -> dict[str, Any]:
         authenticate(router, request)
-        listed = [
-            {"id": name, "object": "model", "created": 0, "owned_by": "firstword"}
-            for name in router.releases.primaries()
-        ]
-        return {"object": "list", "data": listed}
+        return {"object": "list", "data": list(map(_describe, router.releases.primaries()))}
+
+    @routes.get("/audio/models")
+    async def audio_models(request: Request) -> dict[str, Any]:
+        listing = await models(request)
+        return listing | {"models": listing["data"]}  # Open WebUI reads this key.
+
+    @routes.get("/models/{name:path}")
+    async def model(name: str, request: Request) -> dict[str, Any]:
+        options, cards = pb.Options(model=name), router.releases.primaries()
+        await translate(router, authenticate(router, request), options)
+        served = choose_name("model", options.model, cards)
+        return _describe(served if match_name(name, cards) else name)  # An alias keeps its name.
 
     @routes.get("/audio/voices")
     async def voices(request: Request) -> dict[str, Any]:
@@ -86,9 +100,17 @@ def openai_routes(router: Router) -> APIRouter:
     return routes
 
 
+def _describe(model: str) -> dict[str, Any]:
+    return {"id": model, "name": model, "object": "model", "created": 0, "owned_by": "firstword"}
+
+
 async def _open(router: Router, request: Request) -> tuple[Utterance, str, Body]:
     key = authenticate(router, request)
     asked = parse(SpeechRequest, read_json(await read_body(request, router.settings)))
+    for field in ("ref_audio", "ref_text", "speaker_embedding"):
+        if getattr(asked, field):
+            how = "register the clip once with PUT /v1/voices/NAME, and give NAME as the voice"
+            raise invalid(f"{field} is not supported: {how}", field)
     encoding, media_type = _FORMATS[asked.response_format]
     options = pb.Options(
         text_arrival=pb.TEXT_ARRIVAL_WHOLE,
@@ -103,19 +125,24 @@ async def _open(router: Router, request: Request) -> tuple[Utterance, str, Body]
         lexicon=asked.lexicon,
         volume=asked.volume,
         normalize=asked.normalize,
+        loudness=asked.loudness,
     )
     await translate(router, key, options)
     cards = router.releases.primaries()
     card = cards.get(match_name(options.model, cards) or "")
     # As with OpenAI's own models, one that takes no instruction speaks without it.
-    if asked.instructions in router.settings.styles or (card and card.takes_instruction):
+    if find_preset(asked.instructions, router.settings.styles) or (card and card.takes_instruction):
         options.style = asked.instructions
-    utterance = await router.open(options, key, request.headers)
-    if asked.stream_format == "audio":
-        return utterance, asked.input, Body(media_type, lambda event: event.audio.data)
-    render = partial(_as_sse, len(asked.input))
-    body = Body("text/event-stream", render, lambda e: _sse({"type": "error"} | openai_error(e)))
-    return utterance, asked.input, body
+    if asked.stream_format == "sse":
+        render = partial(_as_sse, len(asked.input))
+        body = Body(
+            "text/event-stream", render, lambda e: _sse({"type": "error"} | openai_error(e))
+        )
+    elif asked.stream:
+        body = Body(media_type, lambda event: event.audio.data)
+    else:
+        body = whole_file(options, media_type)
+    return await router.open(options, key, request.headers, speeds=_SPEEDS), asked.input, body
 
 
 def _as_sse(num_chars: int, event: pb.Event) -> bytes:

@@ -3,8 +3,8 @@
 import time
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
+from serve_app.audio.fade import smooth_under
 from serve_app.audio.pcm import NO_SAMPLES, Samples
 from serve_app.audio.watermark import network as perth
 
@@ -86,7 +86,5 @@ def _within_full_scale(mark: Samples, samples: Samples, reach: int) -> Samples:
     if not (is_over := np.abs(mark) > room).any():
         return mark
     allowed = np.divide(room, np.abs(mark), out=np.ones_like(mark), where=is_over)
-    # Each value that is averaged is the least of a span that holds the sample itself.
-    least = sliding_window_view(np.pad(allowed, reach - 1, "edge"), reach).min(1)
-    turned_down: Samples = mark * sliding_window_view(least, reach).mean(1)
+    turned_down: Samples = mark * smooth_under(allowed, reach)
     return turned_down
