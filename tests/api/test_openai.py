@@ -1,13 +1,15 @@
 import asyncio
 import base64
+import io
 import json
 import threading
+import wave
 
 import httpx
 import pytest
 
 from serve_app.access.keys import Key, digest, write_keys
-from tests.support.audio import decode
+from tests.support.audio import decode, stated_s
 from tests.support.doors import http
 from tests.support.fakes import POISON, until
 from tests.support.rig import echo_cluster
@@ -41,12 +43,16 @@ async def test_each_format_is_whole_and_at_24_khz(name, stream_format):
         ({"input": " "}, 400, None),
         ({"input": "Привет, как дела"}, 400, None),
         ({"input": "x" * 2_000_000}, 400, None),
-        ({"speed": 4}, 400, "speed"),
+        ({"speed": 4.1}, 400, "speed"),
+        ({"speed": 0.2}, 400, "speed"),
+        ({"loudness": -5}, 400, "loudness"),
+        ({"ref_audio": "http://127.0.0.1:1/secret.wav", "ref_text": "Hi"}, 400, "ref_audio"),
+        ({"ref_text": "secret"}, 400, "ref_text"),
         ({"speed": 1e300}, 400, "speed"),
         ({"response_format": "secret"}, 400, "response_format"),
         ({"input": POISON}, 500, None),
     ],
-    ids=range(10),
+    ids=range(14),
 )
 async def test_a_refusal_comes_before_the_200(change, status, param):
     async with echo_cluster() as rig, http(rig) as client:
@@ -129,3 +135,40 @@ async def test_cartesia_bytes(form, encoding):
         samples = decode((await client.post("/tts/bytes", json=body)).content, encoding, 16_000)
     assert 0.6 <= len(samples) / 16_000 < 0.75
     assert samples[4000:6000].mean() == pytest.approx(ord("l") / 256, abs=0.05)
+
+
+@pytest.mark.parametrize("name", ["mp3", "opus", "flac", "wav"])
+async def test_a_whole_file_states_its_true_length(name):
+    async with echo_cluster() as rig, http(rig) as client:
+        response = await client.post(ROUTE, json=HELLO | {"response_format": name, "stream": False})
+    data = response.content
+    assert int(response.headers["content-length"]) == len(data)
+    assert stated_s(data) == pytest.approx(0.6, abs=0.01)
+    if name == "wav":
+        with wave.open(io.BytesIO(data)) as wav:
+            assert wav.getnframes() == 14_400
+
+
+async def test_a_whole_file_that_fails_late_is_an_error_and_no_file():
+    body = HELLO | {"input": f"Hello. <break/> {POISON}", "stream": False}
+    async with echo_cluster() as rig, http(rig) as client:
+        assert (await client.post(ROUTE, json=body)).status_code == 500
+        await rig.until_idle()
+
+
+@pytest.mark.parametrize(("speed", "style"), [(0.25, "Friendly"), (4, "ALERT"), (3, "")])
+async def test_speed_has_openais_range(speed, style):
+    body = HELLO | {"input": "x" * 12, "speed": speed, "instructions": style}
+    async with echo_cluster() as rig, http(rig) as client:
+        response = await client.post(ROUTE, json=body | {"response_format": "pcm"})
+    assert len(response.content) / 48_000 == pytest.approx(1.2 / speed, abs=0.01)
+
+
+async def test_models_are_listed_and_found_by_name():
+    async with echo_cluster() as rig, http(rig) as client:
+        listed = (await client.get("/v1/audio/models")).json()
+        assert [model["id"] for model in listed["models"]] == ["echo"]
+        for name, found in (("Owner/ECHO", "echo"), ("tts-1", "tts-1")):
+            assert (await client.get(f"/v1/models/{name}")).json()["id"] == found
+        missing = await client.get("/v1/models/ecko")
+    assert missing.status_code == 404 and "nearest: echo" in missing.json()["error"]["message"]

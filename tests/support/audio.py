@@ -20,6 +20,13 @@ def decode(data, encoding, rate):
     return samples if own_rate == rate else soxr.resample(samples, own_rate, rate)
 
 
+def stated_s(data):
+    """The length that a file's own header or last page gives, less its codec's delay."""
+    with av.open(io.BytesIO(data)) as file:
+        stream = file.streams.audio[0]
+        return float(stream.duration * stream.time_base)
+
+
 def likeness_db(samples, wanted):
     """Signal to noise over all of `wanted`, after a codec's delay."""
     size = len(samples) + len(wanted)
