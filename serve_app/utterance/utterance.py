@@ -67,7 +67,8 @@ class Utterance:
             request.card, request.resumption.journal if request.resumption else None
         )
         self._source, self._playback, self._observers = source, playback, observers
-        self._text = TextQueue(request, settings.text, source.chunker, self.journal, now)
+        self.chunker = source.chunker
+        self._text = TextQueue(request, settings.text, self.chunker, self.journal, now)
         self._packets = Packetizer(request)
         self._clock = FirstPacketClock(call.made_at, now)
         playback.resumed_at(self._packets.resumed_ms / 1000)
