@@ -13,7 +13,7 @@ from firstword.v1 import speech_pb2 as pb
 from serve_app.api.cartesia.messages import Generation
 from serve_app.api.http.messages import parse, read_json
 from serve_app.api.openai.door import SpeechRequest
-from serve_app.api.websocket.door import parse_request
+from serve_app.api.websocket.parsing import parse_request
 from serve_app.config import Settings
 from serve_app.errors import RequestError
 from serve_app.routing.options import resolve

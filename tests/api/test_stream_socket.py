@@ -40,6 +40,30 @@ async def test_a_new_turn_follows_a_cancel_at_once():
         assert heard((await native_turn(ws))[1]) == "Next."
 
 
+async def test_ordinary_turns_keep_the_socket():
+    cancel, late = {"cancel": {}}, [{"text": "late"}, {"flush": {}}, FINALIZE]
+    async with echo_cluster() as rig, socket(rig, PATH) as ws:
+        await send(ws, {"playback": {}}, cancel, *late)  # From before a reconnection.
+        for text, silence_ms in [("👍", 100), ("```\ncode\n```", 100), (" ", 0), ("", 0)]:
+            await send(ws, START, {"text": text}, FINALIZE)
+            events, audio = await native_turn(ws)
+            assert events[-1]["done"]["reason"] == "REASON_COMPLETED"
+            assert audio == bytes(16 * silence_ms)
+        await send(ws, cancel, *late, START, cancel, *late)
+        assert (await native_turn(ws))[0][-1]["done"]["reason"] == "REASON_CANCELLED"
+        await send(ws, *late, START, {"text": "Next."}, FINALIZE)
+        assert heard((await native_turn(ws))[1]) == "Next."
+
+
+async def test_an_enum_may_be_spelt_as_the_docs_or_the_proto_spell_it():
+    arrivals = [{"text_arrival": "WHOLE"}, {"textArrival": "live"}, {"textArrival": 1}, {}]
+    async with echo_cluster() as rig, socket(rig, PATH) as ws:
+        for name, arrival in zip(["MULAW", "mulaw", "ENCODING_MULAW", "3"], arrivals, strict=True):
+            await send(ws, {"start": {"encoding": name} | arrival}, {"text": "Hi"}, FINALIZE)
+            events, audio = await native_turn(ws)
+            assert (events[0]["started"]["encoding"], len(audio)) == ("ENCODING_MULAW", 1600)
+
+
 @pytest.mark.parametrize(
     ("messages", "status", "words"),
     [
@@ -47,7 +71,8 @@ async def test_a_new_turn_follows_a_cancel_at_once():
         ([START, START], "INVALID_ARGUMENT", "twice"),
         ([{"start": {"speed": "secret"}}], "INVALID_ARGUMENT", "'speed'"),
         ([START, {"text": ["secret"]}], "INVALID_ARGUMENT", "not a valid"),
-        ([START, FINALIZE], "INVALID_ARGUMENT", "empty"),
+        ([{"start": {"encoding": "secret"}}], "INVALID_ARGUMENT", "one of PCM_S16LE, PCM_F32LE"),
+        ([START, {"text": "a " * 999}, FINALIZE, {"text": "secret"}], "INVALID_ARGUMENT", "after"),
         ([{"start": {"voice": "x"}}], "NOT_FOUND", "nearest"),
         ([{"start": {"encoding": 5, "sampleRate": 22_050}}], "INVALID_ARGUMENT", "24000"),
     ],

@@ -8,10 +8,12 @@ from fastapi import WebSocket
 from google.protobuf import json_format
 
 from firstword.v1 import speech_pb2 as pb
-from serve_app.api.http.messages import authenticate, read_json
+from serve_app.api.http.messages import authenticate
 from serve_app.api.http.refusals import http_status
 from serve_app.api.http.socket import Socket
+from serve_app.api.http.speech_response import EMPTY_TURN_S
 from serve_app.api.requests import apply_request, open_stream
+from serve_app.api.websocket.parsing import parse_request
 from serve_app.errors import RequestError, as_request_error, invalid
 from serve_app.routing.router import Router
 from serve_app.utterance.utterance import Utterance
@@ -31,6 +33,7 @@ class _Conversation:
         self._speech: Utterance | None = None
         self._turn: asyncio.Task[None] | None = None
         self._is_over = False  # The turn was cancelled, or its last event is on its way.
+        self._is_cancelled = self._has_text = False
 
     async def run(self) -> None:
         try:
@@ -46,18 +49,35 @@ class _Conversation:
             await self._fail(failure)
 
     async def _take(self, request: pb.StreamRequest) -> None:
-        if not self._turn or (self._is_over and request.WhichOneof("kind") in ("start", "resume")):
-            if self._turn:
-                await self._turn
-            key, headers = authenticate(self._router, self._websocket), self._websocket.headers
-            speech = self._speech = await open_stream(self._router, request, key, headers)
-            self._turn, self._is_over = self._socket.start_turn(self._speak(speech)), False
-            self._turn.add_done_callback(lambda _: speech.close())
-        elif self._speech and not self._is_over:
-            apply_request(request, self._speech)
-            self._is_over = request.HasField("cancel")
-        elif request.HasField("text"):
+        kind = request.WhichOneof("kind")
+        self._is_cancelled |= kind == "cancel"
+        if self._speech and not self._is_over:
+            self._apply(request, self._speech)
+        elif kind in ("start", "resume"):
+            await self._begin(request)
+        elif self._is_cancelled or kind == "playback":
+            return  # An LLM's tokens and a player's reports go on for a moment.
+        elif not self._turn:
+            raise invalid("the first message must be start")
+        elif kind == "text":
             raise invalid("text came after the utterance ended; send start first")
+
+    async def _begin(self, request: pb.StreamRequest) -> None:
+        if self._turn:
+            await self._turn
+        key, headers = authenticate(self._router, self._websocket), self._websocket.headers
+        speech = self._speech = await open_stream(self._router, request, key, headers)
+        self._is_over = self._is_cancelled = self._has_text = False
+        self._turn = self._socket.start_turn(self._speak(speech))
+        self._turn.add_done_callback(lambda _: speech.close())
+
+    def _apply(self, request: pb.StreamRequest, speech: Utterance) -> None:
+        self._has_text |= bool(request.text.strip())
+        self._is_over = self._is_cancelled
+        if request.HasField("finalize"):
+            speech.finalize(if_empty_s=EMPTY_TURN_S * self._has_text)
+        else:
+            apply_request(request, speech)
 
     async def _speak(self, speech: Utterance) -> None:
         is_timed = False
@@ -88,27 +108,3 @@ class _Conversation:
             await self._send(pb.Event(error=told))
         code = _POLICY_VIOLATION if http_status(error) < 500 else _SERVER_ERROR
         await self._socket.close(_TRY_AGAIN_LATER if wait_ms else code)
-
-
-def parse_request(data: str | bytes) -> pb.StreamRequest:
-    if isinstance(data, bytes):
-        raise invalid("requests go in text frames")
-    tree = read_json(data)
-    if len(tree) == 1 and isinstance(text := tree.get("text"), str):
-        return pb.StreamRequest(text=text)
-    try:
-        if isinstance(report := tree.get("playback"), dict):  # A browser's clock has fractions.
-            tree["playback"] = {name: round(float(value)) for name, value in report.items()}
-        return json_format.ParseDict(tree, pb.StreamRequest())
-    except Exception:  # Its message may quote the text, and it lets other kinds through.
-        raise invalid(f"a message is not a valid StreamRequest{_blame(tree)}") from None
-
-
-def _blame(tree: dict[str, object]) -> str:
-    options = tree.get("start")
-    for name, value in options.items() if isinstance(options, dict) else ():
-        try:
-            json_format.ParseDict({name: value}, pb.Options())
-        except Exception:
-            return f": see option {name[:40]!r}"
-    return ""
