@@ -30,6 +30,8 @@ class AsyncSpeech:
         self.flush = speech.flush
         self.finalize = speech.finalize
         self.report_playback = speech.report_playback
+        self.heard = speech.heard
+        self._is_cancelled = False
 
     @property
     def started(self) -> pb.Started | None:
@@ -40,6 +42,7 @@ class AsyncSpeech:
         return self._speech.done
 
     def cancel(self) -> None:
+        self._is_cancelled = True
         self._speech.cancel()
         if self._sender:
             self._sender.cancel()
@@ -47,7 +50,9 @@ class AsyncSpeech:
     async def events(self) -> AsyncIterator[pb.Event]:
         try:
             while event := await self._read_event():
-                yield event
+                # The thread may have read a packet just before the cancel.
+                if not (self._is_cancelled and event.HasField("audio")):
+                    yield event
         except Exception:
             self.cancel()
             raise

@@ -80,6 +80,7 @@ class Client:
                 start=None,
                 resume_s=self._resume_s,
                 whole=(text, self._dial_stream(traceparent)),
+                has_timings=request.options.word_timings,
             )
         arrival = "whole" if isinstance(text, Collection) else "live"
         options["text_arrival"] = options.get("text_arrival") or arrival
@@ -100,6 +101,7 @@ class Client:
             Backoff(self._max_retries, timeout_s),
             start=to_message(options),
             resume_s=self._resume_s,
+            has_timings=bool(options.get("word_timings")),
         )
 
     def voices(self, *, timeout_s: float | None = 10) -> list[pb.Voice]:

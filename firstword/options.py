@@ -24,6 +24,7 @@ class Options(TypedDict, total=False):
     lexicon: Mapping[str, str] | None
     volume: float | None
     normalize: bool | None
+    loudness: float | None  # In LUFS.
 
 
 def to_message(options: Options) -> pb.Options:

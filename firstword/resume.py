@@ -27,6 +27,7 @@ class Progress:
         self._start, self._sent = start, list[pb.StreamRequest]()
         self._had, self._rate = pb.Resume(), 0
         self._has_last = False
+        self.num_resumes = 0
 
     @property
     def has_checkpoint(self) -> bool:
@@ -35,6 +36,10 @@ class Progress:
     @property
     def has_audio(self) -> bool:
         return self._had.packets > 0
+
+    @property
+    def audio_ms(self) -> float:
+        return 1000 * self._had.sample / self._rate if self._rate else 0
 
     def note_sent(self, request: pb.StreamRequest) -> None:
         last = self._sent[-1].text if self._sent else ""
@@ -58,6 +63,7 @@ class Progress:
                 had.sample += round(event.audio.duration_ms * self._rate / 1000)
             case "started":
                 is_new, self._rate = not self._rate, event.started.sample_rate
+                self.num_resumes += not is_new
                 return is_new
             case "words":
                 had.words += len(event.words.words)

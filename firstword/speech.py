@@ -10,6 +10,7 @@ import grpc
 from firstword.errors import FirstwordError
 from firstword.resume import Outage, Progress, is_lost
 from firstword.retry import Backoff, retry_hint_s
+from firstword.transcript import Transcript
 from firstword.v1 import speech_pb2 as pb
 
 # Starts a call, given its requests and its timeout.
@@ -19,8 +20,8 @@ Dial = Callable[[Iterator[pb.StreamRequest], float | None], Any]
 class Speech:
     """One utterance. Iterate over it for audio bytes, or over `events()` for everything.
 
-    `send`, `flush`, `finalize`, `cancel` and `report_playback` never block, and may be called
-    from any thread. Leaving a `with` block stops the utterance.
+    `send`, `flush`, `finalize`, `cancel`, `report_playback` and `heard` never block, and may be
+    called from any thread. Leaving a `with` block stops the utterance.
     """
 
     def __init__(
@@ -31,17 +32,20 @@ class Speech:
         *,
         resume_s: float = 0,
         whole: tuple[str, Dial] | None = None,
+        has_timings: bool = False,
     ) -> None:
         """With no `start`, `dial` sends the text. `whole` is that text, and a dial to resume by."""
         self._dial, self._backoff, self._outage = dial, backoff, Outage(resume_s)
         self._takes_text, self._progress = start is not None, Progress(start)
         self._dial_stream, self._may_redial = whole[1] if whole else dial, resume_s > 0
+        self._transcript = Transcript() if has_timings else None
         if whole:
-            self._progress.note_sent(pb.StreamRequest(text=whole[0]))
-            self._progress.note_sent(pb.StreamRequest(finalize=pb.Finalize()))
+            self._note_sent(pb.StreamRequest(text=whole[0]))
+            self._note_sent(pb.StreamRequest(finalize=pb.Finalize()))
         self._lock = threading.Lock()
         self._cancelled = threading.Event()
         self._has_given_up = False
+        self._unread_done: pb.Done | None = None  # Of a cancel, until `events` yields it.
         self._source_error: BaseException | None = None
         self.started: pb.Started | None = None
         self.done: pb.Done | None = None
@@ -65,12 +69,51 @@ class Speech:
             self._write(pb.StreamRequest(playback=pb.Playback(buffered_ms=buffered_ms)))
 
     def cancel(self) -> None:
-        """Stops now. Iteration ends without an error, and audio still on its way is dropped."""
-        self._cancelled.set()
+        """Stops now. Iteration ends without an error, and audio still on its way is dropped.
+
+        Unless the utterance had ended, `done` then says CANCELLED, with the audio received.
+        """
         with self._lock:
+            # The server's own Done would come behind all that audio, or never in an outage.
+            if not (self.done or self._has_given_up or self._source_error):
+                self.done = self._unread_done = pb.Done(
+                    reason=pb.Done.REASON_CANCELLED,
+                    audio_ms=self._progress.audio_ms,
+                    failovers=self._progress.num_resumes,
+                )
+            self._cancelled.set()
             self._call.cancel()
 
+    def heard(self, played_ms: float) -> str:
+        """The text up to the last word that ends within `played_ms` of the utterance's audio.
+
+        It has no markup, and needs the option `word_timings`.
+        """
+        if not self._transcript:
+            raise ValueError("heard() needs an utterance that was opened with word_timings=True")
+        with self._lock:
+            return self._transcript.heard(played_ms)
+
     def events(self) -> Iterator[pb.Event]:
+        yield from self._server_events()
+        done, self._unread_done = self._unread_done, None
+        if done:
+            yield pb.Event(done=done)
+
+    def read(self) -> bytes:
+        """All the remaining audio."""
+        return b"".join(self)
+
+    def __iter__(self) -> Iterator[bytes]:
+        return (data for event in self.events() if (data := event.audio.data))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.cancel()
+
+    def _server_events(self) -> Iterator[pb.Event]:
         while True:
             try:
                 yield from filter(self._note, (response.event for response in self._call))
@@ -88,22 +131,13 @@ class Speech:
                 return
             raise failure
 
-    def read(self) -> bytes:
-        """All the remaining audio."""
-        return b"".join(self)
-
-    def __iter__(self) -> Iterator[bytes]:
-        return (data for event in self.events() if (data := event.audio.data))
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exc_info: object) -> None:
-        self.cancel()
-
     def _note(self, event: pb.Event) -> bool:
         """Whether it is news to the caller."""
         with self._lock:
+            if self._cancelled.is_set():
+                return False
+            if self._transcript:
+                self._transcript.note_received(event, self._progress.audio_ms)
             if event.HasField("started"):
                 self.started = self.started or event.started
                 self._outage.note_answer()
@@ -111,6 +145,11 @@ class Speech:
                 self._outage.end()
                 self.done = event.done if event.HasField("done") else self.done
             return self._progress.note_received(event)
+
+    def _note_sent(self, request: pb.StreamRequest) -> None:
+        self._progress.note_sent(request)
+        if self._transcript:
+            self._transcript.note_sent(request.text)
 
     def _start_call(self) -> None:
         requests = self._requests = queue.SimpleQueue[pb.StreamRequest | None]()
@@ -154,7 +193,7 @@ class Speech:
         if not self._takes_text:
             raise ValueError("this utterance was given its whole text; use Client.stream")
         with self._lock:
-            self._progress.note_sent(request)
+            self._note_sent(request)
             self._requests.put(request)
 
     def _is_over(self) -> bool:

@@ -83,7 +83,7 @@ async def test_cancelled_utterances_end_quietly_and_leave_no_threads():
                 speech.send("Cut short ")
                 async for _ in speech:
                     speech.cancel()
-            assert speech.done is None
+            assert speech.done.reason == pb.Done.REASON_CANCELLED
         await rig.until_idle()
         await until(lambda: threading.active_count() <= before + 2)
 
