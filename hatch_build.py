@@ -1,4 +1,4 @@
-"""Compiles Piper's kernels into the wheel. If that fails, the wheel is made without them."""
+"""Adds the `firstword` package to the wheel, and Piper's kernels if they compile."""
 
 import runpy
 import shutil
@@ -10,12 +10,28 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 NATIVE = Path("serve_app/models/piper/native")
+BUNDLED = "serve_app/bundled"
 
 
-class KernelsHook(BuildHookInterface):
+class WheelHook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        builder = runpy.run_path(str(self.root / NATIVE / "build.py"))
         self._scratch = tempfile.TemporaryDirectory()
+        self._add_kernels(version, build_data)
+        if version != "editable":
+            self._add_client(build_data["force_include"])
+
+    def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
+        self._scratch.cleanup()
+
+    def _add_client(self, files: dict[str, str]) -> None:
+        # In a folder of its own: firstword-client owns `firstword/`, and installers let two
+        # distributions overwrite and delete each other's files.
+        files[str(Path(self.root, "firstword"))] = f"{BUNDLED}/firstword"
+        (path_file := Path(self._scratch.name, "firstword.pth")).write_text(f"{BUNDLED}\n")
+        files[str(path_file)] = path_file.name
+
+    def _add_kernels(self, version: str, build_data: dict[str, Any]) -> None:
+        builder = runpy.run_path(str(self.root / NATIVE / "build.py"))
         platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
         try:
             libraries = builder["build"](Path(self._scratch.name))
@@ -33,6 +49,3 @@ class KernelsHook(BuildHookInterface):
             build_data.update(pure_python=False, tag=f"py3-none-{platform}")
             for library in libraries:
                 build_data["force_include"][str(library)] = str(NATIVE / "lib" / library.name)
-
-    def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
-        self._scratch.cleanup()

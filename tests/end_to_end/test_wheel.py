@@ -35,10 +35,24 @@ def test_the_wheel_speaks_on_its_kernels_outside_the_checkout_without_torch(need
     assert check.stderr == "firstword-gpu-check: it needs torch: install the [gpu] extra\n"
 
 
-def test_with_no_compiler_the_wheel_is_built_without_kernels(tmp_path):
+def test_with_no_compiler_the_wheel_is_built_without_kernels_and_spares_the_client(tmp_path):
     uv(tmp_path, "build", "--wheel", "--out-dir", tmp_path, ROOT, CC="no-such-compiler")
     (wheel,) = tmp_path.glob("*-none-any.whl")
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
     assert "serve_app/models/piper/ort/carry.py" in names
     assert not [name for name in names if name.endswith(".so")]
+    assert not [name for name in names if name.startswith("firstword/")]  # firstword-client's.
+
+    def imported(*first):
+        code = f"import {', '.join([*first, 'firstword'])}; print(firstword.__file__)"
+        return subprocess.check_output([tmp_path / "env/bin/python", "-I", "-c", code], text=True)
+
+    uv(tmp_path, "venv", "--python", ROOT / ".venv/bin/python", "env")
+    pins = ["--constraints", ROOT / "requirements/base.txt"]
+    uv(tmp_path, "pip", "install", "--python", "env", *pins, ROOT / "clients/python")
+    uv(tmp_path, "pip", "install", "--python", "env", "--no-deps", wheel)
+    assert "site-packages/firstword/" in imported()
+    assert "serve_app/bundled/" in imported("serve_app")
+    uv(tmp_path, "pip", "uninstall", "--python", "env", "firstword-client")
+    assert "serve_app/bundled/" in imported()
