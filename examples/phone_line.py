@@ -25,8 +25,8 @@ VOICE_MS, PAUSE_MS = 100, 600  # The sound that interrupts, and the quiet that e
 
 
 def is_loud(frame: bytes) -> bool:
-    """Above about -38 dBFS: a μ-law byte's low bits are its level on a log scale, inverted."""
-    return sum(~byte & 0x7F for byte in frame) > 32 * len(frame)
+    """Above about -40 dBFS: a μ-law byte's low bits are its level on a log scale, inverted."""
+    return sum(~byte & 0x7F for byte in frame) > 20 * len(frame)
 
 
 async def frames(packets: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
