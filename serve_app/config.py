@@ -104,6 +104,9 @@ class TextSettings(Section):
     first_chunk_words: int | None = Field(default=None, ge=1, le=20)
     """The words needed to start a segment. Unset: 1 for Qwen3-TTS, and 3 for Piper, which waits for
     2 more."""
+    lead_in: bool = True
+    """Whether a segment continues from the speech before it, in a model that can. If false, each
+    starts afresh."""
     lexicon: dict[Spelling, Spelling] = {}
     """Words or short phrases, each with how to say it: `{SQL: sequel}`."""
 

@@ -81,7 +81,8 @@ async def test_a_long_text_shows_progress_and_gets_captions(rig, tmp_path):
     assert head == "WEBVTT" and [cue.split("\n")[2] for cue in cues] == ["Dr. Lee paid $5."] * 35
     with wave.open("a.wav") as wav:
         minutes, seconds = cues[-1].split("\n")[1].split(":")[-2:]
-        assert 60 * int(minutes) + float(seconds) == pytest.approx(wav.getnframes() / 8000, abs=1)
+        share = (60 * int(minutes) + float(seconds)) / (wav.getnframes() / 8000)
+    assert 0.9 < share <= 1  # This model's timings are estimates.
 
 
 def timed(texts, start_ms=0):

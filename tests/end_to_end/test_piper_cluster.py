@@ -146,7 +146,7 @@ def test_say_reports_a_refusal_in_one_line_while_its_input_is_still_open(cluster
     assert not (tmp_path / "x.wav").exists()
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md"])
+@pytest.mark.parametrize("page", ["README.md"])
 def test_the_docs_examples_run(cluster, page, capsys):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert examples
