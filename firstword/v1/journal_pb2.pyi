@@ -38,6 +38,7 @@ class Journal(_message.Message):
     OWNER_FIELD_NUMBER: _builtins.int
     MADE_AT_FIELD_NUMBER: _builtins.int
     ID_FIELD_NUMBER: _builtins.int
+    LEAD_IN_FIELD_NUMBER: _builtins.int
     version: _builtins.str
     """Of the model."""
     voice: _builtins.bytes
@@ -62,6 +63,10 @@ class Journal(_message.Message):
     def audio(self) -> Global___AudioPlace: ...
     @_builtins.property
     def open(self) -> Global___OpenSegment: ...
+    @_builtins.property
+    def lead_in(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """The frames of the last few spoken segments, which the open one or the next continues."""
+
     def __init__(
         self,
         *,
@@ -78,10 +83,11 @@ class Journal(_message.Message):
         owner: _builtins.bytes = ...,
         made_at: _builtins.float = ...,
         id: _builtins.int = ...,
+        lead_in: _abc.Iterable[_builtins.bytes] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "open", b"open", "options", b"options", "text", b"text"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "failovers", b"failovers", "id", b"id", "is_fallback", b"is_fallback", "is_truncated", b"is_truncated", "made_at", b"made_at", "open", b"open", "options", b"options", "owner", b"owner", "segments", b"segments", "text", b"text", "version", b"version", "voice", b"voice"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "failovers", b"failovers", "id", b"id", "is_fallback", b"is_fallback", "is_truncated", b"is_truncated", "lead_in", b"lead_in", "made_at", b"made_at", "open", b"open", "options", b"options", "owner", b"owner", "segments", b"segments", "text", b"text", "version", b"version", "voice", b"voice"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -201,6 +201,7 @@ class OpenStream(_message.Message):
     CLONE_FIELD_NUMBER: _builtins.int
     FIRST_PACKET_S_FIELD_NUMBER: _builtins.int
     MAX_PACKET_S_FIELD_NUMBER: _builtins.int
+    LEAD_IN_FIELD_NUMBER: _builtins.int
     voice: _builtins.str
     language: _builtins.str
     instruction: _builtins.str
@@ -229,6 +230,10 @@ class OpenStream(_message.Message):
     max_packet_s: _builtins.float
     @_builtins.property
     def resume(self) -> Global___Takeover: ...
+    @_builtins.property
+    def lead_in(self) -> Global___LeadIn:
+        """For an LM."""
+
     def __init__(
         self,
         *,
@@ -249,10 +254,11 @@ class OpenStream(_message.Message):
         clone: _builtins.str = ...,
         first_packet_s: _builtins.float = ...,
         max_packet_s: _builtins.float = ...,
+        lead_in: Global___LeadIn | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_fixed_step_s", b"_fixed_step_s", "_frame_limit", b"_frame_limit", "_temperature", b"_temperature", "fixed_step_s", b"fixed_step_s", "frame_limit", b"frame_limit", "resume", b"resume", "temperature", b"temperature"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_fixed_step_s", b"_fixed_step_s", "_frame_limit", b"_frame_limit", "_temperature", b"_temperature", "fixed_step_s", b"fixed_step_s", "frame_limit", b"frame_limit", "lead_in", b"lead_in", "resume", b"resume", "temperature", b"temperature"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fixed_step_s", b"_fixed_step_s", "_frame_limit", b"_frame_limit", "_temperature", b"_temperature", "alone", b"alone", "clone", b"clone", "first_packet_s", b"first_packet_s", "fixed_step_s", b"fixed_step_s", "frame_limit", b"frame_limit", "head_start_s", b"head_start_s", "heard_s", b"heard_s", "instruction", b"instruction", "language", b"language", "max_packet_s", b"max_packet_s", "resume", b"resume", "seed", b"seed", "segment", b"segment", "speed", b"speed", "temperature", b"temperature", "traceparent", b"traceparent", "voice", b"voice"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fixed_step_s", b"_fixed_step_s", "_frame_limit", b"_frame_limit", "_temperature", b"_temperature", "alone", b"alone", "clone", b"clone", "first_packet_s", b"first_packet_s", "fixed_step_s", b"fixed_step_s", "frame_limit", b"frame_limit", "head_start_s", b"head_start_s", "heard_s", b"heard_s", "instruction", b"instruction", "language", b"language", "lead_in", b"lead_in", "max_packet_s", b"max_packet_s", "resume", b"resume", "seed", b"seed", "segment", b"segment", "speed", b"speed", "temperature", b"temperature", "traceparent", b"traceparent", "voice", b"voice"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__fixed_step_s: _TypeAlias = _typing.Literal["fixed_step_s"]  # noqa: Y015
     _WhichOneofArgType__fixed_step_s: _TypeAlias = _typing.Literal["_fixed_step_s", b"_fixed_step_s"]  # noqa: Y015
@@ -270,6 +276,30 @@ class OpenStream(_message.Message):
 Global___OpenStream: _TypeAlias = OpenStream  # noqa: Y015
 
 @_typing.final
+class LeadIn(_message.Message):
+    """The speech just before a segment, which it continues."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: _builtins.int
+    FRAMES_FIELD_NUMBER: _builtins.int
+    text: _builtins.str
+    frames: _builtins.bytes
+    def __init__(
+        self,
+        *,
+        text: _builtins.str = ...,
+        frames: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["frames", b"frames", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LeadIn: _TypeAlias = LeadIn  # noqa: Y015
+
+@_typing.final
 class Takeover(_message.Message):
     """What another replica has done. The stream's input then comes again."""
 
@@ -282,7 +312,7 @@ class Takeover(_message.Message):
     frames: _builtins.bytes
     """For an LM that reads its own output: those frames."""
     context_frames: _builtins.int
-    """For a decoder: this many of them come first, and are not output."""
+    """For a decoder: this many frames come first, and are not output. The first may be a lead-in's."""
     def __init__(
         self,
         *,

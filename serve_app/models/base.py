@@ -37,6 +37,8 @@ class TextMode:
     feed: Feed = Feed.LIVE
     chunking: ChunkPolicy = field(default_factory=ChunkPolicy)
     longest_segment_s: float = math.inf  # Segments are cut by this, if `text.segment_s` is more.
+    # The longest `LeadIn` that its LM takes; 0 if it takes none. It needs `lm_reads_frames`.
+    lead_in_s: float = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +54,7 @@ class DecoderShape:
     is_exact: bool = True
     step_frames: tuple[int, ...] = ()  # The counts that it takes in one step; empty for any.
     ramp_frames: tuple[int, ...] = ()  # Chunks that its engine puts between the first and the hop.
+    lead_in_frames: int = 0  # An exact one hears this much of a `LeadIn`'s end before it starts.
 
     @property
     def frames_to_start(self) -> int:
@@ -151,6 +154,17 @@ class EngineOptions:
     codebooks: int | None = None  # How many an LM predicts; None for all.
 
 
+class LeadIn(NamedTuple):
+    """The speech just before a segment, which an LM continues as it would a voice's clip.
+
+    Only a segment whose text comes whole has one. With live text, these models must read some
+    seconds ahead of a clip, and the first audio would wait for that.
+    """
+
+    text: str  # With the space, if any, that goes before the segment's own.
+    frames: bytes
+
+
 @dataclass(frozen=True, slots=True)
 class StreamSpec:
     voice: str
@@ -164,6 +178,7 @@ class StreamSpec:
     num_done_frames: int = 0
     done_frames: bytes = b""  # See ModelCard.lm_reads_frames.
     clone: str = ""  # The id of a registered voice.
+    lead_in: LeadIn | None = None  # It follows the clip. An LM with no room for it leaves it out.
 
     def rng(self, *position: int) -> np.random.Generator:
         """Randomness depends on the seed and the position alone, never on batch or timing."""

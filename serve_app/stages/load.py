@@ -12,6 +12,7 @@ from typing import NamedTuple
 _MEMORY_STEPS = 100
 _LEAST_STEP_FRAMES = 8
 _MAX_SURPRISE = 4  # A step that a pause of the whole process spans must not count in full.
+_MAX_LEAD_IN_SHARE = 0.5  # A few steps alone may hold nothing else.
 
 Step = tuple[float, float, int]  # Seconds taken, seconds of audio made, streams.
 
@@ -58,6 +59,7 @@ class CostModel:
         self._num_steps = 0
         self._busy_s = self._audio_s = self._streams = self._waited_s = 0.0  # Means, all six.
         self._variance = self._covariance = 0.0
+        self._lead_in_s = 0.0  # The part of `_audio_s` that no listener gets.
         for step in calibration:
             self.record(*step)
 
@@ -68,15 +70,21 @@ class CostModel:
         slope = self._slope()
         fixed_s = self._busy_s - slope * self._audio_s
         working_share = 1 - self._waited_s / self._busy_s if self._waited_s else 1
+        heard_share = 1 - min(self._lead_in_s / self._audio_s, _MAX_LEAD_IN_SHARE)
         return Cost(
-            fixed_s * self._streams / self._audio_s,
-            slope,
+            fixed_s * self._streams / self._audio_s / heard_share,
+            slope / heard_share,
             self._audio_s / self._streams,
             working_share,
         )
 
     def record(
-        self, busy_s: float, audio_s: float, num_streams: int, working_share: float = 1
+        self,
+        busy_s: float,
+        audio_s: float,
+        num_streams: int,
+        working_share: float = 1,
+        lead_in_s: float = 0,
     ) -> None:
         if self._audio_s:
             in_proportion_s = self._busy_s * max(1, audio_s / self._audio_s)
@@ -87,6 +95,7 @@ class CostModel:
         self._audio_s += weight * more_audio
         self._busy_s += weight * more_busy
         self._waited_s += weight * (busy_s * (1 - working_share) - self._waited_s)
+        self._lead_in_s += weight * (lead_in_s - self._lead_in_s)
         self._streams += weight * (num_streams - self._streams)
         self._variance = (1 - weight) * (self._variance + weight * more_audio**2)
         self._covariance = (1 - weight) * (self._covariance + weight * more_audio * more_busy)

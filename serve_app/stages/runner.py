@@ -119,7 +119,7 @@ class StageRunner:
         except Exception as error:
             self._fail_step(list(plan), error)
             return True
-        now, counts = self._clock(), []
+        now, counts, num_lead_in_frames = self._clock(), [], 0
         for stream in plan:
             result = results.get(stream.state)
             if isinstance(result, RequestError):
@@ -129,6 +129,8 @@ class StageRunner:
             else:
                 stream.compute_s += now - started
                 counts.append(result.num_frames)
+                if stream.pace.num_replayed:
+                    num_lead_in_frames += min(stream.pace.num_lead_in_frames, result.num_frames)
                 self._emit(stream, result, now)
             if not (stream.state and stream.state.is_ready):
                 self._ready.pop(stream, None)
@@ -137,7 +139,8 @@ class StageRunner:
             busy_s, cpu_s = now - started, self._cpu_clock() - cpu_started
             self.steps.append((len(counts), busy_s))
             working_share = cpu_s / busy_s if 0 < cpu_s < busy_s else 1
-            self._costs.record(busy_s, sum(counts) * self._frame_s, len(counts), working_share)
+            audio_s, lead_in_s = sum(counts) * self._frame_s, num_lead_in_frames * self._frame_s
+            self._costs.record(busy_s, audio_s, len(counts), working_share, lead_in_s)
             if self._max_step_s:  # Steps cost more as their streams grow longer.
                 most = self._costs.cost.frames_within(self._max_step_s, self._frame_s)
                 self._engine.max_step_frames = most

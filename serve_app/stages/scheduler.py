@@ -25,11 +25,16 @@ class Pace:
     speed: float = 1
     first_packet_s: float = 0  # 0 for the scheduler's own, as is the next.
     max_packet_s: float = 0
-    num_replayed: int = 0  # Of `num_frames`, those that a decoder which took over has yet to redo.
+    num_replayed: int = 0  # Frames that a decoder has yet to take, and that give no output.
 
     @property
     def credit(self) -> float:
         return self.frame_limit - self.num_frames
+
+    @property
+    def num_lead_in_frames(self) -> int:
+        """Those that are left of the speech before the segment."""
+        return 0 if self.num_frames else self.num_replayed
 
     def advance(self, num_frames: int, now: float) -> None:
         if num_frames and not self.num_frames:
@@ -96,7 +101,8 @@ class Scheduler:
             step_s = min(step_s, _LOW_MEMORY_STEP_S)
         if pace.fixed_step_s:
             step_s = pace.fixed_step_s + extra_s
-        return int(min(max(least, (step_s + 1e-6) // pace.frame_s), pace.credit))
+        count = max(least, (step_s + 1e-6) // pace.frame_s) + pace.num_lead_in_frames
+        return int(min(count, pace.credit))
 
 
 # The LM's first step also covers the frames that a decoder holds back as look-ahead, and the

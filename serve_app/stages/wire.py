@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 from google.protobuf.message import Message
 
 from firstword.v1 import stages_pb2 as pb
-from serve_app.models.base import StreamSpec
+from serve_app.models.base import LeadIn, StreamSpec
 from serve_app.timers import Alarm
 
 MESSAGE_BYTES = 256 * 1024  # So that an urgent packet never waits long behind another.
@@ -44,6 +44,7 @@ def describe(spec: StreamSpec) -> pb.OpenStream:
 
 
 def spec_of(request: pb.OpenStream) -> StreamSpec:
+    lead_in = request.lead_in
     return StreamSpec(
         request.voice,
         request.language,
@@ -54,6 +55,7 @@ def spec_of(request: pb.OpenStream) -> StreamSpec:
         request.resume.done_frames,
         request.resume.frames,
         request.clone,
+        LeadIn(lead_in.text, lead_in.frames) if lead_in.frames else None,
     )
 
 

@@ -151,6 +151,9 @@ class ModelSegment(Segment):
         card, frames = self._card, output.data
         if output.starved_s:
             self._post(WaitedForText(output.starved_s))
+        if frames and not self._journal.num_frames and (lead_in := self._journal.decoder_lead_in):
+            # Not sooner: the decoder would hold a slot while the LM waits for one.
+            self._decoder.send(pb.Command(input=pb.StreamInput(frames=lead_in)))
         self._journal.add_frames(frames, output.finished)
         self.is_truncated = output.truncated
         if self.words:
@@ -253,6 +256,8 @@ class ModelSegment(Segment):
             request.fixed_step_s = self._fixed_step_s
         if stage == "lm":
             request.frame_limit = self._frame_limit
+            if lead_in := self._journal.lead_in:
+                request.lead_in.text, request.lead_in.frames = lead_in
         if not (self._journal.number or self._journal.num_samples):
             request.traceparent = self._source.call.traceparent
         return request

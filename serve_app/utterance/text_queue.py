@@ -71,6 +71,7 @@ class TextQueue:
     ) -> None:
         self._request, self._chunker = request, chunker
         self._place, self._restored = journal.text, journal.restored.text
+        self._recent = journal.recent
         cuts = self._restored.idle_cuts
         self._old_cuts = deque(zip(accumulate(cut // 2 for cut in cuts), cuts, strict=True))
         self._cut_at, self._cut_by = 0, Cause.SILENCE  # The last cut.
@@ -83,7 +84,7 @@ class TextQueue:
         self._idle_at = self._silent_at = math.inf
         self._may_be_whole_until = 0.0
         self._has_told_end = False  # Of the head's text.
-        self.spoken_at = self._words_at = now
+        self.spoken_at = self._words_at = self._text_at = now
         self.is_finalized = False
         self.was_empty = True  # It has had neither speech nor a pause.
 
@@ -101,6 +102,7 @@ class TextQueue:
                 self._check_script()
         if not (self._request.text_arrival or self._parts) and _is_more_than_a_token(text):
             self._may_be_whole_until = now + WHOLE_TEXT_WAIT_S
+        self._text_at = now
         was_skipping, start = self._is_skipping, self._place.chars
         while self._old_cuts and self._old_cuts[0][0] <= start + len(text):
             at, cut = self._old_cuts.popleft()
@@ -153,6 +155,8 @@ class TextQueue:
                 num_flushes += part.count
             else:
                 place.parts, self.was_empty = place.parts + 1, False
+            if isinstance(part, SegmentText):
+                self._recent.recall("".join(chunk.text for chunk in part.chunks))
         return num_flushes
 
     @property
@@ -178,13 +182,16 @@ class TextQueue:
         """What is to be spoken or announced next."""
         return self._parts[0] if self._parts else None
 
-    @property
-    def opens_at(self) -> float:
+    def opens_at(self, now: float) -> float:
         """When the model should start on the head, which is a segment's text."""
         if not _is_open(self._parts[0]):
             return 0
-        is_whole = self._request.text_arrival == pb.TEXT_ARRIVAL_WHOLE
-        return math.inf if is_whole else self._may_be_whole_until
+        if self._request.text_arrival == pb.TEXT_ARRIVAL_WHOLE:
+            return math.inf
+        if self._recent.frames and (self.is_behind or now == self._text_at):
+            # Only whole text gets the lead-in, and its end may be in hand, or right behind it.
+            return max(self._may_be_whole_until, math.nextafter(now, math.inf))
+        return self._may_be_whole_until
 
     def take_news(self) -> SegmentText | None:
         """What the head, which is a segment's text, has gained since this was last asked."""

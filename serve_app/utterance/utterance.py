@@ -63,9 +63,8 @@ class Utterance:
     ) -> None:
         now = time.monotonic()
         self.call, self.request = call, request
-        self.journal = Journal(
-            request.card, request.resumption.journal if request.resumption else None
-        )
+        restored = request.resumption.journal if request.resumption else None
+        self.journal = Journal(request.card, restored, settings.text.lead_in)
         self._source, self._playback, self._observers = source, playback, observers
         self.chunker = source.chunker
         self._text = TextQueue(request, settings.text, self.chunker, self.journal, now)
@@ -291,7 +290,7 @@ class Utterance:
         """Turns to the head of the text. Returns when to look again."""
         head = self._text.head
         if isinstance(head, SegmentText):
-            if (opens_at := self._text.opens_at) > now:
+            if (opens_at := self._text.opens_at(now)) > now:
                 return opens_at
             self._clock.text_is_enough()
             if not self._take_turn(now):
@@ -300,7 +299,8 @@ class Utterance:
                 self.post(m.WaitedForText(now - self._text.spoken_at))
             self._clock.segment_opened()
             self._packets.begin(request := self.request.spoken_with(head.prosody))
-            self._segment = self._source.open(request, self.journal.open_segment(), self.post, now)
+            journal = self.journal.open_segment(is_whole=head.is_closed)
+            self._segment = self._source.open(request, journal, self.post, now)
             self._phase = Phase.SPEAKING
             return self._speak(now)
         if self._text.is_behind or not self._is_door_waiting:

@@ -10,11 +10,12 @@ from firstword import FirstwordError
 from firstword.v1 import speech_pb2 as pb
 from serve_app.api.requests import apply_request
 from serve_app.config import STAGES
-from serve_app.models.base import Engine, EngineOptions, Feed, Input, StreamSpec, TextMode
+from serve_app.models.base import Engine, EngineOptions, Feed, Input, LeadIn, StreamSpec, TextMode
 from serve_app.models.registry import locate
 from serve_app.stages.scheduler import scheduler_for
 from serve_app.stages.warm_up import tune
 from serve_app.text.chunks import Chunk
+from serve_app.utterance import lead_in
 from tests.support import fakes
 from tests.support.engines import run, snr_db
 from tests.support.fakes import until
@@ -61,11 +62,12 @@ class Watched(Engine):
     def __init__(self, engine):
         self._engine, self.live, self.largest_batch = engine, {}, 0
         self.max_streams, self.max_batch = engine.max_streams, engine.max_batch
-        self.makes_one_frame = engine.makes_one_frame
+        self.makes_one_frame, self.opened = engine.makes_one_frame, []
         self.before_step = lambda batch: None
 
     def open(self, spec):
         self.live[stream := self._engine.open(spec)] = spec
+        self.opened.append(spec)
         return stream
 
     def step(self, batch):
@@ -198,6 +200,58 @@ async def test_a_checkpoint_brings_another_router_to_the_same_samples(family, te
         for count in (2, len(whole.events) * 2 // 3, len(whole.events) - 2):
             ours = await resumed_after(rig.router, whole.events[:count], sent)
             assert snr_db(ours.samples, whole.samples) > SAME_DB
+
+
+def test_the_card_tells_the_truth_about_a_lead_in(family, frames):
+    card, lm = family[0], family[1]["lm"]
+    lm.standing_of = Engine.standing_of
+
+    def opening(**fields):
+        stream = lm.open(spec_for(card, **fields))
+        stream.push(Input([Chunk(OTHER, "", True)], end=True))
+        outputs = [lm.step({stream: 1})[stream].data.tobytes() for _ in range(2)]
+        lm.close(stream)
+        return outputs
+
+    takes_it = opening(lead_in=LeadIn(f"{TEXT} ", frames)) != opening()
+    assert takes_it == bool(card.text_mode.lead_in_s)
+    assert card.lm_reads_frames or not takes_it
+    assert card.decoder.is_exact or not card.decoder.lead_in_frames
+
+
+async def test_a_segment_continues_the_one_before_whatever_fails(family, monkeypatch):
+    if not family[0].text_mode.lead_in_s:
+        pytest.skip("it takes no lead-in")
+    monkeypatch.setattr(lead_in, "is_plausible", lambda *_: True)  # Random weights never are.
+    sent = [pb.StreamRequest(text="Hi "), pb.StreamRequest(flush={})]
+    sent += [pb.StreamRequest(text="Come in"), pb.StreamRequest(finalize={})]
+
+    async def speak():
+        options = pb.Options(seed=1, text_arrival=pb.TEXT_ARRIVAL_WHOLE, checkpoints=True)
+        utterance = await rig.router.open(options)
+        for request in sent:
+            apply_request(request, utterance)
+        return Heard([event async for event in utterance.events()])
+
+    def fail_once_in_the_second_segment(engine, step):
+        steps = iter(range(10_000))
+
+        def before_step(batch):
+            if any(engine.live[stream].segment for stream in batch) and next(steps) == step:
+                raise RuntimeError("a fault")
+
+        engine.before_step = before_step
+
+    async with serve(family, packets={"fixed_ms": 200}) as rig:
+        whole = await speak()
+        resumed = await resumed_after(rig.router, whole.events[:-3], sent)
+        fail_once_in_the_second_segment(lm := engine_of(rig, "lm"), 3)
+        fail_once_in_the_second_segment(engine_of(rig, "decoder"), 1)
+        failed_over = await speak()
+    assert [bool(spec.lead_in) for spec in lm.opened] == [False, True, True, False, True, True]
+    assert failed_over.events[-1].done.failovers == 2
+    assert snr_db(failed_over.samples, whole.samples) > SAME_DB
+    assert snr_db(resumed.samples, whole.samples) > SAME_DB
 
 
 async def test_a_cancel_frees_all_and_leaves_nothing_for_the_next_to_hear(family, undisturbed):

@@ -12,7 +12,7 @@ import torch
 
 from serve_app.config import STAGES, Settings
 from serve_app.errors import Status
-from serve_app.models.base import EngineOptions, Input, StreamSpec
+from serve_app.models.base import EngineOptions, Input, LeadIn, StreamSpec
 from serve_app.models.qwen3 import family
 from serve_app.models.runtime.prompt_cache import PromptCache
 from serve_app.replicas.placement import Replica
@@ -58,6 +58,9 @@ CASES = [
     Case("low-told", SHORT, False),  # The text ends within the clip's frames.
     Case("low-told", LONG, False, "auto"),  # It outlasts them.
 ]
+SAID, SAID_CODES = "It was late.", np.random.default_rng(0).integers(2048, size=(14, 16))
+LEAD_IN = LeadIn(f"{SAID} ", SAID_CODES.astype("<i2").tobytes())
+LED_IN_VOICES, NUM_HEARD = ("low", "low-told"), 8
 
 
 @pytest.fixture(scope="session")
@@ -84,6 +87,10 @@ def expected(checkpoints, folder):
         language = {"en": "English", "auto": "Auto"}[case.language]
         speech = {"text": case.text, "whole": case.is_whole, "language": language}
         jobs[case] = "clone", base | voice | speech | {"max_frames": MAX_FRAMES}
+    for name in LED_IN_VOICES:
+        voice = {"clip": folder / f"{name}.npy", "transcript": VOICES[name][1]}
+        said = {"said": SAID, "said_codes": SAID_CODES.tolist(), "num_heard": NUM_HEARD}
+        jobs[name] = "clone_after", base | voice | said | {"text": f" {SHORT}", "max_frames": 8}
     return dict(zip(jobs, run_reference(*jobs.values()), strict=True))
 
 
@@ -144,6 +151,21 @@ def test_codes_and_samples_are_the_makers(any_lm, decoder, specs, expected, case
     # The makers cut the clip off by a ratio, whose rounding can leave one sample of it.
     np.testing.assert_allclose(ours, samples[-len(ours) :], atol=1e-4, rtol=0)
     assert len(ours) == len(codes) * 1920
+
+
+@pytest.mark.parametrize("voice", LED_IN_VOICES)
+def test_a_lead_in_is_the_makers_clip_made_longer(any_lm, decoder, specs, expected, voice):
+    spec, (codes, samples) = replace(specs[voice], lead_in=LEAD_IN), expected[voice]
+    np.testing.assert_array_equal(run(any_lm, spec, CASES[0].inputs, 8), codes)
+    assert not np.array_equal(codes, expected[Case(voice, SHORT, True)][0][:8])
+    ours = run(decoder, specs[voice], as_frames(np.concatenate([SAID_CODES[-NUM_HEARD:], codes])))
+    np.testing.assert_allclose(ours[NUM_HEARD * 1920 :], samples, atol=1e-4, rtol=0)
+
+
+def test_a_lead_in_that_leaves_no_room_for_the_speech_is_left_out(lm, specs, expected):
+    spec = replace(specs["low-told"], lead_in=LEAD_IN._replace(frames=bytes(32 * 1200)))
+    codes, _ = expected[Case("low-told", SHORT, True)]
+    np.testing.assert_array_equal(run(lm, spec, CASES[0].inputs, 3), codes[:3])
 
 
 def test_the_comparison_tells_clips_apart(decoder, specs, expected):

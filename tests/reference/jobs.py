@@ -14,7 +14,7 @@ def _load(folder, dtype="float32"):
 
 
 def _generate(tts, text, speaker, **options):
-    if "ref_audio" in options:
+    if "ref_audio" in options or "voice_clone_prompt" in options:
         return tts.generate_voice_clone(text, **options)[0][0]
     if speaker is None:
         return tts.generate_voice_design(text, **options)[0][0]
@@ -37,6 +37,23 @@ def clone(folder, text, clip, transcript, language, whole, max_frames):
     voice["ref_audio"] = np.load(clip), 24_000
     codes, samples = _speak(folder, text, None, language, whole, max_frames, **voice)
     return codes[len(codes) - round(len(samples) / 1920) :], samples
+
+
+def clone_after(folder, text, clip, transcript, said, said_codes, num_heard, max_frames):
+    """As `clone` of whole English text, from a clip that goes on with more words and codes.
+
+    The decoder hears the clip, and the last `num_heard` of those codes.
+    """
+    voice = (np.load(clip), 24_000), transcript, not transcript
+    (item,) = _load(folder).create_voice_clone_prompt(*voice)
+    said_codes = torch.tensor(said_codes)
+    own = item.ref_code if transcript else said_codes[:0]
+    item.ref_code, item.ref_text = torch.cat([own, said_codes]), transcript + said
+    item.x_vector_only_mode, item.icl_mode = False, True
+    codes, _ = _speak(folder, text, None, "English", True, max_frames, voice_clone_prompt=[item])
+    codes = codes[len(item.ref_code) :]
+    samples = decode(folder, np.concatenate([own, said_codes[-num_heard:], codes]))
+    return codes, samples[-1920 * len(codes) :]
 
 
 def speak(folder, text, speaker, language, instruct, whole, max_frames):

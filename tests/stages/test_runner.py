@@ -44,6 +44,22 @@ def test_packets_start_small_and_grow():
     assert [bench.step()[0][1] for _ in range(5)] == [2, 2, 4, 8, 8]
 
 
+def test_a_lead_in_adds_no_step_before_the_first_packet():
+    bench = Bench()
+    bench.open(1, resume={"context_frames": 8})
+    assert [bench.step()[0][1] for _ in range(3)] == [2, 2, 4]
+
+
+@pytest.mark.parametrize(("num_done", "rtf"), [(0, 1.0), (50, 0.75)])
+def test_admission_pays_for_a_lead_in_and_not_for_a_takeover(num_done, rtf):
+    bench = Bench()
+    bench.engine.before_step = lambda batch: setattr(bench, "now", bench.now + 0.75)
+    resume = {"done_frames": num_done, "context_frames": 2}
+    bench.open(1, "x" * (num_done + 8), end=True, resume=resume, fixed_step_s=1)
+    bench.step()
+    assert bench.runner.cost.rtf(1) == pytest.approx(rtf)
+
+
 def test_a_new_stream_goes_ahead_of_one_that_has_audio_in_hand():
     bench = Bench(max_batch=1)
     bench.open(1)

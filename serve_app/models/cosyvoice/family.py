@@ -18,6 +18,7 @@ FILES, EXAMPLE = "a CosyVoice folder with a cosyvoice3.yaml", VERSIONS[3].repo
 _SAMPLE_RATE = 24_000
 _NO_CLIP, _AUTO = "default", "auto"  # The checkpoints have no voices, and are told no language.
 _LONGEST_SEGMENT_S = 20  # Half of what the decoder's cache allows, since this is an estimate.
+_LEAD_IN_S = 15  # A long sentence.
 _CLIP_S = (1, 29.5)  # The speech tokenizer takes 30 s, and half a second of silence is added.
 
 
@@ -45,7 +46,9 @@ def card_of(version: Version, name: str) -> ModelCard:
         frame_bytes=FRAME_DTYPE.itemsize,
         voices={_NO_CLIP: _AUTO},
         languages=(*version.languages, _AUTO),
-        text_mode=TextMode(Feed.WHOLE_IF_THERE, longest_segment_s=_LONGEST_SEGMENT_S),
+        text_mode=TextMode(
+            Feed.WHOLE_IF_THERE, longest_segment_s=_LONGEST_SEGMENT_S, lead_in_s=_LEAD_IN_S
+        ),
         decoder=shape.SHAPES[version.number],
         voice_needs=VoiceNeeds(clones=True, clip_s=_CLIP_S),
         scripts=version.scripts,

@@ -23,6 +23,8 @@ from serve_app.models.runtime.naming import name_of
 
 FILES, EXAMPLE = "a Qwen3-TTS folder with a config.json", "Qwen/Qwen3-TTS-12Hz-0.6B-CustomVoice"
 _HUB_NAME = re.compile(r"[\w][\w.-]*/[\w.-]+")
+_LEAD_IN_S = 15  # A long sentence. With its text, that is about 250 positions.
+_LEAD_IN_FRAMES = max(files.CODEC_STEP_FRAMES)  # What the decoder takes in one step.
 
 
 def locate(source: str) -> Path | None:
@@ -48,8 +50,9 @@ def read_card(path: Path) -> ModelCard:
         frame_bytes=files.FRAME_DTYPE.itemsize * config.talker_config.num_code_groups,
         voices=voice_languages(config.talker_config),
         languages=language_tags(config.talker_config),
-        text_mode=TextMode(Feed.WHOLE_IF_THERE),  # Word by word: the talker keeps its own context.
-        decoder=DecoderShape(step_frames=files.CODEC_STEP_FRAMES),
+        # Word by word: the talker keeps its own context.
+        text_mode=TextMode(Feed.WHOLE_IF_THERE, lead_in_s=_LEAD_IN_S),
+        decoder=DecoderShape(step_frames=files.CODEC_STEP_FRAMES, lead_in_frames=_LEAD_IN_FRAMES),
         voice_needs=VoiceNeeds(clones=config.clones_voices),
         scripts=SCRIPTS,
         takes_instruction=config.takes_instruction,

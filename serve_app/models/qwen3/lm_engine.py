@@ -21,7 +21,7 @@ from serve_app.models.qwen3.config import (
 )
 from serve_app.models.qwen3.lm_stream import LmStream
 from serve_app.models.qwen3.predictor import NOT_FINITE, FramePredictor
-from serve_app.models.qwen3.prompt import Clone, PromptBuilder
+from serve_app.models.qwen3.prompt import PromptBuilder
 from serve_app.models.qwen3.reference import ReferenceEncoder
 from serve_app.models.runtime.backbones.build import plan_backbone
 from serve_app.models.runtime.device import claim_device, download, upload
@@ -99,7 +99,8 @@ class LmEngine(SlotEngine[LmStream]):
             return invalid(
                 f"{what} and text take over {_MAX_PROMPT_POSITIONS} tokens in one segment"
             )
-        stream.layout = layout
+        room = MAX_POSITIONS - len(layout.text) - stream.max_frames
+        stream.layout = self._prompts.lay_out(stream) if stream.take_lead_in(room) else layout
         return None
 
     def next_inputs(self, rows: Tensor) -> Tensor:
@@ -126,10 +127,14 @@ class LmEngine(SlotEngine[LmStream]):
         assert layout is not None
         replayed = [stream.token_after(count + 1) for count in range(len(stream.frames))]
         prompt = self._prompts.embed_text(upload(np.array(layout.text + replayed), self._device))
-        clone = done = None
+        speaker = done = None
+        heard = []
         if reference := stream.reference:
-            clone = Clone(reference.speaker, self.predictor.embed(reference.codes))
-        self._prompts.add_codec_track(prompt[: len(layout.text)], layout, clone)
+            speaker, heard = reference.speaker, [reference.codes]
+        if stream.lead_in is not None:
+            heard.append(upload(stream.lead_in.astype(np.int64), self._device))
+        frames = [self.predictor.embed(codes) for codes in heard]
+        self._prompts.add_codec_track(prompt[: len(layout.text)], layout, speaker, frames)
         if stream.frames:
             done = upload(np.concatenate(stream.frames, dtype=np.int64), self._device)
             prompt[len(layout.text) :].add_(self.predictor.embed(done))

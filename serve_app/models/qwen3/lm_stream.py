@@ -39,7 +39,7 @@ class LmStream:
     def __init__(self, slot: int, spec: StreamSpec, reader: TextReader, config: Config) -> None:
         self.slot, self.spec = slot, spec
         self._reader, self._config = reader, config
-        self._unsettled = ""
+        self._text = self._unsettled = ""
         self._num_own_tokens = 0
         self._expected_s = 0.0
         self.tokens: list[int] = []
@@ -53,7 +53,8 @@ class LmStream:
         self.num_positions = 0  # In the KV cache.
         self.awaited: Future[Prompt | RequestError] | None = None  # Until it is `reference`.
         self.reference: Reference | None = None
-        self.num_clip_frames = 0
+        self.num_clip_frames = 0  # With the lead-in's.
+        self.lead_in: NDArray[Any] | None = None  # [T, 16], once it is taken.
 
     def take_reference(self) -> RequestError | None:
         """If it has come. Its transcript is read as the start of the text."""
@@ -65,8 +66,23 @@ class LmStream:
             self.tokens[:0] = self.reference.tokens.tolist()
         return None
 
+    def take_lead_in(self, room: float) -> bool:
+        """If it fits in that many more positions. It is read as more of the clip."""
+        if not (self.spec.lead_in and self.is_whole):
+            return False
+        text, frames = self.spec.lead_in
+        width = self._config.talker_config.num_code_groups
+        codes = np.frombuffer(frames, FRAME_DTYPE).reshape(-1, width)
+        tokens = [*self._reader.encode(text + self._text.strip()), self._config.tts_eos_token_id]
+        if len(codes) + len(tokens) - self._num_own_tokens > room:
+            return False
+        self.tokens[-self._num_own_tokens :] = tokens
+        self.lead_in, self.num_clip_frames = codes, self.num_clip_frames + len(codes)
+        return True
+
     def push(self, item: Input) -> None:
         text = "".join(chunk.text for chunk in item.chunks)
+        self._text += text
         self._expected_s += self._reader.speech_s(text)
         tokens, self._unsettled = self._reader.encode_settled(self._unsettled + text)
         if item.end:
@@ -103,6 +119,8 @@ class LmStream:
         """Left to itself the model sometimes ends before it has read all the text."""
         assert self.layout is not None
         num_unread = len(self.tokens) - self.layout.num_tokens
+        if self.lead_in is not None:  # It once ended at that very frame. No speech is this fast.
+            num_unread = self._num_own_tokens
         return self.has_ended and len(self.frames) >= max(num_unread, _MIN_FRAMES)
 
     def _budget_s(self) -> float:

@@ -1,7 +1,6 @@
 """The talker's two input tracks. Each position is a text embedding plus a codec embedding."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,11 +15,6 @@ from serve_app.models.runtime.device import upload
 from serve_app.models.runtime.products import Linear
 from serve_app.models.runtime.text_reader import TextReader
 from serve_app.models.runtime.weights import Weights
-
-
-class Clone(NamedTuple):
-    speaker: Tensor  # [H]
-    frames: Tensor  # The clip's embeddings [T, H]; none without a transcript.
 
 
 class PromptBuilder:
@@ -53,12 +47,19 @@ class PromptBuilder:
     def embed_text(self, tokens: Tensor) -> Tensor:
         return self._down(F.silu(self._up(F.embedding(tokens, self._text_embedding))))
 
-    def add_codec_track(self, text: Tensor, layout: Layout, clone: Clone | None) -> None:
-        """To the layout's text embeddings, in place. The chat's opening has no such track."""
+    def add_codec_track(
+        self, text: Tensor, layout: Layout, speaker: Tensor | None, frames: Sequence[Tensor]
+    ) -> None:
+        """To the layout's text embeddings, in place. The chat's opening has no such track.
+
+        `speaker` [H] is a clone's. `frames` are embeddings [T, H]: a clip's, and a lead-in's.
+        """
         codes = self._look_up([*layout.voice_codes, *layout.speech_codes])
-        if clone:
+        if speaker is not None:
             voice, speech = codes.tensor_split([len(layout.voice_codes)])
-            codes = torch.cat([voice, clone.speaker[None].to(codes.dtype), speech, clone.frames])
+            codes = torch.cat([voice, speaker[None].to(codes.dtype), speech])
+        if frames:
+            codes = torch.cat([codes, *frames])
         text[-len(codes) :].add_(codes)
 
     def _look_up(self, codes: Sequence[int]) -> Tensor:

@@ -11,7 +11,7 @@ import torch
 from serve_app.errors import Status
 from serve_app.gpu_check.families import cosyvoice as random_model
 from serve_app.gpu_check.stand_ins import TokenPerWord
-from serve_app.models.base import EngineOptions, Input, StreamSpec
+from serve_app.models.base import EngineOptions, Input, LeadIn, StreamSpec
 from serve_app.models.cosyvoice.config import VERSIONS
 from serve_app.models.cosyvoice.decoder.shape import MAX_FRAMES, MUTE, TOKEN_MASK
 from serve_app.models.cosyvoice.lm.engine import QWEN, build_lm
@@ -163,6 +163,24 @@ def test_bad_streams_fail_alone():
     poisoned, too_long, good = map(results.get, streams)
     assert (poisoned.status, too_long.status) == (Status.INTERNAL, Status.INVALID_ARGUMENT)
     assert good.data.item() == makers(3)["whole"][0]
+
+
+@pytest.mark.parametrize(("transcript", "num_own"), [("", 0), ("This is what", 20)])
+def test_a_lead_in_is_the_makers_clip_or_the_rest_of_it(transcript, num_own):
+    case, engine = CASES["cloned"], engine_of(3)
+    frames = np.append(case.clip[num_own:], MUTE | 1).astype("<u2").tobytes()
+    lead_in = LeadIn(f"{case.transcript.removeprefix(transcript).strip()} ", frames)
+    stream = engine.open(StreamSpec("default", "auto", seed=case.seed, lead_in=lead_in))
+    if transcript:
+        stream.voice = torch.tensor(READER.encode(transcript)), torch.tensor(case.clip[:num_own])
+    stream.push(*inputs_of(case))
+    made = np.concatenate(drain(engine, stream, 1))[:, 0]
+    assert (made & TOKEN_MASK).tolist() == makers(3)["cloned"]
+
+
+def test_a_lead_in_that_leaves_no_room_for_the_speech_is_left_out():
+    made = frames_of(engine_of(3), CASES["whole"], lead_in=LeadIn("Long ago. ", bytes(2 * 1300)))
+    assert (made & TOKEN_MASK).tolist() == makers(3)["whole"]
 
 
 def test_an_instruction_takes_the_place_of_the_clip():

@@ -11,7 +11,7 @@ from serve_app.models.base import EngineOptions
 from serve_app.models.cosyvoice import config as files
 from serve_app.models.cosyvoice.config import Version
 from serve_app.models.cosyvoice.lm.sampler import RepetitionAware
-from serve_app.models.cosyvoice.lm.stream import BLOCK_TOKENS, Alphabet, SpeechStream
+from serve_app.models.cosyvoice.lm.stream import BLOCK_TOKENS, MAX_POSITIONS, Alphabet, SpeechStream
 from serve_app.models.runtime.backbones.build import plan_backbone
 from serve_app.models.runtime.device import claim_device
 from serve_app.models.runtime.lm.tokens import TokenEngine
@@ -22,7 +22,6 @@ from serve_app.models.runtime.text_reader import TextReader
 from serve_app.models.runtime.weights import Weights
 
 QWEN = "llm.model.model"
-_MAX_POSITIONS = 2304  # The longest clip has 750 frames, a segment 1,000, and the rest is for text.
 _TYPICAL_POSITIONS = 700  # A clip of 10 s and 15 s of speech, with their text.
 _UNUSED = ("llm.model.lm_head.",)
 
@@ -75,7 +74,7 @@ def build_lm(
     spec = plan_backbone(
         config,
         QWEN,
-        _MAX_POSITIONS,
+        MAX_POSITIONS,
         weights,
         options,
         architecture="qwen2",

@@ -4,19 +4,24 @@ Whole text:  start, instruction, text, task, speech.
 Live text:   start, instruction, then 5 tokens and 15 frames in turn; the last text, task, speech.
 
 A clip's transcript is the start of the text, and its frames are the start of the speech.
+A lead-in's follow them.
 """
 
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from serve_app.models.base import Input, StreamSpec
+import numpy as np
+
+from serve_app.models.base import Input, LeadIn, StreamSpec
 from serve_app.models.cosyvoice.config import Version
 from serve_app.models.cosyvoice.decoder.shape import MAX_FRAMES, MUTE, TOKEN_MASK
 from serve_app.models.cosyvoice.lm.sampler import WINDOW
+from serve_app.models.runtime.lm.frames import FRAME_DTYPE
 from serve_app.models.runtime.lm.token_stream import TokenStream
 from serve_app.models.runtime.text_reader import TextReader
 
+MAX_POSITIONS = 2304  # The longest clip has 750 frames, a segment 1,000, and the rest is for text.
 BLOCK_TOKENS, _BLOCK_FRAMES = 5, 15
 _MIN_FRAMES_PER_TOKEN, _MAX_FRAMES_PER_TOKEN = 2, 20
 _LEAST_BUDGET = 75  # Frames. One token may be a long word.
@@ -46,7 +51,7 @@ class SpeechStream(TokenStream):
         self._alphabet, self._version = alphabet, alphabet.version
         super().__init__(spec)
         self.end_token, self.max_frames = self._version.end_token, MAX_FRAMES
-        self._unsettled, self._num_own_tokens = "", 0
+        self._own_text, self._unsettled, self._num_own_tokens = "", "", 0
         self._has_ended = self._is_whole = False
         # Version 2 reads an instruction as text: in blocks, it would have to speak before any word.
         self._needs_whole = bool(spec.instruction and not self._version.system_prompt)
@@ -61,6 +66,7 @@ class SpeechStream(TokenStream):
 
     def read(self, item: Input) -> None:
         reader, text = self._alphabet.reader, "".join(chunk.text for chunk in item.chunks)
+        self._own_text += text
         tokens, self._unsettled = reader.encode_settled(self._unsettled + text)
         if item.end:
             tokens += reader.encode(self._unsettled.rstrip())
@@ -123,6 +129,17 @@ class SpeechStream(TokenStream):
                 self._laid_out += rows
             else:
                 self._text[:0] = rows
+        if self.spec.lead_in and self._is_whole:
+            self._take_lead_in(self.spec.lead_in)
+
+    def _take_lead_in(self, lead_in: LeadIn) -> None:
+        """If the longest speech would still fit after it."""
+        alphabet, frames = self._alphabet, np.frombuffer(lead_in.frames, FRAME_DTYPE).tolist()
+        text = self._text[: len(self._text) - self._num_own_tokens]
+        text += alphabet.rows(alphabet.reader.encode(lead_in.text + self._own_text.strip()))
+        clip = self._clip + [frame & TOKEN_MASK for frame in frames if not frame & MUTE]
+        if len(self._laid_out) + len(text) + len(clip) < MAX_POSITIONS - MAX_FRAMES:
+            self._text, self._clip = text, clip
 
     def _open_block(self) -> None:
         known = self._clip[:_BLOCK_FRAMES]
