@@ -45,7 +45,7 @@ class Leveller:
     def _level(self, piece: Samples) -> Samples:
         """The gain moves evenly through each step, to what the steps before it called for."""
         progress = (len(self._unmeasured) + np.arange(len(piece), dtype=np.float32)) / self._size
-        levelled: Samples = piece * (self._from_gain + (self._to_gain - self._from_gain) * progress)
+        gains = self._from_gain + (self._to_gain - self._from_gain) * progress
         self._unmeasured = np.concatenate([self._unmeasured, piece])
         if len(self._unmeasured) == self._size:
             powers = np.abs(np.fft.rfft(self._unmeasured)) ** 2
@@ -54,7 +54,7 @@ class Leveller:
                 self._blocks.append(block)
             self._unmeasured = NO_SAMPLES
             self._from_gain, self._to_gain = self._to_gain, self._wanted_gain()
-        return levelled
+        return np.asarray(piece * gains, np.float32)
 
     def _wanted_gain(self) -> float:
         blocks = np.array(self._blocks or [_power(_USUAL_LUFS)])

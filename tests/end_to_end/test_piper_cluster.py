@@ -146,9 +146,8 @@ def test_say_reports_a_refusal_in_one_line_while_its_input_is_still_open(cluster
     assert not (tmp_path / "x.wav").exists()
 
 
-@pytest.mark.parametrize("page", ["README.md"])
-def test_the_docs_examples_run(cluster, page, capsys):
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+def test_the_readmes_examples_run(cluster, capsys):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
     assert examples
     for example in examples:
         exec(example.replace("127.0.0.1:50051", cluster.address), {})

@@ -219,9 +219,8 @@ def test_the_card_tells_the_truth_about_a_lead_in(family, frames):
     assert card.decoder.is_exact or not card.decoder.lead_in_frames
 
 
+@pytest.mark.parametrize("family", ["qwen3", "cosyvoice3"], indirect=True)
 async def test_a_segment_continues_the_one_before_whatever_fails(family, monkeypatch):
-    if not family[0].text_mode.lead_in_s:
-        pytest.skip("it takes no lead-in")
     monkeypatch.setattr(lead_in, "is_plausible", lambda *_: True)  # Random weights never are.
     sent = [pb.StreamRequest(text="Hi "), pb.StreamRequest(flush={})]
     sent += [pb.StreamRequest(text="Come in"), pb.StreamRequest(finalize={})]
