@@ -22,15 +22,18 @@ from serve_app.verify.sentences import SENTENCES
 from tests.support.fakes import CARD, heard
 
 _WHOLE = pb.Options(text_arrival=pb.TEXT_ARRIVAL_WHOLE)
-_PER_STAGE, _NUM_ROUTERS = 50, 3
-# No scheduler could carry more: it is what the replicas make in their longest steps.
-CAPACITY = int(_PER_STAGE / (0.005 + 0.12))
+PER_STAGE, _NUM_ROUTERS = 50, 3
+
+
+def capacity() -> int:
+    """No scheduler could carry more: it is what the replicas make in their longest steps."""
+    return int(PER_STAGE / (0.005 + 0.12))
 
 
 class World:
     def __init__(self, texts: Sequence[str] = SENTENCES, **settings: Any) -> None:
         self._texts, self._settings = texts, Settings(quality={"share": 0}, **settings)
-        self.stages = [VirtualStage(s, self._settings) for s in STAGES for _ in range(_PER_STAGE)]
+        self.stages = [VirtualStage(s, self._settings) for s in STAGES for _ in range(PER_STAGE)]
         self.routers = [Router(self._settings, [CARD]) for _ in range(_NUM_ROUTERS)]
         self.hearings: list[Hearing] = []
         self._listeners: list[asyncio.Task[None]] = []
@@ -108,20 +111,20 @@ class World:
 async def overload(duration_s: float = 12, **settings: Any) -> dict[str, Any]:
     """Three times capacity, arriving in one instant."""
     async with World(**settings) as world:
-        world.invite(3 * CAPACITY, ramp_s=0)
+        world.invite(3 * capacity(), ramp_s=0)
         start = time.monotonic() + 2
         await asyncio.sleep(2 + duration_s)
         pressures = [s.admission.pressure for s in world.stages if s.replica.stage == "decoder"]
     heard_s = sum(hearing.heard_between(start, start + duration_s) for hearing in world.hearings)
     return world.summary() | {
-        "share_of_capacity_served": round(heard_s / duration_s / CAPACITY, 2),
+        "share_of_capacity_served": round(heard_s / duration_s / capacity(), 2),
         "decoders_wanted": wanted_replicas(pressures, Settings().autoscaling.target_load, 0),
     }
 
 
 async def losses(count: int, is_freeze: bool) -> dict[str, Any]:
     async with World(admission={"headroom_replicas": 1}) as world:
-        world.invite(CAPACITY // 2, ramp_s=5)
+        world.invite(capacity() // 2, ramp_s=5)
         await asyncio.sleep(3)
         for _ in range(count):
             victim = random.choice([stage for stage in world.stages if stage.num_streams])
@@ -136,7 +139,7 @@ async def losses(count: int, is_freeze: bool) -> dict[str, Any]:
 
 async def flaky_replica() -> dict[str, Any]:
     async with World(SHORT_TEXTS) as world:
-        world.invite(CAPACITY // 2, ramp_s=1)
+        world.invite(capacity() // 2, ramp_s=1)
         sick, times_s = world.stages[-1], []
         for sick.failure_rate, wanted in ((0.2, "open"), (0, "closed")):
             started = time.monotonic()
@@ -150,14 +153,14 @@ async def shared_errors(rate: float, duration_s: float = 20) -> dict[str, Any]:
     async with World() as world:
         for stage in world.stages:
             stage.failure_rate = rate
-        world.invite(CAPACITY // 2, ramp_s=5)
+        world.invite(capacity() // 2, ramp_s=5)
         await asyncio.sleep(duration_s)
     return world.summary()
 
 
 def main() -> None:
     logging.disable(logging.ERROR)  # The injected faults.
-    print(f"Simulated: {2 * _PER_STAGE} replicas, {_NUM_ROUTERS} routers, capacity {CAPACITY}")
+    print(f"Simulated: {2 * PER_STAGE} replicas, {_NUM_ROUTERS} routers, capacity {capacity()}")
     for name, drill in {
         "3 times capacity": lambda: overload(),
         "The same, with the limit off": lambda: overload(admission={"max_rtf": None}),

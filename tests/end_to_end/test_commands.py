@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from tests.support import downloads
-from tests.support.cluster import FEW_STREAMS, FIRSTWORD, ON_TORCH, Cluster, firstword, wait_for
+from tests.support.cluster import FIRSTWORD, ON_TORCH, Cluster, firstword, wait_for
 from tests.support.ports import free_ports
 
 VOICE = "en_US-ljspeech-medium"
@@ -58,24 +58,6 @@ def test_verify_passes_a_real_voice():
     rows = [line.split()[0] for line in result.stdout.splitlines()]
     assert rows == ["TEXT", "whole", "streamed", "paused", "Verdict:"]
     assert "Verdict: PASS" in result.stdout
-
-
-def test_verify_fails_random_weights(checkpoints):
-    options = [
-        "--sentences",
-        1,
-        "--whisper",
-        downloads.whisper(),
-        *FEW_STREAMS,
-        ON_TORCH,
-        "--codebooks",
-        8,
-    ]
-    result = firstword("verify", checkpoints / "custom", *options)
-    assert result.returncode == 1
-    assert "Verdict: FAIL\n  whole, depth 8: word error rate is over" in result.stdout, (
-        result.stderr
-    )
 
 
 def test_a_replica_that_cannot_load_its_model_gives_one_line(checkpoints, tmp_path):

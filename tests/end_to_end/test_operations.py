@@ -10,7 +10,15 @@ from firstword import Client
 from load_tests.crowd import Crowd
 from serve_app.routing.phrases import PhrasePack
 from tests.support.certificates import issue
-from tests.support.cluster import FIRSTWORD, NO_LIMIT, ON_TORCH, Cluster, firstword, wait_for
+from tests.support.cluster import (
+    FEW_STREAMS,
+    FIRSTWORD,
+    NO_LIMIT,
+    ON_TORCH,
+    Cluster,
+    firstword,
+    wait_for,
+)
 from tests.support.ports import free_ports
 from tests.support.ray_node import ray_environment, ray_node
 
@@ -33,7 +41,12 @@ def test_a_secured_cluster_with_piper_behind_qwen3(checkpoints, tmp_path):
     keys, authority = tmp_path / "keys.yaml", tmp_path / "ca.pem"
     secret = firstword("keys", "add", keys, "app").stdout.strip()
     settings = [f"--set=tls.{key}={path}" for key, path in issue(tmp_path).items()]
-    settings += [f"--set=auth.keys_file={keys}", f"--set=fallback.model={VOICE}", ON_TORCH]
+    settings += [
+        f"--set=auth.keys_file={keys}",
+        f"--set=fallback.model={VOICE}",
+        ON_TORCH,
+        *FEW_STREAMS,
+    ]
     with Cluster("--model", checkpoints / "custom", "--model", VOICE, *settings) as cluster:
         url = cluster.url.replace("http", "https")
         rows = firstword("status", "--url", url, "--ca-file", authority).stdout.splitlines()

@@ -1,10 +1,17 @@
 """Predicting only a frame's first codebooks."""
 
+import asyncio
+from contextlib import contextmanager
+from unittest.mock import Mock
+
 import click
 import numpy as np
 import pytest
 import torch
+from click.testing import CliRunner
 
+from firstword import Client
+from serve_app.cli.commands import verify
 from serve_app.cli.commands.verify import _at_depths
 from serve_app.config import Settings
 from serve_app.deploy.resources import plan_stages
@@ -14,8 +21,10 @@ from serve_app.models.catalog import open_models
 from serve_app.models.qwen3 import family
 from serve_app.models.qwen3.config import UNPREDICTED
 from serve_app.text.chunks import Chunk
+from serve_app.verify import whisper
 from tests.support.engines import run
 from tests.support.fakes import CARD
+from tests.support.rig import UNHURRIED, family_cluster
 
 SPEC, TEXT = StreamSpec("ryan", "en", seed=12), [Input([Chunk("Good morning to you.")], end=True)]
 
@@ -26,7 +35,7 @@ def load_lm(folder, depth):
 
 @pytest.mark.parametrize("depth", [1, 8, 16])
 def test_the_first_codes_stay_and_a_resume_gives_the_same_frames(checkpoints, depth):
-    lm, full = (load_lm(checkpoints / "custom", own) for own in (depth, None))
+    lm, full = (load_lm(checkpoints / "brief", own) for own in (depth, None))
     frames = run(lm, SPEC, TEXT)
     assert frames[0, :depth].tolist() == run(full, SPEC, TEXT)[0, :depth].tolist()
     assert (frames[:, :depth] >= 0).all() and (frames[:, depth:] == UNPREDICTED).all()
@@ -63,3 +72,24 @@ def test_the_setting_reaches_the_lm_and_is_bounded(checkpoints):
     for listed, own, cause in (("0", card, "from 1 to 16"), ("8", CARD, "has no depth")):
         with pytest.raises(click.UsageError, match=cause):
             _at_depths(settings, listed, own)
+
+
+async def test_verify_reports_each_depth_and_fails_random_weights(checkpoints, monkeypatch):
+    @contextmanager
+    def private_cluster(settings):
+        depths.append(settings.models[0].lm.codebooks)
+        with Client(rig.address) as client:
+            yield client
+
+    folder, depths = checkpoints / "brief", []
+    monkeypatch.setattr(verify, "private_cluster", private_cluster)
+    # Whisper itself runs in the test that passes a real voice.
+    monkeypatch.setattr(whisper, "Whisper", lambda _: Mock(transcribe=lambda *_: "Noise."))
+    decoder = family.load_decoder(folder, EngineOptions(max_streams=1))
+    engines = {"lm": load_lm(folder, 2), "decoder": decoder}
+    arguments = [str(folder), "--sentences=1", "--codebooks=16,2"]
+    async with family_cluster(family.read_card(folder), engines, **UNHURRIED) as rig:
+        result = await asyncio.to_thread(CliRunner().invoke, verify.verify, arguments)
+    assert (result.exit_code, depths) == (1, [16, 2])
+    assert "Verdict: FAIL\n  whole, depth 16: word error rate is over" in result.stdout
+    assert "\npaused, depth 2 " in result.stdout
