@@ -11,6 +11,7 @@ from serve_app.text.cleaner import Cleaner
 from serve_app.text.duration import estimate_speech_s
 from serve_app.text.markup.plain import Piece
 from serve_app.text.reader import Reader
+from serve_app.text.sent import SentText
 from serve_app.text.tags import Pause, Prosody
 from serve_app.text.words import Word, is_speakable
 
@@ -47,6 +48,7 @@ class Chunker:
         self._policy = policy
         self._segment_s = segment_s
         self._cleaner = Cleaner(tags)
+        self._sent: SentText | None = None
         self._reader = Reader(language, lexicon, own_lexicon, normalizes, takes_phonemes)
         self._prosody = self._next_prosody = Prosody()
         self._tail = "\n"  # The last two characters read.
@@ -61,7 +63,14 @@ class Chunker:
     def is_skipping(self) -> bool:
         return self._cleaner.is_skipping
 
+    def follow(self, sent: SentText) -> None:
+        """Call it before any text, to keep `sent` up to date."""
+        self._sent = sent
+        self._cleaner.report_to(sent.note)
+
     def push(self, text: str) -> list[Release]:
+        if self._sent:
+            self._sent.add(text)
         return self._read(self._cleaner.push(text))
 
     def stall(self) -> list[Release]:
@@ -72,6 +81,8 @@ class Chunker:
 
     def flush(self, may_go_on: bool = False, is_last: bool = True) -> list[Release]:
         """Releases all that is held, and closes the segment. See `Cleaner.flush`."""
+        if self._sent and not may_go_on:
+            self._sent.cut()
         return self._read(self._cleaner.flush(may_go_on, is_last)) + self._finish(may_go_on)
 
     def _read(self, pieces: list[Piece]) -> list[Release]:

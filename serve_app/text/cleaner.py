@@ -3,7 +3,7 @@
 Markdown parsers need a whole block before they give any of it, which speech cannot wait for.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 
 import regex
@@ -59,6 +59,10 @@ class Cleaner:
         held, before = self._scanner.held, self._scanner.before
         may_negate = held == "!" and before in " ("
         return (may_negate or bool(held.strip(_CLOSING_MARKS))) and not self.is_skipping
+
+    def report_to(self, report: Callable[[str, str], None]) -> None:
+        """See `Scanner.report_to`."""
+        self._scanner.report_to(report)
 
     def push(self, text: str) -> list[Piece]:
         self._scanner.push(self._characters.push(text))

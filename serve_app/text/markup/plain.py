@@ -24,6 +24,7 @@ class PlainText:
         self._lines = Lines()
         self._is_line_over = False
         self.line = ""  # The end of what the last line with words has given.
+        self.copy: list[str] | None = None  # If set, it too gets all that is written.
 
     @property
     def is_cell_empty(self) -> bool:
@@ -118,6 +119,8 @@ class PlainText:
         return " " if following.isalnum() and self._last not in '("“‘$' else ""
 
     def _put(self, text: str) -> None:
+        if self.copy is not None:
+            self.copy.append(text)
         if self._pieces and isinstance(self._pieces[-1], str):
             self._pieces[-1] += text
         else:

@@ -53,6 +53,7 @@ class Scanner:
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
         self._depth = 0
+        self._report: Callable[[str, str], None] | None = None
         self.out = PlainText()
         self.held = ""
         self.before = "\n"  # The character before what is held.
@@ -63,12 +64,17 @@ class Scanner:
         self.next_numbers = {1}  # That would go on a list. Any other number is a word.
         self.prosody = ProsodyStack()
 
+    def report_to(self, report: Callable[[str, str], None]) -> None:
+        """It is told of each stretch of the text in turn, and of what was written for that."""
+        self._report, self.out.copy = report, []
+
     def push(self, text: str) -> None:
         # Most messages are a word in the middle of a line.
         is_midway = not (self.held or self.closer or self.is_line_start or self.line_kind)
         if is_midway and not text[:1].isupper() and _PLAIN.fullmatch(text):
             self.out.write(text)
             self.before = text[-1]
+            self._tell(text, 0, len(text))
         else:
             self.held += text
             self._scan()
@@ -87,7 +93,9 @@ class Scanner:
             text = unended if waiting and (self.closer or waiting.match(unended, at)) else whole
             if self.closer:
                 if not (closed := self.closer.search(text, at, partial=True)) or closed.partial:
-                    at = max(closed.start() if closed else len(text), len(text) - MAX_HELD_CHARS)
+                    end = max(closed.start() if closed else len(text), len(text) - MAX_HELD_CHARS)
+                    self._tell(text, at, end)
+                    at = end
                     break
                 end = self._close(closed)
             elif (found := self._step(text, at)) is not None:
@@ -95,8 +103,14 @@ class Scanner:
             else:
                 break
             if end > at:
+                self._tell(text, at, end)
                 at, self.before = end, text[end - 1]
         self.held = whole[at:]
+
+    def _tell(self, text: str, start: int, end: int) -> None:
+        if self._report and self.out.copy is not None:
+            self._report(text[start:end], "".join(self.out.copy))
+            self.out.copy.clear()
 
     def _close(self, match: Match) -> int:
         """A fence that names a language opens a block within the block."""
