@@ -40,6 +40,7 @@ class RequestError(Exception):
         self.cause = cause  # Of a refusal, for the metric.
         self.retry_after_s = retry_after_s
         self.field = field  # The one at fault, where that is known.
+        self.request_id = ""  # Of a call that the router refused, as its log and trace have it.
         self.status = status
         self.message = message
 

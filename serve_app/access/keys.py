@@ -108,15 +108,25 @@ class KeyRing(Watched[dict[str, Key]]):
 
         super().__init__([path], load)
 
+    def named(self, name: str) -> Key | None:
+        return next((key for key in self.value.values() if key.name == name), None)
+
+    def knows(self, secret: str) -> bool:
+        return digest(secret) in self.value
+
     def authenticate(self, authorization: str) -> Key:
         """Takes the value of the header."""
-        scheme, _, secret = authorization.strip().partition(" ")
-        if scheme.lower() != "bearer" or not secret:
+        if not (secret := bearer_of(authorization)):
             message = "a key is needed: send `authorization: Bearer KEY`"
             raise RequestError(Status.UNAUTHENTICATED, message)
-        if key := self.value.get(digest(secret.strip())):
+        if key := self.value.get(digest(secret)):
             return key
         raise RequestError(Status.UNAUTHENTICATED, "the key is not valid")
+
+
+def bearer_of(authorization: str) -> str:
+    scheme, _, secret = authorization.strip().partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else ""
 
 
 def owner_of(key: Key | None) -> str:

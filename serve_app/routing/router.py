@@ -10,9 +10,10 @@ from functools import partial
 from typing import Any
 
 from firstword.v1 import speech_pb2 as pb
-from serve_app.access.keys import Key, KeyRing, owner_of
+from serve_app.access.keys import Key, KeyRing, bearer_of, owner_of
 from serve_app.access.quota import Quota
 from serve_app.access.seal import Seal, stale
+from serve_app.access.tokens import TOKEN_PREFIX, Tokens
 from serve_app.config import CanarySettings, Settings
 from serve_app.errors import (
     RequestError,
@@ -69,9 +70,11 @@ class Router:
     ) -> None:
         """Raises SetupError for a bad key file, phrase pack, fallback model or rollout file.
 
-        Routers with the same `secret` take each other's checkpoints.
+        Routers with the same `secret` take each other's checkpoints and access tokens.
         """
-        self._seal = Seal(secret or secrets.token_bytes(), settings.stream.checkpoint_life_s)
+        secret = secret or secrets.token_bytes()
+        self._seal = Seal(secret, settings.stream.checkpoint_life_s)
+        self.tokens = Tokens(secret, time.time)
         self.settings = settings
         self.releases = Releases(settings, cards, canaries or {})
         preload(settings.text.lexicon, any("auto" in c.languages for c in self.releases.cards))
@@ -106,9 +109,18 @@ class Router:
         can_answer = can_serve_any or self._phrases is not None
         return self._has_been_whole and can_answer and not (self.is_leaving or self.is_stopping)
 
-    def authenticate(self, authorization: str) -> Key | None:
+    def authenticate(self, authorization: str, takes_token: bool = True) -> Key | None:
+        """An access token gives the key that made it."""
+        if not self._keys:
+            return None
+        secret = bearer_of(authorization)
         try:
-            return self._keys.authenticate(authorization) if self._keys else None
+            if not secret.startswith(TOKEN_PREFIX) or self._keys.knows(secret):
+                return self._keys.authenticate(authorization)
+            key = self.tokens.open(secret, self._keys.named)
+            if not takes_token:
+                raise RequestError(Status.PERMISSION_DENIED, "this needs a key, not a token")
+            return key
         except RequestError:
             metrics.count("refusals", cause="unauthenticated")
             raise
@@ -222,6 +234,7 @@ class Router:
 
         def tell_refusal(kind: object, error: BaseException | None, stack: object) -> None:
             if isinstance(error, RequestError) and not original:
+                error.request_id = call_id
                 trace.refused(error)
             elif error and not original:
                 trace.hear(m.Ended("cancelled"))

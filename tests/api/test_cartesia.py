@@ -48,6 +48,8 @@ async def test_cut_sentences_are_spoken_at_once_and_only_asked_flushes_are_answe
     (flushed,) = [n for n, message in enumerate(messages) if message["type"] == "flush_done"]
     assert heard(audio_of(messages[:flushed], "a")) == "One.Two."
     assert (messages[flushed]["flush_id"], len(rig.lm.opened)) == (1, 3)
+    assert {m["flush_id"] for m in messages[:flushed]} == {1}
+    assert {m["flush_id"] for m in messages[flushed + 1 : -1]} == {2}
 
 
 async def test_a_buffer_delay_shortens_the_timer():

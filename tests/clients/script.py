@@ -16,6 +16,14 @@ PAIR = ["We went home.", "Then it was dark."]
 PRICE = "It costs $5 today."
 # So long that its audio is still on its way when the interruption comes.
 STORY = "Many people walked along the river in the morning, and nobody said a word. " * 8
+# Each goes on with UNHEARD, and is interrupted before that.
+LAST_HEARD, UNHEARD = "here", " and no further than that. Nor this sentence."
+INTERRUPTED = {
+    "link": "See [the long guide](https://example.com/a/b/how-to-start-up) to start here",
+    "marks": "It costs *$5*, which is un**believ**ably low here",
+    "tags": 'Type <spell>A1</spell>, wait <break time="200ms"/> and stop here',
+    "list": "Two steps are left for you ✅. Do these:\n\n- **Run** `make`\n- Stop here",
+}
 EMOJI = "👍🎉"
 WRONG_KEY = "not-a-key"
 RATE = 24_000

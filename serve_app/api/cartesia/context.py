@@ -1,15 +1,12 @@
 """One context of a Cartesia socket: one utterance."""
 
-import base64
 import contextlib
-import json
-import time
 from collections import deque
 from collections.abc import Awaitable, Callable
-from typing import Any
 
-from firstword.v1 import speech_pb2 as pb
-from serve_app.api.cartesia.messages import Generation, Piece, cartesia_error, word_timestamps
+from serve_app.api.cartesia.answers import Answers, done, message
+from serve_app.api.cartesia.messages import Generation, Piece, cartesia_error
+from serve_app.api.http.refusals import http_status
 from serve_app.api.http.socket import Socket
 from serve_app.api.http.speech_response import EMPTY_TURN_S
 from serve_app.errors import RequestError, as_request_error, invalid
@@ -18,15 +15,13 @@ from serve_app.utterance.utterance import Utterance
 _MAX_EARLY_PIECES = 10_000
 
 
-async def send_failure(socket: Socket, context_id: str | None, error: RequestError) -> None:
+async def send_failure(
+    socket: Socket, context_id: str | None, error: RequestError, request_id: str = ""
+) -> None:
     """Two messages, because LiveKit takes anything with `done` set for a success."""
-    facts = cartesia_error(error) | {"context_id": context_id}
-    await socket.send(facts | {"type": "error", "done": False})
+    await socket.send(message("error", context_id) | cartesia_error(error, request_id))
     if context_id is not None:
-        status = facts["status_code"]
-        await socket.send(
-            {"type": "done", "context_id": context_id, "status_code": status, "done": True}
-        )
+        await socket.send(done(context_id, http_status(error)))
 
 
 class Context:
@@ -37,7 +32,8 @@ class Context:
         self._chars_left = max_chars - len(first.transcript)
         self._error: RequestError | None = None
         self._is_cancelled = self._has_text = False
-        self._num_flushes = self._num_flushed = self._flush_id = 0
+        self._num_flushes = self._num_flushed = 0
+        self._flush_id = 1  # Of the flush that will follow the audio now being sent.
         self._asked_flushes: deque[int] = deque()  # The others are ours, and get no answer.
         self.expects_more = first.continues
 
@@ -74,11 +70,13 @@ class Context:
         on_end()
         with contextlib.suppress(RequestError):
             if self._error and not self._is_cancelled:
-                await send_failure(self._socket, self._id, self._error)
+                request_id = self._utterance.call.id if self._utterance else ""
+                await send_failure(self._socket, self._id, self._error, request_id)
             else:
-                await self._send("done", done=True, status_code=200)
+                await self._socket.send(done(self._id))
 
     async def _speak(self, utterance: Utterance) -> None:
+        answers = Answers(utterance, self._first.use_normalized_timestamps)
         if delay_ms := self._first.max_buffer_delay_ms:
             utterance.limit_idle_time(delay_ms / 1000)
         early, self._early = self._early, []
@@ -88,19 +86,11 @@ class Context:
             utterance.fail(self._error)
         for piece in () if self._is_cancelled or self._error else early:
             self.push(piece)
-        last_at = time.monotonic()
         async for event in utterance.events():
-            if data := event.audio.data:
-                step_ms, last_at = 1000 * (time.monotonic() - last_at), time.monotonic()
-                head = json.dumps(self._message("chunk", step_time=round(step_ms, 2)))
-                # Base64 needs no escaping, and is most of the work for a JSON encoder.
-                await self._socket.send(
-                    f'{head[:-1]}, "data": "{base64.b64encode(data).decode()}"}}'
-                )
-            elif event.HasField("words"):
-                await self._send_words(event.words)
-            elif event.HasField("flushed"):
+            if event.HasField("flushed"):
                 await self._answer_flush()
+            elif answer := answers.to(event, self._id, flush_id=self._flush_id):
+                await self._socket.send(answer)
 
     def _apply(self, piece: Piece, utterance: Utterance) -> None:
         has_text = bool(piece.transcript.strip())
@@ -116,20 +106,10 @@ class Context:
         if not piece.continues:
             utterance.finalize(if_empty_s=EMPTY_TURN_S * self._has_text)
 
-    async def _send_words(self, words: pb.Words) -> None:
-        timestamps = word_timestamps(words, self._first.use_normalized_timestamps)
-        await self._send("timestamps", word_timestamps=timestamps)
-
     async def _answer_flush(self) -> None:
         self._num_flushed += 1
         if self._asked_flushes and self._asked_flushes[0] == self._num_flushed:
             self._asked_flushes.popleft()
+            fields = {"flush_done": True, "flush_id": self._flush_id}
+            await self._socket.send(message("flush_done", self._id) | fields)
             self._flush_id += 1
-            await self._send("flush_done", flush_done=True)
-
-    async def _send(self, kind: str, **fields: Any) -> None:
-        await self._socket.send(self._message(kind, **fields))
-
-    def _message(self, kind: str, **fields: Any) -> dict[str, Any]:
-        common = {"type": kind, "context_id": self._id, "status_code": 206, "done": False}
-        return common | ({} if kind == "done" else {"flush_id": self._flush_id}) | fields

@@ -47,20 +47,27 @@ def max_json_bytes(settings: Settings) -> int:
     return min(most, settings.limits.max_message_bytes)
 
 
-def authenticate(router: Router, connection: HTTPConnection) -> Key | None:
+def authenticate(
+    router: Router, connection: HTTPConnection, takes_token: bool = True
+) -> Key | None:
     secret = connection.headers.get("x-api-key")
     if not secret and connection.scope["type"] == "websocket":  # Browsers can set no header there.
-        secret = connection.query_params.get("api_key")
+        secret = connection.query_params.get("api_key") or connection.query_params.get(
+            "access_token"
+        )
     authorization = connection.headers.get("authorization", "")
-    return router.authenticate(f"Bearer {secret}" if secret else authorization)
+    return router.authenticate(f"Bearer {secret}" if secret else authorization, takes_token)
 
 
 def authenticate_bearer_first(router: Router, request: Request) -> Key | None:
-    """For voices and rollouts, whose callers may send a gateway's `X-API-Key` beside our key."""
+    """For voices and rollouts, whose callers may send a gateway's `X-API-Key` beside our key.
+
+    An access token will not do.
+    """
     authorization = request.headers.get("authorization", "")
     if authorization.lower().startswith("bearer "):
-        return router.authenticate(authorization)
-    return authenticate(router, request)
+        return router.authenticate(authorization, takes_token=False)
+    return authenticate(router, request, takes_token=False)
 
 
 async def read_body(request: Request, settings: Settings) -> bytes:

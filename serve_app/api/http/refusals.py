@@ -27,13 +27,24 @@ def http_status(error: RequestError) -> int:
     return _HTTP_STATUS.get(error.status, 500)
 
 
+def message_of(error: RequestError) -> str:
+    """Whoever comes from another service brings its voices' ids."""
+    if error.status is not Status.NOT_FOUND or error.field != "voice":
+        return error.message
+    hint = 'To keep this id, map it in the setting aliases.voices, where "*" stands for any id'
+    return f"{error.message}. {hint}"
+
+
 def openai_error(error: RequestError) -> dict[str, Any]:
     status = http_status(error)
     kind = _OPENAI_TYPES.get(status, "invalid_request_error" if status < 500 else "server_error")
-    code = error.status.lower()
-    return {"error": {"message": error.message, "type": kind, "param": error.field, "code": code}}
+    code, message = error.status.lower(), message_of(error)
+    return {"error": {"message": message, "type": kind, "param": error.field, "code": code}}
 
 
 def refusal(error: RequestError, explain: Explain = openai_error) -> JSONResponse:
     headers = {"Retry-After": str(math.ceil(error.retry_after_s))} if error.retry_after_s else {}
-    return JSONResponse(explain(error), http_status(error), headers)
+    body = explain(error)
+    if request_id := body.get("request_id") or error.request_id:
+        headers["X-Request-Id"] = request_id
+    return JSONResponse(body, http_status(error), headers)
