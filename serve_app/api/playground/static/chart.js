@@ -1,6 +1,6 @@
 // Draws the buffer's recent level, its watermarks and its underruns.
 
-import { HIGH_MS, LOW_MS } from "./player.js";
+import { HIGH_MS, LOW_MS } from "./speaker.js";
 
 export const STEP_MS = 50;
 const [WIDTH, HEIGHT] = [240, 100]; // The view box, at one unit a step.

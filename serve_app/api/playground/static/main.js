@@ -1,33 +1,45 @@
-// Joins the page's controls to its parts.
+// Joins the page's controls to its parts. What it shows is drawn from their state at each step.
 
 import { Chart, STEP_MS } from "./chart.js";
-import { Link } from "./link.js";
-import { hasSpeech } from "./passages.js";
-import { HIGH_MS, LOW_MS, Player } from "./player.js";
-import { Speaker } from "./speaker.js";
+import { Client, Player } from "./firstword.js";
+import { HIGH_MS, LOW_MS, Speaker } from "./speaker.js";
 import { Transcript } from "./transcript.js";
 import { Typist } from "./typist.js";
-import { chosenVoice, loadVoices } from "./voices.js";
+import { chosenVoice, showVoices } from "./voices.js";
 import { Waterfall } from "./waterfall.js";
 
+const SAMPLE = "Hello! This is Firstword. It starts to speak before the sentence ends, and it reads $4.50 as you would.";
+
 const $ = (id) => document.getElementById(id);
-const key = () => $("key").value.trim();
-const tell = (message) => write("notice", message);
+const options = () => ({
+  ...chosenVoice($("voice")),
+  style: $("style").value.trim(),
+  speed: $("speed").valueAsNumber,
+});
+
+// The speaker retries, for as long as it takes and with a notice.
+const client = new Client(new URL(".", document.baseURI), { maxRetries: 0 });
+const transcript = new Transcript($("words"));
+const waterfall = new Waterfall($("waterfall"), $("total"));
+const chart = new Chart($("chart"));
+const notices = { key: "", voices: "" }; // Each lasts until the voices load.
+let player, speaker;
 
 function write(id, text) {
   if ($(id).textContent !== text) $(id).textContent = text;
 }
 
-const link = new Link();
-const player = new Player();
-const speaker = new Speaker(link, player, () => ({
-  ...chosenVoice($("voice")),
-  style: $("style").value.trim(),
-  speed: $("speed").valueAsNumber,
-}));
-const transcript = new Transcript($("words"));
-const waterfall = new Waterfall($("waterfall"), $("total"));
-const chart = new Chart($("chart"));
+async function loadVoices() {
+  try {
+    const chosen = $("voice").value;
+    showVoices($("voice"), await client.voices());
+    notices.key = notices.voices = "";
+    if ($("voice").value !== chosen) speaker.changeSettings();
+  } catch (error) {
+    const isLinksFault = error.status === "UNAUTHENTICATED" || error.status === "UNAVAILABLE";
+    if (!isLinksFault) notices.voices = `The voices did not load: ${error.message}`;
+  }
+}
 
 function showLink(state, delayMs = 0) {
   $("link").dataset.state = state;
@@ -37,13 +49,11 @@ function showLink(state, delayMs = 0) {
     waiting: `Reconnecting in ${(delayMs / 1000).toFixed(1)} s`,
     locked: "Needs an API key",
   }[state]);
-  if (state === "locked") tell(key() ? "The server refused this API key." : "Enter an API key.");
-  if (state !== "open") return;
-  speaker.advance();
-  loadVoices($("voice"), key()).catch((error) => tell(`The voices did not load: ${error.message}`));
+  if (state === "locked") notices.key = client.apiKey ? "The server refused this API key." : "Enter an API key.";
+  if (state === "open") loadVoices();
 }
 
-function showBuffer() {
+function show() {
   const { bufferedMs, underruns, isPlaying } = player;
   let state = "Idle";
   if (isPlaying) state = "Playing";
@@ -53,49 +63,48 @@ function showBuffer() {
   write("buffered", `${(bufferedMs / 1000).toFixed(2)} s`);
   write("underruns", String(underruns));
   $("underruns").classList.toggle("bad", underruns > 0);
+  write("speed-shown", `${options().speed.toFixed(2)}×`); // Going back restores it with no event.
+  write("notice", notices.key || speaker.notice || notices.voices);
 }
 
 function showProgress() {
   speaker.advance();
-  transcript.show(player.playedMs - (player.isPlaying ? player.latencyMs : 0));
+  transcript.show(player.heardMs);
   if (!player.isPlaying) transcript.dim();
 }
 
 function listen() {
-  const typist = new Typist($("text"), speaker, () => $("live").checked);
-  const stop = () => {
+  // What is typed or pressed while the player opens waits for it.
+  const whenReady = (act) => (...values) => (speaker ? act(...values) : ready.then(() => speaker && act(...values)));
+  const say = whenReady((text, isComplete) => speaker.say(text, isComplete));
+  const changeSettings = whenReady(() => speaker.changeSettings());
+  const typist = new Typist($("text"), say, () => $("live").checked);
+  const useKey = whenReady(() => {
+    const key = $("key").value.trim();
+    if (key === client.apiKey) return;
+    client.apiKey = key;
+    client.connect();
+    changeSettings();
+  });
+  const stop = whenReady(() => {
     speaker.stop();
     typist.forget();
     transcript.dropUnsaid();
-    showBuffer();
-  };
-  const speak = () => {
+  });
+  const speak = whenReady(() => {
+    if (!$("text").value.trim()) $("text").value = SAMPLE;
     stop();
     transcript.clear();
-    const text = $("text").value;
-    if (!hasSpeech(text)) return tell("Type or paste some words first.");
-    if ($("link").dataset.state !== "locked") tell("");
-    player.wake();
-    speaker.say(text, true);
-  };
-  // Options are fixed for an utterance, so the next word starts a new one.
-  const endUtterance = () => speaker.say("", true);
+    useKey();
+    say($("text").value, true);
+  });
 
   $("speak").addEventListener("click", speak);
   $("stop").addEventListener("click", stop);
-  $("text").addEventListener("input", () => {
-    player.wake();
-    if (link.isOpen) tell("");
-  });
-  for (const id of ["voice", "style", "speed"]) $(id).addEventListener("change", endUtterance);
-  $("live").addEventListener("change", () => {
-    typist.forget();
-    endUtterance();
-  });
-  $("key").addEventListener("change", () => {
-    tell("");
-    link.connect(key());
-  });
+  $("text").addEventListener("input", () => player?.wake());
+  for (const id of ["voice", "style", "speed"]) $(id).addEventListener("change", changeSettings);
+  $("live").addEventListener("change", () => typist.rest());
+  $("key").addEventListener("change", useKey);
   document.addEventListener("keydown", (event) => {
     if (event.isComposing) return;
     if (event.key === "Escape") stop();
@@ -107,32 +116,26 @@ function listen() {
 }
 
 async function start() {
-  if (!window.AudioWorklet) {
-    throw new Error(window.isSecureContext
-      ? "this browser has no AudioWorklet."
-      : "browsers offer AudioWorklet only on a secure origin. Open this page over HTTPS, or at localhost.");
-  }
-  await player.open();
-  link.onState = showLink;
+  player = await Player.open(client, { lowMs: LOW_MS, workletUrl: new URL("firstword.js", import.meta.url) });
   player.onProgress = showProgress;
+  speaker = new Speaker(player, options);
   speaker.onWords = (words) => transcript.add(words);
+  speaker.onUnsaid = (text) => transcript.strikeOut(text);
   speaker.onFirstPacket = (parts) => waterfall.show(parts);
-  speaker.onProblem = tell;
-  listen();
-  link.connect(key());
+  client.apiKey = $("key").value.trim();
+  client.onState = showLink;
+  client.connect();
   setInterval(() => {
-    speaker.advance(); // An empty buffer is reported too, and the worklet is silent then.
-    showBuffer();
+    speaker.advance();
+    show();
     chart.step(player.bufferedMs, player.underruns);
   }, STEP_MS);
 }
 
-const showSpeed = () => write("speed-shown", `${$("speed").valueAsNumber.toFixed(2)}×`);
-$("speed").addEventListener("input", showSpeed);
-showSpeed();
 write("watermarks", `${LOW_MS} ms and ${HIGH_MS / 1000} s`);
-start().catch((error) => {
-  tell(`No sound can be played: ${error.message}`);
+listen();
+const ready = start().catch((error) => {
+  write("notice", `No sound can be played: ${error.message}`);
   write("link", "Not connected");
   $("speak").disabled = $("stop").disabled = true;
 });

@@ -1,162 +1,126 @@
-// Turns text into utterances on the link, one at a time, and hands their audio to the player.
+// The text that waits to be spoken, and what is in its way. It is kept until it is said or stopped.
 
-import { firstPassage, hasSpeech } from "./passages.js";
-import { HIGH_MS, SAMPLE_RATE } from "./player.js";
-
-const REPORT_EVERY_MS = 200;
-const MAX_RETRIES = 5;
+export const LOW_MS = 80; // Playback starts, or starts again, with this much.
+export const HIGH_MS = 8000; // Above this, no new utterance is started.
+const RETRY_MS = 1000;
+const NOTICEABLE_OUTAGE_MS = 500;
+const NOTICEABLE_BLOCK_MS = 2000;
+const OF_THE_SETTINGS = ["INVALID_ARGUMENT", "NOT_FOUND", "UNAUTHENTICATED", "PERMISSION_DENIED"];
 
 export class Speaker {
   onWords = () => {}; // With times on the player's clock.
   onFirstPacket = () => {};
-  onProblem = () => {};
-  #link;
+  onUnsaid = () => {}; // With text that the server will never say.
   #player;
   #options;
-  #unsent = "";
-  #isComplete = false; // No text is expected after #unsent.
-  #turn = null;
-  #numCancelled = 0; // Turns whose `done` has yet to come.
-  #isMidText = false; // The last turn was a passage of a longer text.
+  #turns = []; // One utterance each. Only the first can have a `speech`.
   #untimed = []; // Turns whose first sample has yet to be played.
-  #reportedAt = 0;
-  #numRetries = 0;
+  #retryAt = 0;
+  #blockedAt = Infinity;
+  // Each notice lasts as long as its cause.
+  #ofSettings = ""; // Until they change, or are accepted.
+  #ofWaiting = ""; // Until sound comes.
+  #ofSilence = ""; // Until words come.
+  #ofLoss = ""; // Until the next Speak or Stop.
 
-  constructor(link, player, options) {
-    [this.#link, this.#player, this.#options] = [link, player, options];
-    link.onEvent = (event) => this.#take(event);
-    link.onAudio = (buffer) => this.#play(buffer);
-    link.onDrop = () => this.#recover();
+  constructor(player, options) {
+    [this.#player, this.#options] = [player, options];
+    player.onEvent = (event, offsetMs) => this.#take(event, offsetMs);
+    player.onError = (error) => this.#recover(error);
   }
 
-  get isAwaitingText() { return Boolean(this.#turn) && !this.#isOwed; }
-  get isBusy() { return Boolean(this.#turn) || hasSpeech(this.#unsent); }
-  get #isOwed() { return this.#turn.isFinal || this.#turn.numFlushes > 0; }
+  get isAwaitingText() { return Boolean(this.#turns[0]?.speech?.awaitsText); }
+  get isBusy() { return this.#turns.some((turn) => turn.text.trim()); }
+
+  get notice() {
+    const isResuming = this.#turns[0]?.speech?.outageMs > NOTICEABLE_OUTAGE_MS;
+    if (isResuming) return "The connection was lost. Your text is kept, and speech will go on.";
+    if (performance.now() - this.#blockedAt > NOTICEABLE_BLOCK_MS) {
+      return "The browser plays no sound. Press Speak, or check your audio device.";
+    }
+    return this.#ofSettings || this.#ofWaiting || this.#ofLoss || this.#ofSilence;
+  }
 
   say(text, isComplete = false) {
-    this.#unsent += text;
-    this.#isComplete = isComplete;
+    if (this.#turns.at(-1)?.isComplete !== false) this.#turns.push({ text: "" });
+    const turn = this.#turns.at(-1);
+    turn.text += text;
+    turn.isComplete = isComplete;
+    turn.speech?.send(text);
+    if (isComplete) turn.speech?.finalize();
     this.advance();
   }
 
-  flush() {
-    const turn = this.#turn;
-    if (!turn || turn.isFinal || turn.flushedTo === turn.text.length) return;
-    turn.flushedTo = turn.text.length;
-    turn.numFlushes++;
-    this.#link.send({ flush: {} });
+  stop() {
+    this.#player.interrupt();
+    this.#turns = [];
+    this.#untimed = [];
+    this.#retryAt = 0;
+    this.#ofWaiting = this.#ofSilence = this.#ofLoss = "";
   }
 
-  stop() {
-    this.#player.clear();
-    if (this.#turn) {
-      this.#link.send({ cancel: {} });
-      this.#numCancelled++;
-    }
-    this.#untimed = [];
-    this.#abandon();
+  // Options are fixed for an utterance, so the next word starts a new one.
+  changeSettings() {
+    this.#ofSettings = "";
+    this.#retryAt = 0;
+    if (this.#turns.at(-1)?.speech) this.say("", true);
+    this.advance();
   }
 
   // Does whatever has become possible.
   advance() {
     this.#timeFirstSound();
-    if (!this.#link.isOpen) return;
-    if (!this.#turn && this.#player.bufferedMs < HIGH_MS && hasSpeech(this.#unsent)) this.#start();
-    const turn = this.#turn;
-    if (!turn) return;
-    if (!turn.isFinal) this.#sendText(turn);
-    if (turn.heardAt && performance.now() - this.#reportedAt >= REPORT_EVERY_MS) {
-      this.#reportedAt = performance.now();
-      this.#link.send({ playback: { bufferedMs: Math.round(this.#player.bufferedMs) } });
-    }
+    const isBlocked = this.#player.isBlocked && this.#player.bufferedMs;
+    this.#blockedAt = isBlocked ? Math.min(this.#blockedAt, performance.now()) : Infinity;
+    while (this.#turns[0]?.isComplete && !this.#turns[0].text.trim()) this.#turns.shift();
+    const [turn] = this.#turns;
+    if (!turn || turn.speech || !turn.text.trim()) return;
+    if (performance.now() < this.#retryAt || this.#player.bufferedMs >= HIGH_MS) return;
+    const textArrival = turn.isComplete ? "whole" : "live";
+    turn.speech = this.#player.stream({ ...this.#options(), textArrival });
+    turn.sentAt = performance.now();
+    turn.speech.send(turn.text);
+    if (turn.isComplete) turn.speech.finalize();
   }
 
-  #start() {
-    const isWhole = this.#isComplete || firstPassage(this.#unsent) !== this.#unsent;
-    const textArrival = isWhole ? "TEXT_ARRIVAL_WHOLE" : "TEXT_ARRIVAL_LIVE";
-    const fixed = { wordTimings: true, sampleRate: SAMPLE_RATE, textArrival };
-    this.#link.send({ start: { ...this.#options(), ...fixed } });
-    this.#turn = {
-      text: "",
-      sentAt: performance.now(),
-      offsetMs: this.#player.queuedMs,
-      numFlushes: 0,
-      isFlowing: this.#isMidText,
-    };
-  }
-
-  #sendText(turn) {
-    const text = firstPassage(this.#unsent);
-    this.#unsent = this.#unsent.slice(text.length);
-    turn.text += text;
-    if (text) this.#link.send({ text });
-    this.#isMidText = hasSpeech(this.#unsent);
-    turn.isFinal = this.#isComplete || this.#isMidText;
-    if (turn.isFinal) this.#link.send({ finalize: {} });
-  }
-
-  #play(buffer) {
-    const turn = this.#turn;
-    if (this.#numCancelled || !turn) return;
-    turn.heardAt ??= performance.now();
-    this.#numRetries = 0;
-    // Until a flush or a finalize the server may be waiting for the typist, which is no underrun.
-    this.#player.push(buffer, turn.isFlowing);
-    turn.isFlowing = this.#isOwed;
-    this.advance();
-  }
-
-  #take(event) {
-    const turn = this.#turn;
-    if (this.#numCancelled) {
-      if (event.done) this.#numCancelled--;
-    } else if (event.error) {
-      // A passage with nothing to say, such as a block of code, does not end the text.
-      const isEmpty = turn?.isStarted && event.error.status === "INVALID_ARGUMENT";
-      // Text that found no room is sent again when the link reconnects, which is after the hint.
-      const foundNoRoom = event.error.retryAfterMs && turn?.isStarted && !turn.heardAt;
-      if (foundNoRoom && this.#numRetries++ < MAX_RETRIES) return;
-      if (isEmpty) this.#turn = null;
-      else this.#abandon();
-      if (!this.isBusy) this.onProblem(describe(event.error));
-    } else if (event.started) {
-      turn.isStarted = true;
-    } else if (event.words) {
-      this.onWords(event.words.words.map((word) => ({
-        ...word,
-        startMs: turn.offsetMs + word.startMs,
-        endMs: turn.offsetMs + word.endMs,
-      })));
-    } else if (event.firstPacket) {
-      turn.parts = event.firstPacket;
-      this.#untimed.push(turn);
-    } else if (event.flushed) {
-      turn.numFlushes--;
-      turn.isFlowing = false;
-    } else if (event.done) {
-      if (event.done.reason === "REASON_TRUNCATED") this.onProblem("The model cut the speech short.");
-      this.#turn = null;
+  #take({ started, audio, words, firstPacket, done }, offsetMs) {
+    const [turn] = this.#turns;
+    if (started) {
+      this.#ofSettings = "";
+    } else if (audio) {
+      turn.heardAt ??= performance.now();
+      this.#ofWaiting = "";
+    } else if (words) {
+      this.#ofSilence = "";
+      this.onWords(words.words.map((word) => ({ ...word, startMs: offsetMs + word.startMs })));
+    } else if (firstPacket) {
+      this.#untimed.push({ ...turn, parts: firstPacket, offsetMs });
+    } else if (done) {
+      if (done.reason === "REASON_TRUNCATED") this.#ofLoss = "The model cut the speech short.";
+      const { words, started } = turn.speech; // A recorded phrase has no words.
+      if (!words.length && !started.fallback) this.#ofSilence = "The server found no words to say in that text.";
+      this.#turns.shift();
       this.advance();
     }
   }
 
-  #recover() {
-    const turn = this.#turn;
-    this.#numCancelled = 0;
-    if (turn?.heardAt) {
-      this.#abandon();
-      this.onProblem("The connection dropped in mid-speech, and the rest was not said.");
-    } else if (turn) {
-      this.#unsent = turn.text + this.#unsent; // None of it was heard, so it can be sent again.
-      this.#turn = null;
+  #recover({ status, message, retryAfterMs }) {
+    const [{ speech, text, isComplete }] = this.#turns;
+    const rest = unspoken(speech, text);
+    const cause = `${message} (${status}).`;
+    this.#turns[0] = { text: rest, isComplete };
+    this.#ofWaiting = "";
+    if (status === "UNAVAILABLE" || retryAfterMs) {
+      this.#ofWaiting = `Waiting: ${cause} Your text is kept.`;
+      this.#retryAt = performance.now() + Math.max(RETRY_MS, retryAfterMs ?? 0) * (1 + Math.random() / 4);
+    } else if (!speech.started && OF_THE_SETTINGS.includes(status)) {
+      this.#ofSettings = `Change the settings: ${cause} Your text is kept.`;
+      this.#retryAt = Infinity;
+    } else {
+      this.#ofLoss = `The text struck out below was not said: ${cause}`;
+      this.#turns.shift();
+      this.onUnsaid(rest);
     }
-  }
-
-  #abandon() {
-    this.#turn = null;
-    this.#unsent = "";
-    this.#isMidText = false;
-    this.#numRetries = 0;
   }
 
   #timeFirstSound() {
@@ -174,7 +138,12 @@ export class Speaker {
   }
 }
 
-function describe({ status, message, retryAfterMs }) {
-  const advice = retryAfterMs ? ` Try again in ${Math.ceil(retryAfterMs / 1000)} s.` : "";
-  return `The server said: ${message} (${status}).${advice}`;
+// What follows the last word whose audio has come. In doubt, a word is said twice and not lost.
+function unspoken({ words, receivedMs }, text) {
+  let cursor = 0;
+  for (const word of words.filter(({ endMs }) => endMs <= receivedMs + 1)) {
+    const at = text.indexOf(word.text, cursor);
+    if (at >= 0) cursor = at + word.text.length;
+  }
+  return text.slice(cursor);
 }

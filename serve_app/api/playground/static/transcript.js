@@ -1,6 +1,7 @@
 // Shows the words, and lights each as it is said.
 
 const MOST_SHOWN = 2000;
+const MOST_STRUCK_CHARS = 400;
 
 export class Transcript {
   #box;
@@ -22,6 +23,11 @@ export class Transcript {
     while (this.#box.childElementCount - this.#coming.length > MOST_SHOWN) {
       this.#box.firstChild.remove();
     }
+  }
+
+  strikeOut(text) {
+    const textContent = text.length > MOST_STRUCK_CHARS ? `${text.slice(0, MOST_STRUCK_CHARS)}…` : text;
+    this.#box.append(Object.assign(document.createElement("s"), { textContent }), " ");
   }
 
   show(heardMs) {

@@ -1,80 +1,82 @@
-// Follows a text box and gives the speaker whole words: the server would say half of one.
+// Follows a text box, and gives the speaker each word once, when the caret has left it.
 
-import { hasSpeech } from "./passages.js";
-
-const PAUSE_MS = 600;
 const REST_MS = 2000;
-const WORD_BREAK = /[\s，。、；：！？]/u;
-const SENTENCE_END = /\D[.!?…]["”’)]?$/u;
+const UNSPACED = "\\u3001-\\u30ff\\u3400-\\u9fff\\uff00-\\uffef"; // Each of these is a word.
+const TOKENS = new RegExp(`(?<word>[^\\s${UNSPACED}]+)|[^]`, "gu");
+const CLOSING = /[.,;:!?…"'”’)]+$/u;
+const NEW = Symbol("typed, and not yet given");
+
+const bare = (word) => word.replace(CLOSING, "");
 
 export class Typist {
   #box;
-  #speaker;
-  #timers = [];
-  #editFrom = 0;
-  // What has been typed and not yet given to the speaker.
-  #from = 0;
-  #to = 0;
+  #say;
+  #timer;
+  #text = "";
+  #marks = []; // For each character: NEW, or the word in which it was given, or nothing.
+  #replacedFrom = Infinity;
 
-  constructor(box, speaker, isOn) {
-    [this.#box, this.#speaker] = [box, speaker];
-    box.addEventListener("beforeinput", (event) => {
-      if (!event.isComposing) this.#editFrom = box.selectionStart;
-    });
-    box.addEventListener("compositionstart", () => {
-      this.#editFrom = box.selectionStart;
-      this.#timers.forEach(clearTimeout);
-    });
-    box.addEventListener("compositionend", () => isOn() && this.#follow("insertText"));
-    box.addEventListener("input", (event) => {
-      if (isOn() && !event.isComposing) this.#follow(event.inputType ?? "");
-    });
+  constructor(box, say, isOn) {
+    [this.#box, this.#say] = [box, say];
+    const follow = (inputType) => (isOn() ? this.#follow(inputType) : this.forget());
+    box.addEventListener("beforeinput", (event) => event.isComposing || this.#prepare(event.inputType));
+    box.addEventListener("compositionstart", () => this.#prepare());
+    box.addEventListener("compositionend", () => follow());
+    box.addEventListener("input", (event) => event.isComposing || follow(event.inputType));
   }
 
   forget() {
-    this.#timers.forEach(clearTimeout);
-    this.#from = this.#to = this.#box.selectionEnd;
+    clearTimeout(this.#timer);
+    this.#text = this.#box.value;
+    this.#marks = Array(this.#text.length).fill(null);
   }
 
-  #follow(inputType) {
-    const caret = this.#box.selectionEnd;
-    const isDrop = inputType === "insertFromDrop"; // It lands away from the caret, selected.
-    const start = Math.min(isDrop ? this.#box.selectionStart : this.#editFrom, caret);
-    const isInsertion = inputType.startsWith("insert");
-    if (start < this.#from || start > this.#to) this.#from = start;
-    // A word that is corrected, or finished after a rest, is said whole.
-    if (isInsertion && hasSpeech(this.#box.value.charAt(start))) {
-      this.#from = Math.min(this.#from, this.#wordStart(start));
+  // The typist has stopped, so the word at the caret is whole too.
+  rest() {
+    clearTimeout(this.#timer);
+    this.#say(this.#take(-1), true);
+  }
+
+  #prepare(inputType) {
+    const { value, selectionStart, selectionEnd } = this.#box;
+    if (value !== this.#text) this.forget(); // The page or the browser has filled it in.
+    const isReplacing = selectionStart < selectionEnd && inputType !== "insertFromDrop";
+    this.#replacedFrom = isReplacing ? selectionStart : Infinity;
+  }
+
+  #follow(inputType = "") {
+    const [before, after, caret] = [this.#text, this.#box.value, this.#box.selectionEnd];
+    const shorter = Math.min(before.length, after.length);
+    let [head, tail] = [0, 0]; // What the edit left alone. It ends at the caret.
+    const mostTail = Math.min(shorter, after.length - caret);
+    while (tail < mostTail && before.at(-1 - tail) === after.at(-1 - tail)) tail++;
+    const mostHead = Math.min(shorter - tail, this.#replacedFrom);
+    while (head < mostHead && before[head] === after[head]) head++;
+    const added = Array(after.length - head - tail).fill(inputType.startsWith("history") ? null : NEW);
+    this.#marks = this.#marks.slice(0, head).concat(added, this.#marks.slice(before.length - tail));
+    this.#text = after;
+    this.#replacedFrom = Infinity;
+
+    if (inputType === "insertFromPaste" || inputType === "insertFromDrop") return this.rest();
+    const text = this.#take(caret);
+    if (text) this.#say(text);
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.rest(), REST_MS);
+  }
+
+  // Every word that has a new character, but for the one that is being typed.
+  #take(caret) {
+    const marks = this.#marks;
+    let taken = "";
+    for (const { 0: token, index: start, groups: { word } } of this.#text.matchAll(TOKENS)) {
+      const end = start + token.length;
+      const own = marks.slice(start, end);
+      if (!own.includes(NEW) || (word && start < caret && caret <= end)) continue;
+      marks.fill(token, start, end);
+      // It was rubbed out in part and typed as before, or it has only gained a full stop.
+      if (own.some((mark) => typeof mark === "string" && bare(mark) === bare(token))) continue;
+      taken += word && marks[end] !== NEW ? `${word} ` : token;
     }
-    if (inputType.startsWith("history")) this.#from = caret;
-    this.#to = caret;
-
-    this.#timers.forEach(clearTimeout);
-    if (inputType === "insertFromPaste" || isDrop) return this.#give(caret, true);
-    this.#give(this.#wordStart(caret));
-    this.#timers = [
-      setTimeout(() => this.#pause(), PAUSE_MS),
-      setTimeout(() => this.#give(this.#to, true), REST_MS),
-    ];
-  }
-
-  #pause() {
-    if (SENTENCE_END.test(this.#box.value.slice(this.#from, this.#to))) this.#give(this.#to);
-    this.#speaker.flush();
-  }
-
-  #give(end, isComplete = false) {
-    const text = this.#box.value.slice(this.#from, end);
-    this.#from = Math.max(this.#from, end);
-    if (text || isComplete) this.#speaker.say(isComplete && text ? `${text} ` : text, isComplete);
-  }
-
-  #wordStart(at) {
-    const text = this.#box.value;
-    // Ideographs have no spaces between them, and those already said are not said again.
-    const isInWord = (i) =>
-      !WORD_BREAK.test(text[i]) && (i >= this.#from || text[i] < "\u2e80");
-    while (at > 0 && isInWord(at - 1)) at--;
-    return at;
+    return taken;
   }
 }

@@ -1,15 +1,9 @@
 // The list of voices.
 
-export async function loadVoices(select, key) {
-  const headers = key ? { Authorization: `Bearer ${key}` } : {};
-  const response = await fetch("v1/audio/voices", { headers });
-  if (response.status === 401) return; // The socket says so too.
-  const body = await response.json();
-  if (!response.ok) throw new Error(body.error?.message ?? response.statusText);
-
+export function showVoices(select, voices) {
   const chosen = select.value;
   const groups = new Map();
-  for (const { id, name, model, languages } of body.voices) {
+  for (const { id, name, model, languages } of voices) {
     if (!groups.has(model)) {
       groups.set(model, Object.assign(document.createElement("optgroup"), { label: model }));
     }
