@@ -93,7 +93,7 @@ service:
 
 # What an Ingress or a Gateway publishes of the HTTP port. /metrics and /v1/status need no key.
 # A path that ends in / is matched exactly, and any other as a prefix.
-publicPaths: [/healthz, /readyz, /v1/, /v1/audio, /v1/models, /v1/stream, /v1/voices, /tts, /, /playground]
+publicPaths: [/healthz, /readyz, /v1/, /v1/audio, /v1/models, /v1/stream, /v1/voices, /tts, /voices, /access-token, /, /playground]
 
 ingress:
   enabled: false

@@ -168,7 +168,8 @@ def test_only_routers_get_public_ports_and_secrets():
     paths = [match["path"] for match in chart.only("HTTPRoute")["spec"]["rules"][0]["matches"]]
     prefixes = tuple(path["value"] for path in paths if path["type"] == "PathPrefix")
     assert {"type": "Exact", "value": "/"} in paths
-    for path in ("/readyz", "/v1/audio/speech", "/v1/stream", "/v1/voices/a", "/tts/websocket"):
+    cartesia = ("/tts/websocket", "/tts/sse", "/voices/a", "/access-token")
+    for path in ("/readyz", "/v1/audio/speech", "/v1/stream", "/v1/voices/a", *cartesia):
         assert path.startswith(prefixes)
     for path in ("/metrics", "/v1/status", "/v1/rollouts"):
         assert not path.startswith(prefixes)
