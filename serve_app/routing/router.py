@@ -28,6 +28,7 @@ from serve_app.models.base import ModelCard
 from serve_app.replicas.pool import ReplicaPool
 from serve_app.replicas.reservation import Reservation
 from serve_app.replicas.waiting_line import Rank
+from serve_app.routing.bounds import replica_bounds
 from serve_app.routing.candidates import Candidate, Role, candidates, shadow_of
 from serve_app.routing.marking import Marking
 from serve_app.routing.options import check_speed, list_voices, names_other_voice, resolve
@@ -77,6 +78,8 @@ class Router:
         self.tokens = Tokens(secret, time.time)
         self.settings = settings
         self.releases = Releases(settings, cards, canaries or {})
+        # Apart from the settings, since replica counts change while a router runs.
+        self.replica_bounds = replica_bounds(settings, self.releases.primaries())
         preload(settings.text.lexicon, any("auto" in c.languages for c in self.releases.cards))
         self.pool = ReplicaPool(settings)
         self.lag, self.marking = LagMeter(), Marking(settings, self.releases.cards)
