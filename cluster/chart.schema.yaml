@@ -5,7 +5,21 @@ definitions:
   list: &list {type: array, items: {type: object}}
   object: &object {type: object}
   labels: &labels {type: object, additionalProperties: *text}
-  placement: &placement
+  image: &image
+    repository: {type: string, minLength: 1}
+    tag: *text
+    pullPolicy: {type: string, enum: [Always, IfNotPresent, Never]}
+  extras: &extras
+    env: *list
+    envFrom: *list
+    extraVolumes: *list
+    extraVolumeMounts: *list
+    podLabels: *labels
+    priorityClassName: *text
+  pod: &pod
+    <<: *extras
+    image: {type: object, additionalProperties: false, properties: *image}
+    serviceAccountName: *text
     resources: *object
     nodeSelector: *labels
     tolerations: *list
@@ -14,12 +28,11 @@ definitions:
 
 # A mapping with no `type` is an object that has only those keys.
 values:
+  <<: *extras
   image:
-    repository: {type: string, minLength: 1}
-    tag: *text
-    pullPolicy: {type: string, enum: [Always, IfNotPresent, Never]}
+    <<: *image
     pullSecrets: *list
-  head: *placement
+  head: *pod
   pools:
     type: object
     propertyNames: {pattern: "^[a-z]([a-z0-9-]{0,13}[a-z0-9])?$", not: {enum: [head, public]}}
@@ -28,11 +41,11 @@ values:
       additionalProperties: false
       required: [resources]
       properties:
-        <<: *placement
+        <<: *pod
         provides: {type: array, minItems: 1, items: {type: string, pattern: "^[A-Za-z0-9_.-]+$"}}
   replacementSeconds: {type: integer, minimum: 1}
   publicPaths: {type: array, minItems: 1, items: {type: string, pattern: "^/"}}
-  env: *list
+  serviceAccount: {create: *flag, name: *text, annotations: *labels}
   podAnnotations: *labels
   podSecurityContext: *object
   securityContext: *object

@@ -33,7 +33,10 @@ head:
 
 # Ray worker groups. A pod holds one replica for each name in `provides` (by default the pool's own
 # name), which is matched with the `ray_resource` settings. Pod counts follow the replica counts.
-# Each also takes nodeSelector, tolerations, affinity and runtimeClassName. Set one to null to drop it.
+# Set one to null to drop it. Each, and the head, also takes:
+# - nodeSelector, tolerations, affinity and runtimeClassName;
+# - image, priorityClassName and serviceAccountName, in place of the chart's;
+# - env, envFrom, extraVolumes, extraVolumeMounts and podLabels, added to the chart's.
 pools:
   router:
     resources:
@@ -53,7 +56,17 @@ replacementSeconds: 120
 
 # For every Ray pod, such as OTEL_EXPORTER_OTLP_ENDPOINT or HF_TOKEN.
 env: []
+envFrom: []
+extraVolumes: []
+extraVolumeMounts: []
+podLabels: {}
 podAnnotations: {}
+priorityClassName: ""
+# KubeRay gives the head's account the rights that Ray's autoscaler needs. No other pod mounts a token.
+serviceAccount:
+  create: false
+  name: ""  # To create, the release's. Otherwise the namespace's default, and KubeRay's own for the head.
+  annotations: {}
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 10001
@@ -62,6 +75,7 @@ podSecurityContext:
   fsGroupChangePolicy: OnRootMismatch
   seccompProfile: {type: RuntimeDefault}
 securityContext:
+  readOnlyRootFilesystem: true  # /tmp, ~/.cache and /var/lib/firstword are volumes.
   allowPrivilegeEscalation: false
   capabilities: {drop: [ALL]}
 

@@ -1,6 +1,7 @@
 """The Serve application: a router, and an LM and a decoder deployment for each model."""
 
 import re
+import secrets
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -28,13 +29,12 @@ _REPLICA_ENV = {
 }
 
 
-def build_app(settings: Settings, plans: Sequence[StagePlan]) -> Any:
+def build_app(settings: Settings, plans: Sequence[StagePlan], is_charts: bool = False) -> Any:
+    """The chart has nodes of its own, and sets each deployment's counts by a name it can know."""
     stages = [
         _deployment(
             StageReplica,
-            re.sub(
-                r"[^\w.-]", "_", f"{plan.stage}-{plan.model.card.name}-{plan.model.card.version}"
-            ),
+            _numbered(plan, settings) if is_charts else _named(plan),
             settings,
             settings.stage(plan.model.settings, plan.stage).ray_resource,
             cpus=plan.cpus,
@@ -53,11 +53,21 @@ def build_app(settings: Settings, plans: Sequence[StagePlan]) -> Any:
         settings.router.ray_resource,
         num_replicas=settings.router.replicas,
     )
-    return router.bind(settings, cards, canaries_of(models), sources, *stages)
+    own = {"build_id": secrets.token_hex(8), "owns_nodes": is_charts}
+    return router.bind(settings, cards, canaries_of(models), sources, *stages, **own)
 
 
 def longest_stop_s(settings: Settings) -> float:
     return settings.router.lame_duck_s + settings.stream.drain_s + _STOP_MARGIN_S
+
+
+def _named(plan: StagePlan) -> str:
+    return re.sub(r"[^\w.-]", "_", f"{plan.stage}-{plan.model.card.name}-{plan.model.card.version}")
+
+
+def _numbered(plan: StagePlan, settings: Settings) -> str:
+    name = f"{plan.stage}-{settings.models.index(plan.model.settings)}"
+    return f"{name}-canary" if plan.model.canary else name
 
 
 def _replica_count(plan: StagePlan, settings: Settings) -> dict[str, Any]:

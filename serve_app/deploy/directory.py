@@ -45,6 +45,16 @@ class Directory:
         """The first router's, which outlives it."""
         return await asyncio.wrap_future(self._thread.submit(self._shared_secret))
 
+    async def was_whole(self, build_id: str, is_whole: bool) -> bool:
+        """Whether any router of this build has ever said that it could serve every model."""
+        return await asyncio.wrap_future(self._thread.submit(self._was_whole, build_id, is_whole))
+
+    def _was_whole(self, build_id: str, is_whole: bool) -> bool:
+        key = f"{self._app}/whole".encode()
+        if is_whole:
+            internal_kv._internal_kv_put(key, build_id.encode(), namespace=_NAMESPACE)
+        return bool(internal_kv._internal_kv_get(key, namespace=_NAMESPACE) == build_id.encode())
+
     def _shared_secret(self) -> bytes:
         key = f"{self._app}/secret".encode()
         own = os.environ.get(_SECRET_VARIABLE, "").encode() or secrets.token_bytes()

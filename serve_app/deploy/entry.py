@@ -1,4 +1,4 @@
-"""The `import_path` for a Serve config, such as the chart's: `serve_app.deploy.entry:build`."""
+"""The `import_path` for a Serve config: `serve_app.deploy.entry:build`."""
 
 from typing import Any
 
@@ -10,7 +10,16 @@ from serve_app.models.catalog import open_models
 
 def build(args: dict[str, Any]) -> Any:
     """`args` are the settings. A stage gets a GPU only by its `gpu_share`: none may be up yet."""
+    return _build(args, is_charts=False)
+
+
+def build_for_chart(args: dict[str, Any]) -> Any:
+    """Internal. The replica counts are not among `args`, whose change restarts every replica."""
+    return _build(args, is_charts=True)
+
+
+def _build(args: dict[str, Any], is_charts: bool) -> Any:
     settings = check_settings(args)
     warn_if_open(settings)
     plans = plan_stages(settings, open_models(settings.models), cores=None, has_gpu=False)
-    return build_app(settings, plans)
+    return build_app(settings, plans, is_charts)

@@ -12,6 +12,7 @@ from serve_app.api.ports import allow_many_sockets
 from serve_app.api.routes import build_routes
 from serve_app.config import CanarySettings, Settings
 from serve_app.deploy.collector import calm_collector
+from serve_app.deploy.departures import Occupant, release_unneeded
 from serve_app.deploy.directory import Directory
 from serve_app.deploy.reporter import HEAD_TIMEOUT_S, REPORT_S, Reporter, repeat
 from serve_app.models.base import ModelCard
@@ -23,6 +24,7 @@ from serve_app.telemetry.usage import Usage
 
 _SEARCH_S = 0.1  # Ray's store cannot tell us of a new replica, so we look.
 _FIRST_LINKS_S = 5
+_DEPARTURES_S = 1
 _HTTP_GRACE_S = 1
 _LAST_CALLS_S = 0.25  # For calls that were on their way when their clients were sent elsewhere.
 
@@ -35,8 +37,13 @@ class RouterReplica:
         canaries: Mapping[str, CanarySettings],
         sources: Mapping[str, str],
         *stages: object,
+        build_id: str,
+        owns_nodes: bool,
     ) -> None:
-        """`stages` are handles, bound only to put the stages into this application."""
+        """`stages` are handles, bound only to put the stages into this application.
+
+        `build_id` is new at each upgrade. `owns_nodes` says that Ray's nodes run nothing else.
+        """
         allow_many_sockets()
         self._directory = Directory("router")
         usage = Usage(ports={"grpc": settings.grpc_port, "http": settings.http_port})
@@ -47,12 +54,12 @@ class RouterReplica:
         self._replicas = [self._directory.own]
         self._refreshing, self._scraping = asyncio.Lock(), asyncio.Lock()
         self._rollout_reports: dict[str, Any] = {}
+        self._build_id, self._has_shared_wholeness = build_id, False
         self._grpc = GrpcServer(self._router)
         self._http = HttpServer(build_routes(self._router, self._describe, self._scrape), settings)
         calm_collector()
         # Links first: as soon as the ports are ours, calls come, and the router before us stops.
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._link_to_all(), _FIRST_LINKS_S)
+        await self._link_to_most()
         self._http.start(settings.host, settings.http_port)
         await self._grpc.start(settings.host, settings.grpc_port)
         jobs = [
@@ -60,7 +67,10 @@ class RouterReplica:
             repeat(self._discover, lambda: REPORT_S if self._router.can_serve_all else _SEARCH_S),
             self._grpc.follow_health(),
             repeat(self._report_metrics, lambda: REPORT_S),
+            repeat(self._share_wholeness, lambda: REPORT_S),
         ]
+        if owns_nodes:
+            jobs.append(repeat(self._release_nodes, lambda: _DEPARTURES_S))
         if self._router.releases.rollouts:
             jobs += [
                 repeat(job, lambda: REPORT_S) for job in (self._swap_reports, self._sync_rollouts)
@@ -68,8 +78,18 @@ class RouterReplica:
         self._tasks = list(map(asyncio.create_task, jobs))
         if settle_s := settings.router.lame_duck_s:
             # Once we return, traffic is switched to us. Load balancers must know of us by then.
-            await self.wait_until_ready()
+            await self._router.pool.changes.until(lambda: self._router.is_ready)
+            await self._grpc.refresh_health()
             await asyncio.sleep(settle_s)
+
+    async def reconfigure(self, counts: dict[str, Any]) -> None:
+        """The chart's replica counts, which change in place. Models are in the settings' order."""
+        names = self._router.releases.primaries()
+        self._router.replica_bounds = {("", "router"): (counts["routers"],) * 2} | {
+            (name, stage): (least, most)
+            for name, stages in zip(names, counts["models"], strict=True)
+            for stage, (least, most) in stages.items()
+        }
 
     async def wait_until_ready(self) -> None:
         """Until this router has a link to every replica that Serve has started."""
@@ -125,6 +145,36 @@ class RouterReplica:
         await self._discover()
         pool = self._router.pool
         await pool.changes.until(lambda: pool.is_linked)
+
+    async def _link_to_most(self) -> None:
+        """A frozen replica never links."""
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._link_to_all(), _FIRST_LINKS_S)
+
+    async def _share_wholeness(self) -> None:
+        """A first start and an upgrade wait for every model. A router that restarts must not."""
+        if self._has_shared_wholeness:
+            return
+        is_whole = self._router.has_been_whole or self._router.can_serve_all
+        if await self._directory.was_whole(self._build_id, is_whole):
+            if not is_whole:
+                await self._link_to_most()  # Or a fallback would answer for a model that is up.
+            self._router.has_been_whole = self._has_shared_wholeness = True
+            self._router.pool.changes.announce()
+
+    async def _release_nodes(self) -> None:
+        own, is_ready = self._directory.own, self._router.is_ready
+        links = {link.replica.id: link for link in self._router.pool.live()}
+        occupants = [
+            Occupant(
+                r, not link.load.seats, not link.load.draining and link.breaker.state == "closed"
+            )
+            if (link := links.get(r.id))
+            # Of the routers, each vouches for itself alone.
+            else Occupant(r, r.stage == "router" and not r.streams, r.id == own.id and is_ready)
+            for r in self._replicas
+        ]
+        await asyncio.to_thread(release_unneeded, occupants)
 
     async def _discover(self) -> None:
         async with self._refreshing:  # Or an older list could overwrite a newer one.

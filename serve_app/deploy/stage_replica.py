@@ -10,6 +10,7 @@ from serve_app.config import Settings, Stage
 from serve_app.deploy import scaling
 from serve_app.deploy.collector import calm_collector
 from serve_app.deploy.directory import Directory
+from serve_app.deploy.readiness import Presence
 from serve_app.deploy.reporter import REPORT_S, Reporter, repeat
 from serve_app.deploy.resources import num_allowed_cores, used_memory_share
 from serve_app.models.base import EngineOptions, ModelCard
@@ -27,6 +28,7 @@ class StageReplica:
     ) -> None:
         self._settings = settings
         directory = Directory(stage, card.name, card.version)
+        self._presence = Presence(directory.own.id)
         gpu = next(map(str, ray.get_gpu_ids()), None)
         self._reporter = Reporter(directory, settings.telemetry, Usage(gpu))
         build = partial(build_runner, source, card, stage, options)
@@ -47,6 +49,7 @@ class StageReplica:
         peers = (await directory.read("replica")).values()
         num_routers = sum(peer["stage"] == "router" for peer in peers)
         await self._server.wait_for_links(num_routers, _FIRST_LINKS_S)
+        self._presence.set_warm()
         self._reporting = asyncio.create_task(repeat(self._report_metrics, lambda: REPORT_S))
 
     async def check_health(self) -> None:
@@ -59,6 +62,7 @@ class StageReplica:
         return {scaling.METRIC: self._server.admission.pressure}
 
     async def __del__(self) -> None:
+        self._presence.leave()
         await self._server.drain(self._settings.stream.drain_s)
         self._reporting.cancel()
         await self._reporter.stop()

@@ -85,7 +85,7 @@ class Router:
         self.lag, self.marking = LagMeter(), Marking(settings, self.releases.cards)
         self.voice_store = VoiceStore(settings.voices.dir)
         self.utterances: set[Utterance] = set()
-        self.is_leaving = self.is_stopping = self._has_been_whole = False
+        self.is_leaving = self.is_stopping = self.has_been_whole = False
         keys_file, fallback = settings.auth.keys_file, settings.fallback
         self._keys = KeyRing(keys_file, self.voice_store) if keys_file else None
         self._quotas: dict[str, Quota] = {}
@@ -106,11 +106,11 @@ class Router:
 
     @property
     def is_ready(self) -> bool:
-        """Once it has been whole, anything that can answer will do: fallbacks need the traffic."""
-        self._has_been_whole |= self.can_serve_all
+        """Once the cluster has been whole, anything that can answer will do, such as a fallback."""
+        self.has_been_whole |= self.can_serve_all
         can_serve_any = any(self.pool.can_serve(card.id) for card in self.releases.cards)
         can_answer = can_serve_any or self._phrases is not None
-        return self._has_been_whole and can_answer and not (self.is_leaving or self.is_stopping)
+        return self.has_been_whole and can_answer and not (self.is_leaving or self.is_stopping)
 
     def authenticate(self, authorization: str, takes_token: bool = True) -> Key | None:
         """An access token gives the key that made it."""

@@ -2,12 +2,29 @@
 {{- define "firstword.pod" -}}
 {{- $values := .root.Values -}}
 {{- $isRouter := has $values.router.ray_resource (.pool.provides | default list) -}}
-{{- /* Serve stops a replica on a draining node when just its own stopping time is left. */ -}}
-{{- $drainS := add (ceil $values.stream.drain_s) (ceil $values.router.lame_duck_s) 5 $values.replacementSeconds -}}
+{{- $isHead := eq .name "head" -}}
+{{- $stopS := add (ceil $values.stream.drain_s) (ceil $values.router.lame_duck_s) 5 -}}
+{{- /* Serve stops a replica on a draining node when just its own stopping time is left. The head
+is never replaced while it runs, and stays only to see the workers stop. */ -}}
+{{- $drainS := add $stopS ($isHead | ternary 5 $values.replacementSeconds) -}}
+{{- /* The chart's list, and then the pool's. */ -}}
+{{- $more := dict -}}
+{{- range $key := list "env" "envFrom" "extraVolumes" "extraVolumeMounts" -}}
+  {{- $_ := set $more $key (concat (get $values $key | default list) (get $.pool $key | default list)) -}}
+{{- end -}}
+{{- $labels := mergeOverwrite (deepCopy ($values.podLabels | default dict)) (.pool.podLabels | default dict) -}}
+{{- range $key, $_ := $labels -}}
+  {{- if regexMatch `^app\.kubernetes\.io/(name|instance|component|created-by)$` $key -}}
+    {{- fail (printf "podLabels cannot set %s, which pods are selected by" $key) -}}
+  {{- end -}}
+{{- end -}}
 metadata:
   labels:
-    {{- include "firstword.selector" .root | nindent 4 }}
+    {{- /* The RayService's head Service selects the operator's own name. */}}
+    app.kubernetes.io/name: {{ $isHead | ternary "kuberay" "firstword" }}
+    app.kubernetes.io/instance: {{ .root.Release.Name | quote }}
     app.kubernetes.io/component: {{ .name | quote }}
+    {{- with $labels }}{{ toYaml . | nindent 4 }}{{ end }}
   annotations:
     {{- /* A changed pod makes KubeRay bring up a second cluster, where it would update this one,
     or (for tolerations and the Service's type) do nothing. */}}
@@ -17,7 +34,13 @@ spec:
   terminationGracePeriodSeconds: {{ add $drainS 15 }}
   enableServiceLinks: false
   # The head runs Ray's autoscaler, which needs the API.
-  automountServiceAccountToken: {{ eq .name "head" }}
+  automountServiceAccountToken: {{ $isHead }}
+  {{- with .pool.serviceAccountName | default (include "firstword.serviceAccount" .root) }}
+  serviceAccountName: {{ . | quote }}
+  {{- end }}
+  {{- with .pool.priorityClassName | default $values.priorityClassName }}
+  priorityClassName: {{ . | quote }}
+  {{- end }}
   securityContext: {{ toYaml $values.podSecurityContext | nindent 4 }}
   {{- with $values.image.pullSecrets }}
   imagePullSecrets: {{ toYaml . | nindent 4 }}
@@ -29,19 +52,19 @@ spec:
     - maxSkew: 1
       topologyKey: kubernetes.io/hostname
       whenUnsatisfiable: ScheduleAnyway
-      labelSelector:
-        matchLabels:
-          {{- include "firstword.selector" .root | nindent 10 }}
-          app.kubernetes.io/component: {{ .name | quote }}
+      labelSelector: {{ include "firstword.podSelector" (dict "root" .root "pool" .name) | nindent 8 }}
   containers:
     - name: ray
-      image: {{ include "firstword.image" .root | quote }}
-      imagePullPolicy: {{ $values.image.pullPolicy }}
+      {{- include "firstword.image" (dict "root" .root "image" .pool.image) | nindent 6 }}
       securityContext: {{ toYaml $values.securityContext | nindent 8 }}
       resources: {{ toYaml .pool.resources | nindent 8 }}
       env:
         - {name: HF_HOME, value: /var/lib/firstword/models}
         - {name: HF_HUB_OFFLINE, value: {{ $values.offline | ternary "1" "0" | quote }}}
+        - {name: CUDA_CACHE_PATH, value: /home/firstword/.cache/cuda}
+        - {name: READINESS_DIR, value: /tmp/firstword-replicas}
+        - {name: K8S_POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+        - {name: K8S_NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
         - {name: RAY_USAGE_STATS_ENABLED, value: "0"}
         - {name: RAY_SERVE_FORCE_STOP_UNHEALTHY_REPLICAS, value: "1"}
         - {name: RAY_worker_niceness, value: "0"}
@@ -51,8 +74,11 @@ spec:
           valueFrom:
             secretKeyRef: {name: {{ include "firstword.name" .root }}-checkpoints, key: secret}
         {{- end }}
-        {{- with $values.env }}{{ toYaml . | nindent 8 }}{{ end }}
-      {{- if eq .name "head" }}
+        {{- with $more.env }}{{ toYaml . | nindent 8 }}{{ end }}
+      {{- with $more.envFrom }}
+      envFrom: {{ toYaml . | nindent 8 }}
+      {{- end }}
+      {{- if $isHead }}
       ports:
         - {name: gcs-server, containerPort: 6379}
         - {name: dashboard, containerPort: 8265}
@@ -69,10 +95,16 @@ spec:
         periodSeconds: 1
         timeoutSeconds: 2
         failureThreshold: 3
-        {{- else }}
+        {{- else if $isHead }}
         httpGet: {path: /api/healthz, port: 52365}
         periodSeconds: 5
         timeoutSeconds: 5
+        {{- else }}
+        # Ray places a replica on a pod whether it is ready or not.
+        exec: {command: [python, -m, serve_app.deploy.readiness]}
+        periodSeconds: 3
+        timeoutSeconds: 5
+        failureThreshold: 2
         {{- end }}
       # Ray's node, and not the replica on it, which Serve restarts by itself.
       livenessProbe:
@@ -84,13 +116,22 @@ spec:
         failureThreshold: 120
       volumeMounts:
         - {name: storage, mountPath: /var/lib/firstword}
+        {{- $writable := dict "/tmp" "firstword-tmp" "/home/firstword/.cache" "firstword-cache" }}
+        {{- range $more.extraVolumeMounts }}{{ $_ := unset $writable .mountPath }}{{ end }}
+        {{- range $path, $name := $writable }}
+        - {name: {{ $name }}, mountPath: {{ $path }}}
+        {{- end }}
         - {name: ray-config, mountPath: /home/firstword/ray_bootstrap_config.yaml, subPath: ray_bootstrap_config.yaml}
         {{- range $kind, $secret := $values.secrets }}
         {{- if and $isRouter $secret }}
         - {name: {{ $kind }}, mountPath: /etc/firstword/{{ $kind }}, readOnly: true}
         {{- end }}
         {{- end }}
+        {{- with $more.extraVolumeMounts }}{{ toYaml . | nindent 8 }}{{ end }}
   volumes:
+    {{- with $more.extraVolumes }}{{ toYaml . | nindent 4 }}{{ end }}
+    - {name: firstword-tmp, emptyDir: {}}
+    - {name: firstword-cache, emptyDir: {}}
     - name: storage
       {{- if $values.storage.enabled }}
       persistentVolumeClaim:

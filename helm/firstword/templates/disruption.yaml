@@ -13,9 +13,6 @@ spec:
   # Not maxUnavailable: a RayCluster has no scale subresource to count from.
   minAvailable: {{ $count }}
   unhealthyPodEvictionPolicy: AlwaysAllow
-  selector:
-    matchLabels:
-      {{- include "firstword.selector" $ | nindent 6 }}
-      app.kubernetes.io/component: {{ $name | quote }}
+  selector: {{ include "firstword.podSelector" (dict "root" $ "pool" $name) | nindent 4 }}
 {{- end }}
 {{- end }}

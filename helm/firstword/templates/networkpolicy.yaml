@@ -5,14 +5,12 @@ metadata:
   name: {{ include "firstword.name" . }}
   labels: {{ include "firstword.labels" . | nindent 4 }}
 spec:
-  podSelector:
-    matchLabels: {{ include "firstword.selector" . | nindent 6 }}
+  podSelector: {{ include "firstword.podSelector" (dict "root" .) | nindent 4 }}
   policyTypes: [Ingress]
   ingress:
     # Ray's and the stages' ports are for this release's own pods.
     - from:
-        - podSelector:
-            matchLabels: {{ include "firstword.selector" . | nindent 14 }}
+        - podSelector: {{ include "firstword.podSelector" (dict "root" .) | nindent 12 }}
     {{- with .Values.networkPolicy.operator }}
     - from: {{ toYaml . | nindent 8 }}
       ports: [{port: dashboard}]

@@ -1,4 +1,5 @@
 {{- $settings := include "firstword.settings" . | fromYaml }}
+{{- $args := include "firstword.args" . | fromYaml }}
 {{- if and .Values.offline (not .Values.storage.enabled) }}
 {{- fail "offline needs storage.enabled, with the models on the volume" }}
 {{- end }}
@@ -36,15 +37,18 @@ spec:
     logging_config: {encoding: JSON, log_level: WARNING}
     applications:
       - name: firstword
-        import_path: serve_app.deploy.entry:build
+        import_path: serve_app.deploy.entry:build_for_chart
         route_prefix: null
-        args: {{- toYaml $settings | nindent 10 }}
+        args: {{- toYaml $args | nindent 10 }}
+        deployments: {{- include "firstword.deployments" . | fromYamlArray | toYaml | nindent 10 }}
   rayClusterConfig:
     rayVersion: "2.61.0"
     enableInTreeAutoscaling: true
     autoscalerOptions:
       version: v2
       securityContext: {{ toYaml .Values.securityContext | nindent 8 }}
+      volumeMounts:
+        - {name: firstword-tmp, mountPath: /tmp}
     {{- if .Values.ray.tokenAuth }}
     authOptions: {mode: token}
     {{- end }}
@@ -63,19 +67,23 @@ spec:
       serviceType: ClusterIP
       rayStartParams: {num-cpus: "0", object-store-memory: "100000000"}
       template:
-        {{- include "firstword.pod" (dict "root" . "settings" $settings "name" "head" "pool" .Values.head) | nindent 8 }}
+        {{- include "firstword.pod" (dict "root" . "settings" $args "name" "head" "pool" .Values.head) | nindent 8 }}
     workerGroupSpecs:
       {{- range $name, $pool := include "firstword.pools" . | fromYaml }}
       - groupName: {{ $name | quote }}
         replicas: {{ $pool.min }}
-        minReplicas: {{ $pool.min }}
-        # One more, so that a replica on a draining node can be replaced before it stops.
-        maxReplicas: {{ add1 $pool.max }}
+        # The operator never updates these two on a running cluster, so they are wide, and Serve's
+        # counts rule: Ray's autoscaler keeps a pod only while a replica needs it.
+        minReplicas: 1
+        maxReplicas: {{ max 1000 (mul 2 $pool.max) }}
         {{- $places := dict }}
         {{- range $pool.provides }}{{ $_ := set $places . 1 }}{{ end }}
         rayStartParams:
           object-store-memory: "100000000"
+          {{- if $pool.hasGpuShare }}
+          num-gpus: "1"
+          {{- end }}
           resources: {{ toJson $places | quote | quote }}
         template:
-          {{- include "firstword.pod" (dict "root" $ "settings" $settings "name" $name "pool" $pool) | nindent 10 }}
+          {{- include "firstword.pod" (dict "root" $ "settings" $args "name" $name "pool" $pool) | nindent 10 }}
       {{- end }}

@@ -1,4 +1,5 @@
 {{- $settings := include "firstword.settings" . | fromYaml }}
+{{- $routers := get .Values.pools (include "firstword.routerPool" .) }}
 apiVersion: v1
 kind: Pod
 metadata:
@@ -19,8 +20,7 @@ spec:
   {{- end }}
   containers:
     - name: speak
-      image: {{ include "firstword.image" . | quote }}
-      imagePullPolicy: {{ .Values.image.pullPolicy }}
+      {{- include "firstword.image" (dict "root" . "image" $routers.image) | nindent 6 }}
       securityContext: {{ toYaml .Values.securityContext | nindent 8 }}
       resources:
         requests: {cpu: 100m, memory: 256Mi}
@@ -43,12 +43,16 @@ spec:
           valueFrom:
             secretKeyRef: {name: {{ . | quote }}, key: key}
       {{- end }}
-  {{- with .Values.secrets.tls }}
       volumeMounts:
+        - {name: firstword-tmp, mountPath: /tmp}
+        {{- if .Values.secrets.tls }}
         - {name: tls, mountPath: /etc/firstword/tls, readOnly: true}
+        {{- end }}
   volumes:
+    - {name: firstword-tmp, emptyDir: {}}
+    {{- with .Values.secrets.tls }}
     - name: tls
       secret:
         secretName: {{ . | quote }}
         items: [{key: tls.crt, path: tls.crt}]
-  {{- end }}
+    {{- end }}
