@@ -22,7 +22,7 @@ export declare class Client {
     maxRetries: number;
     resumeMs: number;
     /**
-     * After `connect`, tells of the connection. "locked" means that the key was refused.
+     * After `connect`, tells of the connection. "locked" means that the key or token was refused.
      * @type {(state: LinkState, delayMs?: number) => void}
      */
     onState: (state: LinkState, delayMs?: number) => void;
@@ -126,7 +126,7 @@ export declare class Player {
     speak(text: TextSource, options?: Options): Speech;
     /** As the client's, and plays it. @param {Options} [options] */
     stream(options?: Options): Speech;
-    /** Barge-in: silences and cancels everything. Returns the text heard since it was last idle. */
+    /** Barge-in: silences and cancels everything. Returns what was heard of its last unbroken run. */
     interrupt(): string;
     /** Resolves once everything has been played, or interrupted. @returns {Promise<void>} */
     idle(): Promise<void>;

@@ -15,6 +15,8 @@ const MAX_HINT_MS = 30_000; // Told to wait longer, the caller should decide.
 const RECONNECT_MS = { first: 250, most: 5000, steady: 5000 };
 const CONNECT_TIMEOUT_MS = 10_000;
 const REPORT_EVERY_MS = 200;
+const AHEAD_MS = 8000; // A player opens its next utterance with less than this left to play.
+const HELD = Symbol("an option: the utterance waits for `begin`");
 const [TOO_BIG, WAV_HEADER_BYTES] = [1009, 44];
 /** @type {Record<string, number>} */
 const SAMPLE_BYTES = { PCM_S16LE: 2, PCM_F32LE: 4, MULAW: 1, ALAW: 1, WAV: 2 };
@@ -105,7 +107,7 @@ class Connection {
 
 export class Client {
   /**
-   * After `connect`, tells of the connection. "locked" means that the key was refused.
+   * After `connect`, tells of the connection. "locked" means that the key or token was refused.
    * @type {(state: LinkState, delayMs?: number) => void}
    */
   onState = () => {};
@@ -219,17 +221,21 @@ export class Client {
       if (this.#spare === connection) this.#spare = undefined;
       // A server that accepts and then closes must not reset the backoff.
       if (performance.now() - openedAt > RECONNECT_MS.steady) this.#numFailures = 0;
-      if (this.#staysOpen && !this.#connections.size) this.#replace(error);
+      if (this.#staysOpen && !this.#connections.size) this.#replace(error, !connection.readers.length);
     });
     this.#connections.add(connection);
     return connection;
   }
 
-  /** @param {FirstwordError} error What ended the last connection. */
-  #replace(error) {
+  /**
+   * @param {FirstwordError} error What ended the last connection.
+   * @param {boolean} wasUnused The error is then not an utterance's, and would come again.
+   */
+  #replace(error, wasUnused) {
     if (error.status === "CANCELLED" || this.#timer) return;
-    if (error.status === "UNAUTHENTICATED") return this.onState("locked");
-    if (!(error instanceof Lost)) return this.#reconnect(); // The server is there: it answered.
+    const isLocked = error.status === "UNAUTHENTICATED" || (wasUnused && error.status === "PERMISSION_DENIED");
+    if (isLocked) return this.onState("locked");
+    if (!(error instanceof Lost || wasUnused)) return this.#reconnect(); // The server is there: it answered.
     const backoffMs = Math.min(RECONNECT_MS.most, RECONNECT_MS.first * 2 ** this.#numFailures++);
     const delayMs = backoffMs * (1 - Math.random() / 4); // Or all that a router drops come at once.
     this.#timer = setTimeout(() => this.#reconnect("connecting"), delayMs);
@@ -258,7 +264,7 @@ export class Speech {
   /** All that has been sent. */ text = "";
   /** Rejects if the utterance fails. @type {Promise<Done>} */ finished;
   #client;
-  #options;
+  /** @type {Options} */ #options;
   /** @type {Connection | undefined} */ #connection;
   /** @type {object[]} */ #sent = [];
   /** @type {SpeechEvent[]} */ #unread = [];
@@ -272,6 +278,8 @@ export class Speech {
   #numFlushes = 0;
   #numRetries = 0;
   #numResumes = 0;
+  #hasBegun = false;
+  #hasReader = false;
   #isFinalized = false;
   #mayRedial = true;
   #wakeReader = () => {};
@@ -280,11 +288,11 @@ export class Speech {
   /** @internal @param {Client} client @param {Options} options */
   constructor(client, options) {
     this.#client = client;
-    this.#options = options;
+    this.#options = JSON.parse(JSON.stringify(options)); // What cannot be sent throws here.
     this.finished = new Promise((resolve, reject) => {
       this.#settle = () => (this.done ? resolve(this.done) : reject(this.#failure?.error));
     });
-    this.#dial();
+    if (!(HELD in options)) this.begin();
   }
 
   /** The audio that has come. It is not counted for compressed encodings. */
@@ -369,6 +377,8 @@ export class Speech {
 
   /** Leaving the loop cancels the utterance. @returns {AsyncGenerator<SpeechEvent, void>} */
   async *events() {
+    if (this.#hasReader) throw new Error("an utterance can be read only once, and a player reads its own");
+    this.#hasReader = true;
     try {
       while (this.#unread.length || !this.#isOver) {
         const event = this.#unread.shift();
@@ -390,6 +400,13 @@ export class Speech {
     const packets = [];
     for await (const packet of this) packets.push(packet);
     return new Uint8Array(await new Blob(packets).arrayBuffer());
+  }
+
+  /** @internal */
+  begin() {
+    if (this.#hasBegun || this.#isOver) return;
+    this.#hasBegun = true;
+    this.#dial();
   }
 
   /** @internal @param {Iterable<string> | AsyncIterable<string>} pieces */
@@ -552,8 +569,15 @@ export class Player {
     const context = new AudioContext({ sampleRate, latencyHint: "interactive" });
     const source = new Blob([`(${registerWorklet})(globalThis)`], { type: "text/javascript" });
     const ownUrl = URL.createObjectURL(source);
-    await context.audioWorklet.addModule(workletUrl ?? ownUrl).finally(() => URL.revokeObjectURL(ownUrl));
-    return new Player(client, context, lowMs);
+    try {
+      await context.audioWorklet.addModule(workletUrl ?? ownUrl);
+      return new Player(client, context, lowMs);
+    } catch (error) {
+      context.close();
+      throw error;
+    } finally {
+      URL.revokeObjectURL(ownUrl);
+    }
   }
 
   /** @private @param {Client} client @param {AudioContext} context @param {number} lowMs */
@@ -570,7 +594,7 @@ export class Player {
       this.underruns = data.underruns;
       this.isPlaying = data.isPlaying;
       this.#report(); // Here too, because a hidden tab's timers are slow.
-      this.#tellIfIdle();
+      this.#advance();
       this.onProgress();
     };
     this.#reporting = setInterval(() => this.#report(), REPORT_EVERY_MS);
@@ -597,14 +621,14 @@ export class Player {
   /** As the client's, and plays it. @param {Options} [options] */
   stream(options) { return this.#play(this.#client.stream(this.#playable(options))); }
 
-  /** Barge-in: silences and cancels everything. Returns the text heard since it was last idle. */
+  /** Barge-in: silences and cancels everything. Returns what was heard of its last unbroken run. */
   interrupt() {
     const [turns, { heardMs }] = [this.#turns.splice(0), this];
     for (const { speech } of turns) speech.cancel();
     this.#numQueued = this.#numPlayed = this.underruns = 0;
     this.isPlaying = false;
     this.#port.postMessage({ epoch: ++this.#epoch });
-    this.#tellIfIdle();
+    this.#advance();
     return turns.map(({ speech, offsetMs }) => speech.heard(heardMs - offsetMs)).filter(Boolean).join(" ");
   }
 
@@ -612,7 +636,7 @@ export class Player {
   idle() {
     return new Promise((resolve) => {
       this.#waiters.push(resolve);
-      this.#tellIfIdle();
+      this.#advance();
     });
   }
 
@@ -621,15 +645,17 @@ export class Player {
     if (this.isBlocked) this.#context.resume();
   }
 
-  close() {
+  async close() {
     this.interrupt();
     clearInterval(this.#reporting);
-    return this.#context.close();
+    if (this.#context.state !== "closed") await this.#context.close();
   }
 
   /** @param {Options} [options] @returns {Options} */
   #playable(options) {
-    return { ...options, encoding: "pcm_s16le", sampleRate: this.#context.sampleRate, wordTimings: true };
+    const { state, sampleRate } = this.#context;
+    if (state === "closed") throw new Error("the player is closed");
+    return { ...options, encoding: "pcm_s16le", sampleRate, wordTimings: true, ...{ [HELD]: true } };
   }
 
   /** @param {Speech} speech */
@@ -656,8 +682,9 @@ export class Player {
       .catch((error) => reportError(error))
       .then(() => {
         turn.isQueued = true;
-        this.#tellIfIdle();
+        this.#advance();
       });
+    this.#advance();
     return speech;
   }
 
@@ -669,7 +696,9 @@ export class Player {
     }
   }
 
-  #tellIfIdle() {
+  #advance() {
+    // Opened sooner, an utterance would hold a stream of the key's quota, and time out unread.
+    if (this.bufferedMs < AHEAD_MS) this.#turns.find((turn) => !turn.isQueued)?.speech.begin();
     if (this.#isIdle) for (const resolve of this.#waiters.splice(0)) resolve();
   }
 }

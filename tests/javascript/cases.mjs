@@ -95,12 +95,36 @@ const cases = {
     return [refusal.status, refusal.retryAfterMs, await said(second), client.sockets.length > 2];
   },
 
+  async takesTokens() {
+    const states = [];
+    for (const tts of [true, false]) {
+      const request = { method: "POST", headers: { "x-api-key": "k&y" }, body: JSON.stringify({ grants: { tts } }) };
+      const { token } = await (await fetch(`${url}/access-token`, request)).json();
+      const client = connect({ apiKey: token });
+      client.connect();
+      // A second socket would be the first of an endless run.
+      const isLocked = new Promise((resolve) => {
+        client.onState = (state) => (state === "locked" || client.sockets.length > 1) && resolve(state);
+      });
+      states.push(await (tts ? said(client.speak("Let in.")) : isLocked), client.sockets.length);
+      client.close();
+    }
+    return states;
+  },
+
+  async isReadOnce() {
+    const speech = connect().speak("Once.");
+    const [first, second] = [said(speech), failure(speech.read())];
+    return [await second, await first];
+  },
+
   async fails() {
     const client = connect();
     const lose = (settings, options) => failure(record(connect({ cutAfter: 3, ...settings }), options));
     return {
       voice: await failure(client.speak("Hi.", { voice: "plane" }).read()),
       option: await failure(client.speak("Hi.", { pitch: 2 }).finished),
+      notJson: await failure((async () => client.speak("Hi.", { seed: 5n }))()),
       key: await failure(connect({ apiKey: "wrong" }).speak("Hi.").read()),
       keyForVoices: await failure(connect({ apiKey: "wrong" }).voices()),
       source: await failure(client.speak(tokens(["Hi "], new Error("the LLM broke"))).read()),

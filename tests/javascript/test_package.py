@@ -84,10 +84,21 @@ def test_a_refusal_is_retried(found):
     assert (status, hint_ms, said(audio)) == ("RESOURCE_EXHAUSTED", 1000, "Later.") and has_retried
 
 
+def test_a_token_speaks_and_one_without_the_grant_is_tried_once(found):
+    audio, *others = found["takesTokens"]
+    assert [said(audio), *others] == ["Let in.", 1, "locked", 1]
+
+
+def test_a_second_reader_fails_and_takes_nothing_from_the_first(found):
+    message, audio = found["isReadOnce"]
+    assert "only once" in message and said(audio) == "Once."
+
+
 def test_a_failure_names_its_cause(found):
     expected = {
         "voice": "NOT_FOUND: .*plain",
         "option": "INVALID_ARGUMENT: .*pitch",
+        "notJson": ".*BigInt",
         "key": "UNAUTHENTICATED",
         "keyForVoices": "UNAUTHENTICATED",
         "source": "the LLM broke",
