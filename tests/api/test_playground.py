@@ -12,7 +12,7 @@ import pytest
 from serve_app.access.keys import digest
 from serve_app.api.http.socket import Socket
 from serve_app.api.playground import routes
-from serve_app.errors import overloaded
+from serve_app.errors import RequestError, Status, overloaded
 from serve_app.replicas.reservation import Reservation
 from serve_app.routing.router import Router
 from serve_app.utterance.packets import Packetizer
@@ -291,6 +291,58 @@ async def test_a_bad_style_keeps_its_notice_and_the_words(browser):
         await page.until("!$('notice').textContent")
         assert not await page.run("spy.delays")
 
+        # It is put right before the server's refusal has come.
+        await page.run("""$('style').value = 'pirate'; $('text').value = 'Ahoy.';
+            $('speak').click(); $('style').value = '';
+            $('style').dispatchEvent(new Event('change'))""")
+        assert await words(page, "Ahoy.") == ["Ahoy."]
+
+
+async def test_a_paste_is_sent_as_it_was_written(browser):
+    text = "Steps:\n\n1. One.\n\n```\ncode\n```\nEnd.\n"
+    async with playground(browser) as (_, page):
+        await page.run(f"$('text').value = {json.dumps(text)}; $('text').focus()")
+        for command in ("selectAll", "cut", "paste"):
+            await page.call("Input.dispatchKeyEvent", type="rawKeyDown", commands=[command])
+        assert await words(page, "End.") == ["Steps:", "One.", "End."]
+        assert await sent(page, "text") == [text]
+
+
+async def test_a_failure_shows_no_word_twice_and_leaves_no_notice(browser, monkeypatch):
+    send, place = Socket.send, Packetizer.place
+
+    async def send_no_audio(socket, data):
+        if not isinstance(data, bytes):
+            await send(socket, data)
+
+    def place_at_the_start(*args):
+        if event := place(*args):
+            for word in event.words.words:
+                word.start_ms = word.end_ms = 0
+        return event
+
+    def fail(status):
+        (utterance,) = rig.router.utterances
+        utterance.fail(RequestError(status, "it broke"))
+
+    async with playground(browser) as (rig, page):
+        monkeypatch.setattr(Socket, "send", send_no_audio)
+        await page.type("#text", "one two. ")
+        await words(page, "two.")
+        monkeypatch.undo()
+        monkeypatch.setattr(Packetizer, "place", place_at_the_start)  # So all of them are heard.
+        fail(Status.UNAVAILABLE)
+        await page.until("spy.lit.at(-1)?.[0] == 'two.' && !$('notice').textContent")
+        assert await page.run("spy.words()") == ["one", "two."]
+
+        for status, word in [(Status.UNAVAILABLE, "Go!"), (Status.INTERNAL, "On!")]:
+            await page.run("spy.sockets.at(-1).addEventListener('close', () => (spy.isCut = true))")
+            fail(status)
+            await page.until("spy.isCut && $('state').textContent == 'Idle' && delete spy.isCut")
+            assert not await page.run("$('notice').textContent || !!$('words').querySelector('s')")
+            await page.type("#text", f"{word} ")
+            await page.until(f"spy.lit.at(-1)[0] == {word!r}")
+
 
 async def test_text_typed_in_a_drain_is_spoken_after_the_restart(browser):
     async with playground(browser) as (rig, page):
@@ -356,8 +408,10 @@ async def test_a_key_is_tried_by_the_first_speak(each_browser, tmp_path, by_clic
         assert (await page.run("$('speak').offsetTop")) == top
 
         await page.run("$('voice').add(new Option('', '{\"voice\": \"gone\"}', true, true))")
+        await page.run("!!(spy.listed = $('voice').options[0])")
         await page.click("#speak")
-        await page.until("$('notice').textContent.includes('NOT_FOUND')")
+        await page.until("!spy.listed.isConnected && $('notice').textContent.includes('NOT_FOUND')")
+        assert "gone" in await page.run("$('voice').value")
         forgive_network_errors(page)
 
 
@@ -387,6 +441,28 @@ async def test_the_player_tells_what_was_heard_before_a_barge_in(browser, monkey
     whole_ms, heard, *after = told
     assert whole_ms == pytest.approx(300, abs=1) and after == ["REASON_CANCELLED", 0]
     assert heard.startswith("Go on.") and ("Go on. " * 50).startswith(heard)
+
+
+async def test_the_player_opens_an_utterance_only_when_its_turn_is_near(browser):
+    async with playground(browser) as (_, page):
+        await page.click("#stop")
+        told = await page.run("""(async () => {
+            const { Client, Player } = await import("./playground/firstword.js");
+            const workletUrl = "playground/firstword.js";
+            const player = await Player.open(new Client(location.origin), { workletUrl });
+            const numStarts = () => spy.sent.filter((request) => request.start).length;
+            const texts = ["One.", "Two.", "Go on. ".repeat(12), "Near.", "Last."];
+            const speeches = texts.map((text) => player.speak(text));
+            const counts = [];
+            player.onEvent = ({ done }) => done && counts.push(numStarts());
+            await speeches[3].finished;
+            const bufferedMs = player.bufferedMs;
+            await player.close();
+            await player.close();
+            return [counts.slice(0, 3), bufferedMs, speeches[4].done.reason];
+        })()""")
+    counts, buffered_ms, reason = told
+    assert counts == [1, 2, 3] and buffered_ms < 8600 and reason == "REASON_CANCELLED"
 
 
 async def test_text_that_found_no_room_is_sent_again(browser, monkeypatch):

@@ -31,10 +31,8 @@ function write(id, text) {
 
 async function loadVoices() {
   try {
-    const chosen = $("voice").value;
     showVoices($("voice"), await client.voices());
     notices.key = notices.voices = "";
-    if ($("voice").value !== chosen) speaker.changeSettings();
   } catch (error) {
     const isLinksFault = error.status === "UNAUTHENTICATED" || error.status === "UNAVAILABLE";
     if (!isLinksFault) notices.voices = `The voices did not load: ${error.message}`;
@@ -120,6 +118,7 @@ async function start() {
   player.onProgress = showProgress;
   speaker = new Speaker(player, options);
   speaker.onWords = (words) => transcript.add(words);
+  speaker.onCut = (ms) => transcript.dropFrom(ms);
   speaker.onUnsaid = (text) => transcript.strikeOut(text);
   speaker.onFirstPacket = (parts) => waterfall.show(parts);
   client.apiKey = $("key").value.trim();

@@ -10,6 +10,7 @@ const OF_THE_SETTINGS = ["INVALID_ARGUMENT", "NOT_FOUND", "UNAUTHENTICATED", "PE
 export class Speaker {
   onWords = () => {}; // With times on the player's clock.
   onFirstPacket = () => {};
+  onCut = () => {}; // With the time from which the words that came have no audio.
   onUnsaid = () => {}; // With text that the server will never say.
   #player;
   #options;
@@ -19,7 +20,7 @@ export class Speaker {
   #blockedAt = Infinity;
   // Each notice lasts as long as its cause.
   #ofSettings = ""; // Until they change, or are accepted.
-  #ofWaiting = ""; // Until sound comes.
+  #ofWaiting = ""; // Until sound comes, or no text waits.
   #ofSilence = ""; // Until words come.
   #ofLoss = ""; // Until the next Speak or Stop.
 
@@ -38,7 +39,9 @@ export class Speaker {
     if (performance.now() - this.#blockedAt > NOTICEABLE_BLOCK_MS) {
       return "The browser plays no sound. Press Speak, or check your audio device.";
     }
-    return this.#ofSettings || this.#ofWaiting || this.#ofLoss || this.#ofSilence;
+    const obstacle = this.#ofSettings || this.#ofWaiting;
+    if (obstacle) return this.isBusy ? `${obstacle} Your text is kept.` : obstacle;
+    return this.#ofLoss || this.#ofSilence;
   }
 
   say(text, isComplete = false) {
@@ -63,6 +66,7 @@ export class Speaker {
   changeSettings() {
     this.#ofSettings = "";
     this.#retryAt = 0;
+    if (this.#turns[0]?.speech) this.#turns[0].isOutdated = true;
     if (this.#turns.at(-1)?.speech) this.say("", true);
     this.advance();
   }
@@ -73,6 +77,7 @@ export class Speaker {
     const isBlocked = this.#player.isBlocked && this.#player.bufferedMs;
     this.#blockedAt = isBlocked ? Math.min(this.#blockedAt, performance.now()) : Infinity;
     while (this.#turns[0]?.isComplete && !this.#turns[0].text.trim()) this.#turns.shift();
+    if (!this.isBusy) this.#ofWaiting = "";
     const [turn] = this.#turns;
     if (!turn || turn.speech || !turn.text.trim()) return;
     if (performance.now() < this.#retryAt || this.#player.bufferedMs >= HIGH_MS) return;
@@ -105,16 +110,19 @@ export class Speaker {
   }
 
   #recover({ status, message, retryAfterMs }) {
-    const [{ speech, text, isComplete }] = this.#turns;
+    const [{ speech, text, isComplete, isOutdated }] = this.#turns;
     const rest = unspoken(speech, text);
     const cause = `${message} (${status}).`;
     this.#turns[0] = { text: rest, isComplete };
     this.#ofWaiting = "";
+    this.onCut(this.#player.queuedMs);
+    if (!rest.trim()) return;
     if (status === "UNAVAILABLE" || retryAfterMs) {
-      this.#ofWaiting = `Waiting: ${cause} Your text is kept.`;
+      this.#ofWaiting = `Waiting: ${cause}`;
       this.#retryAt = performance.now() + Math.max(RETRY_MS, retryAfterMs ?? 0) * (1 + Math.random() / 4);
     } else if (!speech.started && OF_THE_SETTINGS.includes(status)) {
-      this.#ofSettings = `Change the settings: ${cause} Your text is kept.`;
+      if (isOutdated) return; // They have changed since.
+      this.#ofSettings = `Change the settings: ${cause}`;
       this.#retryAt = Infinity;
     } else {
       this.#ofLoss = `The text struck out below was not said: ${cause}`;

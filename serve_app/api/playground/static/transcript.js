@@ -42,8 +42,12 @@ export class Transcript {
     this.#lit = null;
   }
 
+  dropFrom(ms) {
+    while (this.#coming.at(-1)?.startMs >= ms) this.#coming.pop().span.remove();
+  }
+
   dropUnsaid() {
-    for (const { span } of this.#coming.splice(0)) span.remove();
+    this.dropFrom(-Infinity);
     this.dim();
   }
 

@@ -1,7 +1,7 @@
 // The list of voices.
 
 export function showVoices(select, voices) {
-  const chosen = select.value;
+  const [chosen] = select.selectedOptions;
   const groups = new Map();
   for (const { id, name, model, languages } of voices) {
     if (!groups.has(model)) {
@@ -12,7 +12,9 @@ export function showVoices(select, voices) {
     groups.get(model).append(new Option(label, JSON.stringify({ model, voice: id })));
   }
   select.replaceChildren(new Option("Default", ""), ...groups.values());
-  select.selectedIndex = Math.max(0, [...select.options].findIndex((o) => o.value === chosen));
+  // One that has gone stays chosen, so that the server says so and no other speaks in its place.
+  if (![...select.options].some(({ value }) => value === chosen.value)) select.add(chosen);
+  select.value = chosen.value;
 }
 
 export const chosenVoice = (select) => JSON.parse(select.value || "{}");
