@@ -31,6 +31,10 @@ Spelling = Annotated[
 Version = Annotated[
     str, Field(pattern=r"^[A-Za-z0-9_.-]{1,40}$", coerce_numbers_to_str=True), KEEPS_UNQUOTED
 ]
+# No part starts with a dot, as in git: it also names a file in the hub's cache.
+Revision = Annotated[
+    str, Field(pattern=r"^\w[\w.+-]*(/\w[\w.+-]*)*$", max_length=200, coerce_numbers_to_str=True)
+]
 
 
 class Section(BaseModel):
@@ -365,6 +369,8 @@ class RolloutSettings(Section):
 class CanarySettings(Section):
     source: str = Field(min_length=1)
     """The new version's source."""
+    revision: Revision | None = None
+    """Its commit, tag or branch. Unset, `main`, whatever the stable version's is."""
     version: Version | None = None
     """Its label."""
     share: float = Field(default=0.05, ge=0, le=1)
@@ -376,10 +382,12 @@ class CanarySettings(Section):
 class ModelSettings(Section):
     source: str = Field(min_length=1)
     """A Hugging Face name, file or folder."""
+    revision: Revision | None = None
+    """For a Hugging Face name: a [commit, tag or branch](models.md#revisions). Unset, `main`."""
     name: str | None = Field(default=None, min_length=1)
     """What clients call it. Unset, its file or folder name."""
     version: Version | None = None
-    """A label for these weights. Unset, a hash of `source`."""
+    """A label for these weights. Unset, a hash of `source` and `revision`."""
     canary: CanarySettings | None = None
     """A second version under the same name."""
     lm: StageSettings = StageSettings()

@@ -42,7 +42,7 @@ class NullEngine(Engine[NullStream]):
         return results
 
 
-def locate(source: str) -> Path | None:
+def locate(source: str, revision: str | None = None) -> Path | None:
     return Path(source) if source == CARD.name else None
 
 

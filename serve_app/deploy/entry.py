@@ -6,6 +6,7 @@ from serve_app.config_loader import check_settings, warn_if_open
 from serve_app.deploy.app import build_app
 from serve_app.deploy.resources import plan_stages
 from serve_app.models.catalog import open_models
+from serve_app.telemetry.logs import start_logging
 
 
 def build(args: dict[str, Any]) -> Any:
@@ -21,5 +22,7 @@ def build_for_chart(args: dict[str, Any]) -> Any:
 def _build(args: dict[str, Any], is_charts: bool) -> Any:
     settings = check_settings(args)
     warn_if_open(settings)
-    plans = plan_stages(settings, open_models(settings.models), cores=None, has_gpu=False)
+    start_logging(settings.telemetry, {"stage": "build"})
+    models = open_models(settings.models, is_patient=True)  # Serve gives up on a failed build.
+    plans = plan_stages(settings, models, cores=None, has_gpu=False)
     return build_app(settings, plans, is_charts)

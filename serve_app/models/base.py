@@ -117,6 +117,7 @@ class ModelCard:
     # A decoder counts only the others. It must replay from the start: see `context_frames`.
     has_mute_frames: bool = False
     version: str = ""
+    commit: str = ""  # Of its files, if they are from the hub.
 
     @cached_property
     def id(self) -> str:
@@ -266,7 +267,7 @@ class Family(Protocol):
     FILES: str  # For errors: what its files are, and the name of one of its models.
     EXAMPLE: str
 
-    def locate(self, source: str) -> Path | None:
+    def locate(self, source: str, revision: str | None = None) -> Path | None:
         """The model's files, downloaded if need be; None if `source` is of another family."""
 
     def read_card(self, path: Path) -> ModelCard: ...

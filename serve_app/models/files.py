@@ -7,22 +7,25 @@ from pathlib import Path
 from typing import Any
 
 from serve_app.errors import SetupError, first_line
+from serve_app.models.outages import download_error
+from serve_app.models.revisions import MAIN, cached_files, look_up, remember
 
 
-def fetch(repo: str, filenames: Sequence[str]) -> list[Path]:
-    """Files of a hub repository. A complete cached set is used without touching the network."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+def fetch(repo: str, filenames: Sequence[str], revision: str | None = None) -> list[Path]:
+    """Files of one commit of a hub repository. A complete cached set needs no network."""
+    from huggingface_hub import hf_hub_download
 
-    cached = [try_to_load_from_cache(repo, name) for name in filenames]
-    if all(isinstance(path, str) for path in cached):
-        return [Path(str(path)) for path in cached]
-    paths = []
-    for name in filenames:
-        try:
-            paths.append(Path(hf_hub_download(repo, name)))
-        except Exception as error:  # The hub client raises its own, httpx's and OS errors.
-            cause = first_line(error.__cause__ or error)
-            raise SetupError(f"cannot download {name} from {repo}: {cause}") from None
+    revision = revision or MAIN
+    name, origin = filenames[0], repo if revision == MAIN else f"{repo} at {revision}"
+    try:
+        if paths := cached_files(repo, filenames, revision):
+            return paths
+        commit = look_up(repo, name, revision)
+        for name in filenames:
+            paths.append(Path(hf_hub_download(repo, name, revision=commit)))
+    except Exception as error:  # The hub client raises its own, httpx's and OS errors.
+        raise download_error(f"{name} from {origin}", error) from None
+    remember(repo, revision, commit)
     return paths
 
 

@@ -17,12 +17,14 @@ FILES, EXAMPLE = (
 _NAMES = (EXAMPLE.lower(), "chatterbox-turbo")
 
 
-def locate(source: str) -> Path | None:
+def locate(source: str, revision: str | None = None) -> Path | None:
     path = Path(source).expanduser().absolute()
     if path.exists():
         telltales = config.LM_WEIGHTS, config.DECODER_WEIGHTS
         return path if any((path / name).exists() for name in telltales) else None
-    return fetch(EXAMPLE, config.ALL_FILES)[0].parent if source.lower() in _NAMES else None
+    if source.lower() not in _NAMES:
+        return None
+    return fetch(EXAMPLE, config.ALL_FILES, revision)[0].parent
 
 
 def read_card(path: Path) -> ModelCard:

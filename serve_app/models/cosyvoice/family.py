@@ -22,7 +22,7 @@ _LEAD_IN_S = 15  # A long sentence.
 _CLIP_S = (1, 29.5)  # The speech tokenizer takes 30 s, and half a second of silence is added.
 
 
-def locate(source: str) -> Path | None:
+def locate(source: str, revision: str | None = None) -> Path | None:
     path = Path(source).expanduser().absolute()
     if path.exists():
         signs = config.QWEN_FOLDER, *(version.marker for version in VERSIONS.values())
@@ -30,7 +30,7 @@ def locate(source: str) -> Path | None:
     for version in VERSIONS.values():
         names = version.repo, version.repo.partition("/")[2], f"cosyvoice{version.number}"
         if source.lower() in map(str.lower, names):
-            return fetch(version.repo, version.files)[0].parent
+            return fetch(version.repo, version.files, revision)[0].parent
     return None
 
 

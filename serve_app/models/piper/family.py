@@ -20,7 +20,7 @@ _NAME = re.compile(
 _CHUNKING = ChunkPolicy(sizes=(3, 6, 12, 20), lookahead=2)
 
 
-def locate(source: str) -> Path | None:
+def locate(source: str, revision: str | None = None) -> Path | None:
     path = Path(source).expanduser().absolute()
     if path.suffix == ".onnx":
         return path
@@ -29,7 +29,7 @@ def locate(source: str) -> Path | None:
         return voices[0] if len(voices) == 1 else None
     if name := _NAME.fullmatch(source):
         file = "{language}/{locale}/{dataset}/{quality}/{name}.onnx".format(**name.groupdict())
-        return fetch(REPO, [f"{file}.json", file])[1]
+        return fetch(REPO, [f"{file}.json", file], revision)[1]
     return None
 
 

@@ -27,7 +27,7 @@ _LEAD_IN_S = 15  # A long sentence. With its text, that is about 250 positions.
 _LEAD_IN_FRAMES = max(files.CODEC_STEP_FRAMES)  # What the decoder takes in one step.
 
 
-def locate(source: str) -> Path | None:
+def locate(source: str, revision: str | None = None) -> Path | None:
     path = Path(source).expanduser().absolute()
     if path.exists():
         is_ours = any((path / name).exists() for name in (files.CONFIG, files.CODEC_CONFIG))
@@ -36,9 +36,9 @@ def locate(source: str) -> Path | None:
     is_mistyped_path = Path(repo).parent.is_dir() and not repo.startswith("Qwen/")
     if is_mistyped_path or not _HUB_NAME.fullmatch(repo):
         return None
-    folder = fetch(repo, [files.CONFIG])[0].parent
+    folder = fetch(repo, [files.CONFIG], revision)[0].parent
     load_config(folder)  # Before gigabytes of some other model are downloaded.
-    return fetch(repo, files.ALL_FILES)[0].parent
+    return fetch(repo, files.ALL_FILES, revision)[0].parent
 
 
 def read_card(path: Path) -> ModelCard:

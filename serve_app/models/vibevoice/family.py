@@ -17,13 +17,13 @@ FILES, EXAMPLE = "a VibeVoice-Realtime folder", "microsoft/VibeVoice-Realtime-0.
 _NAMES = (EXAMPLE.casefold(), EXAMPLE.casefold().partition("/")[2])
 
 
-def locate(source: str) -> Path | None:
+def locate(source: str, revision: str | None = None) -> Path | None:
     path = Path(source).expanduser().absolute()
     if path.exists():
         if not _is_ours(path):
             return None
     elif source.casefold() in _NAMES:
-        path = fetch(EXAMPLE, [CONFIG, WEIGHTS])[0].parent
+        path = fetch(EXAMPLE, [CONFIG, WEIGHTS], revision)[0].parent
     else:
         return None
     load_config(path)  # Nothing more is downloaded for a model that cannot run.

@@ -7,11 +7,14 @@ from http.client import HTTPException
 from pathlib import Path
 from urllib.request import urlopen
 
-from serve_app.errors import SetupError, first_line
+from serve_app.errors import SetupError
 from serve_app.models.files import fetch
+from serve_app.models.outages import download_error
+from serve_app.models.revisions import MAIN, cached_files
 from serve_app.models.runtime.text_reader import MERGES, VOCABULARY
 
 TOKENIZER_REPO = "Qwen/Qwen2.5-0.5B"
+TOKENIZER_COMMIT = "060db6499f32faf8b98477b0a26969ef7d8b9987"
 VOICES = "voices"
 VOICES_URL = (
     "https://raw.githubusercontent.com/microsoft/VibeVoice/"
@@ -47,7 +50,13 @@ def tokenizer_folder(model: Path) -> Path:
     """The model's own, if it has the files. Otherwise they are downloaded, once."""
     if (model / VOCABULARY).exists() or (model / MERGES).exists():
         return model
-    return fetch(TOKENIZER_REPO, [VOCABULARY, MERGES])[0].parent
+    names = VOCABULARY, MERGES
+    paths = (
+        cached_files(TOKENIZER_REPO, names, TOKENIZER_COMMIT)
+        or cached_files(TOKENIZER_REPO, names, MAIN)  # As the first release left it.
+        or fetch(TOKENIZER_REPO, names, TOKENIZER_COMMIT)
+    )
+    return paths[0].parent
 
 
 def voices_folder(model: Path) -> Path:
@@ -87,11 +96,11 @@ def _download(url: str, digest: str) -> bytes:
             raise OSError("HF_HUB_OFFLINE is set")
         with urlopen(url, timeout=_TIMEOUT_S) as response:
             content: bytes = response.read(_MAX_VOICE_BYTES)
+            if response.length and len(content) < _MAX_VOICE_BYTES:  # It has promised more.
+                raise ConnectionError("the download was cut short")
     except (OSError, HTTPException) as error:
-        raise SetupError(
-            f"cannot download {url}: {first_line(error)}; "
-            f"with no network, give a model folder that has a {VOICES}/ folder"
-        ) from None
+        advice = f"; with no network, give a model folder that has a {VOICES}/ folder"
+        raise download_error(url, error, advice) from None
     if hashlib.sha256(content).hexdigest() != digest:
         raise SetupError(f"the download of {url} is damaged: its SHA-256 is not the expected one")
     return content

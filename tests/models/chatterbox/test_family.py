@@ -59,7 +59,7 @@ def copy(folder, tmp_path):
 
 def test_it_claims_only_its_own(folder, tmp_path, monkeypatch):
     (tmp_path / "config.json").write_text("{}")
-    monkeypatch.setattr(family, "fetch", lambda repo, names: [folder / name for name in names])
+    monkeypatch.setattr(family, "fetch", lambda repo, names, _: [folder / name for name in names])
     for source in str(folder), "ResembleAI/chatterbox-turbo", "Chatterbox-Turbo":
         assert family.locate(source) == folder
     assert not any(map(family.locate, [str(tmp_path), "ResembleAI/chatterbox", "Qwen/Qwen3-TTS"]))

@@ -72,7 +72,7 @@ def test_a_folder_is_found_and_its_lm_ends_by_itself(folder_of, version):
 def test_a_name_downloads_only_what_is_read(source, version, folder_of, monkeypatch):
     folder, asked = folder_of(version), []
 
-    def fetch(repo, names):
+    def fetch(repo, names, revision):
         asked.append((repo, set(names)))
         return [folder / name for name in names]
 
