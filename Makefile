@@ -1,4 +1,4 @@
-.PHONY: demo setup check test lint rehearse bench drills generate protos pins clean
+.PHONY: demo setup check test lint rehearse pods bench drills generate protos pins clean
 
 BIN := .venv/bin
 
@@ -32,6 +32,11 @@ lint:
 rehearse: ## Run what can be run of the GPU path with no GPU; see docs/gpu.md.
 	@scripts/install test
 	scripts/rehearse
+
+pods: ## Build the CPU image and run the chart's pods, as root; see docs/deployment.md.
+	@scripts/install test
+	@scripts/tools
+	$(BIN)/python -m tests.pods $(ARGS)
 
 bench: setup ## Measure against the peers; see docs/performance.md.
 	for name in piper_first_audio piper_processes piper_engines piper_server_peer first_packet_parts \
