@@ -17,6 +17,7 @@ from serve_app.deploy.directory import Directory
 from serve_app.deploy.reporter import HEAD_TIMEOUT_S, REPORT_S, Reporter, repeat
 from serve_app.models.base import ModelCard
 from serve_app.replicas.placement import Replica, eldest_router, scraped_with
+from serve_app.routing.bounds import ROUTERS
 from serve_app.routing.gauges import read_gauges, start_counters
 from serve_app.routing.router import Router
 from serve_app.telemetry.exposition import render
@@ -85,7 +86,7 @@ class RouterReplica:
     async def reconfigure(self, counts: dict[str, Any]) -> None:
         """The chart's replica counts, which change in place. Models are in the settings' order."""
         names = self._router.releases.primaries()
-        self._router.replica_bounds = {("", "router"): (counts["routers"],) * 2} | {
+        self._router.replica_bounds = {ROUTERS: (counts["routers"],) * 2} | {
             (name, stage): (least, most)
             for name, stages in zip(names, counts["models"], strict=True)
             for stage, (least, most) in stages.items()

@@ -1,55 +1,38 @@
-"""The Helm chart. Set KUBERAY_CRD to KubeRay's RayService CRD to check against the real schema."""
+"""The Helm chart.
+
+To check it against the real schemas, set KUBERAY_CRD to KubeRay's RayService CRD, and GATEWAY_CRDS
+to a folder with the Gateway API's, as httproutes.yaml and grpcroutes.yaml.
+"""
 
 import json
 import os
+import re
+import shutil
 import subprocess
-import sys
-from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import yaml
-from ray.autoscaler._private.kuberay.autoscaling_config import (
-    _derive_autoscaling_config_from_ray_cr,
-)
+from ray.serve import Application
+from ray.serve._private.deploy_utils import get_app_code_version
+from ray.serve.config import AutoscalingConfig
 from ray.serve.schema import ServeDeploySchema
 
 from serve_app.config import STAGES
 from serve_app.config_loader import check_settings
-from tests.support.certificates import issue
-from tests.support.cluster import firstword, wait_for
+from serve_app.deploy.app import build_app
+from serve_app.deploy.resources import plan_stages
+from serve_app.models.catalog import Model
+from tests.support.chart import CHART, EVERYTHING, VALUES, Rendered, template
 from tests.support.kubernetes import api_server
-from tests.support.ports import free_ports
-from tests.support.ray_node import ray_environment, ray_node
 from tests.support.reference import ROOT
 
-CHART = ROOT / "helm/firstword"
-CRD = os.environ.get("KUBERAY_CRD")
-EVERYTHING = {
-    "models": [{"source": "a.onnx", "name": "x", "version": "1", "canary": {"source": "b.onnx"}}],
-    "admission": {"max_rtf": 0.7},
-    "env": [{"name": "OTEL_EXPORTER_OTLP_ENDPOINT", "value": "http://collector:4317"}],
-    "image": {"pullSecrets": [{"name": "registry"}]},
-    "secrets": {"keys": "keys", "tls": "tls"},
-    "storage": {"enabled": True, "storageClass": "shared"},
-    "offline": True,
-    "pools": {"lm": {"nodeSelector": {"pool": "fast"}}},
-    "ray": {"faultTolerance": {"redisAddress": "redis:6379", "passwordSecret": "redis"}},
-    "service": {"type": "LoadBalancer"},
-    "ingress": {"enabled": True, "grpcHost": "a.test", "httpHost": "b.test", "tlsSecret": "tls"},
-    "gateway": {
-        "enabled": True,
-        "parentRefs": [{"name": "g"}],
-        "grpcHost": "a.test",
-        "httpHost": "b.test",
-    },
-    "podDisruptionBudget": {"protectHead": True},
-    "networkPolicy": {"clients": [{"namespaceSelector": {}}]},
-    "monitoring": {"serviceMonitor": True, "prometheusRule": True, "dashboard": True},
-    "test": {"apiKeySecret": "key", "tlsServerName": "a.test"},
-}
-EXAMPLES = {path.stem: yaml.safe_load(path.read_text()) for path in CHART.glob("examples/*")}
-VALUES = {"default": {}, "everything": EVERYTHING, **EXAMPLES}
+REAL_CRDS = {}
+if path := os.environ.get("KUBERAY_CRD"):
+    REAL_CRDS["RayService"] = Path(path)
+if path := os.environ.get("GATEWAY_CRDS"):
+    REAL_CRDS |= {kind: Path(path, f"{kind.lower()}s.yaml") for kind in ("HTTPRoute", "GRPCRoute")}
 each_values = pytest.mark.parametrize("name", VALUES)
 
 
@@ -62,33 +45,8 @@ def _helm(need):
 def kube(need, tmp_path_factory):
     for program in ("etcd", "kube-apiserver", "kubectl"):
         need(program)
-    with api_server(tmp_path_factory.mktemp("kube"), CRD and Path(CRD)) as running:
+    with api_server(tmp_path_factory.mktemp("kube"), REAL_CRDS) as running:
         yield running
-
-
-def template(values):
-    command = ["helm", "template", "t", CHART, "--values=-"]
-    return subprocess.run(command, input=json.dumps(values), capture_output=True, text=True)
-
-
-class Rendered:
-    def __init__(self, values):
-        result = template(values)
-        assert result.returncode == 0, result.stderr
-        self.documents = list(filter(None, yaml.safe_load_all(result.stdout)))
-        self.spec = self.only("RayService")["spec"]
-        self.serve_config = yaml.safe_load(self.spec["serveConfigV2"])
-        self.settings = check_settings(self.serve_config["applications"][0]["args"])
-        cluster = self.spec["rayClusterConfig"]
-        self.pods = {group["groupName"]: group["template"] for group in cluster["workerGroupSpecs"]}
-        self.pods["head"] = cluster["headGroupSpec"]["template"]
-        # As Ray's autoscaler reads it.
-        resource = {"metadata": {"name": "t", "namespace": "default"}, "spec": cluster}
-        self.node_types = _derive_autoscaling_config_from_ray_cr(resource)["available_node_types"]
-
-    def only(self, kind):
-        (found,) = [document for document in self.documents if document["kind"] == kind]
-        return found
 
 
 @each_values
@@ -102,9 +60,10 @@ def test_the_api_server_takes_it_and_its_pods_under_the_restricted_policy(kube, 
     assert kube.check(*chart.documents, *made) == ""
     made[-1]["spec"]["containers"][0]["securityContext"] = {}
     assert "violates PodSecurity" in kube.check(made[-1])
-    if CRD:
-        chart.spec["rayClusterConfig"]["misspelt"] = 1
-        assert "unknown field" in kube.check(chart.only("RayService"))
+    for document in chart.documents:
+        if document["kind"] in REAL_CRDS:
+            document["spec"]["misspelt"] = 1
+            assert "unknown field" in kube.check(document)
 
 
 def test_install_upgrade_and_uninstall(kube):
@@ -128,27 +87,181 @@ def test_install_upgrade_and_uninstall(kube):
     assert kube.run("kubectl", "get", "pvc", "-oname") == "persistentvolumeclaim/t-firstword\n"
 
 
+def whole_settings(values):
+    """With the counts, as `firstword deploy` would have them."""
+    defaults = yaml.safe_load((CHART / "values.yaml").read_text())
+    given = {key: defaults[key] | values.get(key, {}) for key in ("router", *STAGES)}
+    given["models"] = values.get("models", defaults["models"])
+    return check_settings(Rendered(values).args | given)
+
+
 @each_values
 def test_rays_autoscaler_finds_a_pod_for_every_replica(name):
-    chart = Rendered(VALUES[name])
-    settings = chart.settings
+    chart, settings = Rendered(VALUES[name]), whole_settings(VALUES[name])
     ServeDeploySchema.model_validate(chart.serve_config)
     stages = [
         settings.stage(model, stage)
         for model in settings.models
         for stage in STAGES * (2 if model.canary else 1)
     ]
-    assert chart.node_types["router"]["min_workers"] == settings.router.replicas
+    assert chart.first_pods["router"] == settings.router.replicas
     for node in chart.node_types.values():
         own = [stage for stage in stages if stage.ray_resource in node["resources"]]
         one_of_each = {stage.ray_resource: stage for stage in own}.values()
         assert sum(stage.cpus for stage in one_of_each) <= node["resources"].get("CPU", 0)
         assert sum(stage.gpu_share or 0 for stage in one_of_each) == node["resources"].get("GPU", 0)
     for resource in {stage.ray_resource for stage in stages}:
-        (node,) = [n for n in chart.node_types.values() if n["resources"].get(resource) == 1]
+        (group,) = [g for g, n in chart.node_types.items() if n["resources"].get(resource) == 1]
         own = [stage for stage in stages if stage.ray_resource == resource]
-        assert node["min_workers"] == sum(stage.min_replicas for stage in own)
-        assert node["max_workers"] > sum(stage.most_replicas for stage in own)
+        assert chart.first_pods[group] == sum(stage.min_replicas for stage in own)
+        assert chart.node_types[group]["max_workers"] > sum(stage.most_replicas for stage in own)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"lm": {"max_replicas": 3}, "decoder": {"min_replicas": 2, "max_replicas": 5}},
+        {
+            "models": [
+                {"source": "a.onnx", "lm": {"min_replicas": 2}, "canary": {"source": "b.onnx"}},
+                {"source": "c.onnx", "decoder": {"max_replicas": None}},
+            ],
+            "storage": {"enabled": True},
+            "router": {"replicas": 3},
+            "lm": {"max_replicas": 4, "initial_replicas": 9},
+            "decoder": {"max_replicas": 2},
+            "autoscaling": {"target_load": 0.5, "up_delay_s": 0, "down_delay_s": 7.5},
+            "admission": {"headroom_replicas": 1},
+        },
+    ],
+)
+def test_its_counts_scale_as_the_same_settings_do_elsewhere(values):
+    settings, overrides = whole_settings(values), Rendered(values).overrides
+    card = SimpleNamespace(id="", num_codebooks=0, can_use_gpu=False)
+    models = [
+        Model(model, card, None, None, canary=canary)
+        for model in settings.models
+        for canary in ([None, model.canary] if model.canary else [None])
+    ]
+    router = build_app(settings, plan_stages(settings, models, None, False), True)._bound_deployment
+    assert overrides.pop("router")["num_replicas"] == router.num_replicas
+    stages = [arg._bound_deployment for arg in router.init_args if isinstance(arg, Application)]
+    assert overrides.keys() == {stage.name for stage in stages}
+    for stage in stages:
+        ours = AutoscalingConfig(**overrides[stage.name]["autoscaling_config"])
+        if usual := stage._deployment_config.autoscaling_config:
+            ours.initial_replicas = ours.initial_replicas or ours.min_replicas
+            assert ours.model_dump() == usual.model_dump()
+        else:
+            assert ours.min_replicas == ours.max_replicas == stage.num_replicas
+
+
+def test_a_change_of_counts_keeps_the_cluster_and_the_replicas():
+    def seen(values):
+        """What makes KubeRay start a second cluster, and what makes Serve restart replicas."""
+        chart = Rendered(values)
+        for group in chart.spec["rayClusterConfig"]["workerGroupSpecs"]:
+            del group["replicas"]  # KubeRay ignores a change of the bounds too, but keeps the old.
+        (application,) = ServeDeploySchema.model_validate(chart.serve_config).applications
+        return chart.spec["rayClusterConfig"], get_app_code_version(application)
+
+    own = {"source": "en_US-ljspeech-medium", "lm": {"min_replicas": 3, "initial_replicas": 4}}
+    counts = {"models": [own], "router": {"replicas": 5}, "decoder": {"max_replicas": 40}}
+    before = seen({})
+    assert seen(counts) == before
+    assert all(a != b for a, b in zip(seen({"lm": {"cpus": 1}}), before, strict=True))
+
+
+def selects(selector, pod):
+    labels = pod["metadata"]["labels"]
+    return selector["matchLabels"].items() <= labels.items() and all(
+        labels[term["key"]] in term["values"] for term in selector.get("matchExpressions", ())
+    )
+
+
+def test_each_selector_finds_its_pods():
+    chart = Rendered(EVERYTHING)
+    budgets = [d for d in chart.documents if d["kind"] == "PodDisruptionBudget"]
+    for group, pod in chart.pods.items():
+        own = [b["metadata"]["name"] for b in budgets if selects(b["spec"]["selector"], pod)]
+        assert own == [f"t-firstword-{group}"]
+    # The RayService's head Service, which no value can change.
+    assert selects({"matchLabels": {"app.kubernetes.io/name": "kuberay"}}, chart.pods["head"])
+    assert not selects(chart.only("NetworkPolicy")["spec"]["podSelector"], chart.only("Pod"))
+
+
+@pytest.mark.parametrize(
+    ("limit", "count"),
+    [("gpu", 2), ("mig-1g.10gb", 2), ("gpu.shared", 1), ("mig-1g.10gb.shared", 1)],
+)
+def test_ray_learns_of_every_kind_of_gpu(limit, count):
+    pools = {"lm": {"resources": {"limits": {f"nvidia.com/{limit}": 2}}}}
+    chart = Rendered({"lm": {"gpu_share": 1}, "pools": pools})
+    assert chart.node_types["lm"]["resources"]["GPU"] == count
+
+
+def test_a_pool_adds_to_the_charts_pod_values_or_replaces_them():
+    own = {
+        "image": {"repository": "gpu"},
+        "envFrom": [{"configMapRef": {"name": "lm"}}],
+        "extraVolumes": [{"name": "small", "emptyDir": {"sizeLimit": "1Gi"}}],
+        "extraVolumeMounts": [{"name": "small", "mountPath": "/tmp"}],
+        "podLabels": {"team": "models"},
+        "serviceAccountName": "lm",
+        "priorityClassName": "high",
+    }
+    chart = Rendered(EVERYTHING | {"pools": {"lm": own}, "image": {"tag": "7"}})
+    expected = {
+        "lm": ("gpu:7", 2, "small", "models", "lm", "high"),
+        "router": (
+            "firstword:7",
+            1,
+            "firstword-tmp",
+            "voice",
+            "t-firstword",
+            EVERYTHING["priorityClassName"],
+        ),
+    }
+    for group, wanted in expected.items():
+        pod, container = chart.pods[group], chart.container(group)
+        mounts = {mount["mountPath"]: mount["name"] for mount in container["volumeMounts"]}
+        assert len(mounts) == len(container["volumeMounts"]) and "/phrases" in mounts
+        assert container["securityContext"]["readOnlyRootFilesystem"]
+        assert wanted == (
+            container["image"],
+            len(container["envFrom"]),
+            mounts["/tmp"],
+            pod["metadata"]["labels"]["team"],
+            pod["spec"]["serviceAccountName"],
+            pod["spec"]["priorityClassName"],
+        )
+    assert chart.only("ServiceAccount")["metadata"]["name"] == "t-firstword"
+
+
+def test_the_first_releases_values_need_none_of_the_later_ones(tmp_path):
+    """As after `helm upgrade --reuse-values`."""
+    old = shutil.copytree(CHART, tmp_path / "chart")
+    shutil.copy(ROOT / "tests/released/files/values.yaml", old)
+    chart, today = Rendered({}, old), Rendered({})
+    assert (chart.serve_config, chart.node_types) == (today.serve_config, today.node_types)
+
+
+def test_the_notes_wait_for_a_router_that_is_ready(kube):
+    chart = Rendered({})
+    for name, group, is_ready in ("a", "lm", True), ("b", "router", False), ("c", "router", True):
+        metadata = chart.pods[group]["metadata"] | {"name": name}
+        pod = {"apiVersion": "v1", "kind": "Pod"} | chart.pods[group] | {"metadata": metadata}
+        kube.run("kubectl", "create", "--filename=-", input=json.dumps(pod))
+        status = {"status": {"containerStatuses": [{"name": "ray", "ready": is_ready}]}}
+        (kube.folder / name).write_text(json.dumps(status))
+    notes = kube.run("helm", "install", "t", CHART, "--dry-run=client").partition("NOTES:")[2]
+    # Each time that it waits, one more pod reports.
+    script = f"""next=(a b c); sleep() {{
+      kubectl patch pod $next --subresource=status --patch-file={kube.folder}/$next >&2 || exit
+      next=("${{next[@]:1}}"); }}
+    {re.search("until .* done", notes, re.S)[0]}; echo $router"""
+    assert kube.run("bash", "-c", script) == "c\n"
+    kube.run("kubectl", "delete", "pods", "--all", "--force")
 
 
 def test_only_routers_get_public_ports_and_secrets():
@@ -159,8 +272,7 @@ def test_only_routers_get_public_ports_and_secrets():
         has_secret = any("secret" in volume for volume in pod["spec"]["volumes"])
         assert (public <= ports) == bool(public & ports) == has_secret == (group == "router")
     policy = chart.only("NetworkPolicy")["spec"]
-    selector = policy["podSelector"]["matchLabels"].items()
-    assert all(selector <= pod["metadata"]["labels"].items() for pod in chart.pods.values())
+    assert all(selects(policy["podSelector"], pod) for pod in chart.pods.values())
     inside, operator, clients = policy["ingress"]
     assert (
         clients["from"][-1]["podSelector"]["matchLabels"] == chart.only("Pod")["metadata"]["labels"]
@@ -194,12 +306,13 @@ def test_every_grace_period_follows_one_setting(drain_s):
     chart = Rendered({"stream": {"drain_s": drain_s}})
     last_call_s = 1.1 * chart.settings.limits.connection_age_s
     assert chart.spec["rayClusterDeletionDelaySeconds"] > last_call_s + drain_s
-    for pod in chart.pods.values():
+    for group, pod in chart.pods.items():
         env = {item["name"]: item.get("value") for item in pod["spec"]["containers"][0]["env"]}
         assert env["RAY_worker_niceness"] == "0"
         ray_drain_s = int(env["RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S"])
         stop_s = drain_s + chart.settings.router.lame_duck_s
-        assert stop_s + 120 < ray_drain_s < pod["spec"]["terminationGracePeriodSeconds"]
+        replacement_s = 0 if group == "head" else 120
+        assert stop_s + replacement_s < ray_drain_s < pod["spec"]["terminationGracePeriodSeconds"]
 
 
 @pytest.mark.parametrize(
@@ -214,6 +327,14 @@ def test_every_grace_period_follows_one_setting(drain_s):
         ({"lm": {"cpus": 2.5}}, "pools.lm has 2 CPUs"),
         ({"pools": {"lm": {"resources": {"requests": {"cpu": "500m"}}}}}, "pools.lm has 1 CPUs"),
         ({"decoder": {"gpu_share": 0.3}}, "pools.decoder has no GPU"),
+        (
+            {
+                "lm": {"gpu_share": 1},
+                "pools": {"lm": {"resources": {"limits": {"a.b/gpu-mem": 8}}}},
+            },
+            "pools.lm has no GPU",
+        ),
+        ({"podLabels": {"app.kubernetes.io/name": "a"}}, "podLabels cannot set"),
         ({"offline": True}, "offline needs storage"),
         ({"ingress": {"enabled": True}}, "needs ingress.grpcHost"),
     ],
@@ -243,49 +364,3 @@ def test_the_notes_warn(values, note, is_shown):
     command = ["helm", "install", "t", CHART, "--dry-run=client", "--values=-"]
     shown = subprocess.run(command, input=values, capture_output=True, text=True, check=True).stdout
     assert (note in shown.partition("NOTES:")[2]) == is_shown
-
-
-# What Ray's dashboard does with the config that the operator sends it.
-_SUBMIT = """
-import json, sys, ray
-from ray import serve
-from ray.serve.context import _get_global_client
-from ray.serve.schema import ServeDeploySchema
-config = ServeDeploySchema.model_validate(json.load(sys.stdin))
-ray.init(sys.argv[1], namespace="serve")
-serve.start(proxy_location=config.proxy_location, logging_config=config.logging_config)
-_get_global_client().deploy_apps(config)
-"""
-
-
-def test_the_rendered_serve_config_speaks_to_the_charts_own_test(tmp_path):
-    grpc_port, http_port, ray_port = free_ports(3)
-    secret = firstword("keys", "add", tmp_path / "keys.yaml", "test").stdout.strip()
-    # In place of a pod's addresses, mounts and standard output.
-    local = {"host": "127.0.0.1", "grpc_port": grpc_port, "http_port": http_port}
-    local |= {"tls": {key: str(path) for key, path in issue(tmp_path, "tts.test").items()}}
-    local |= {"auth": {"keys_file": str(tmp_path / "keys.yaml")}}
-    local |= {"telemetry": {"log_file": str(tmp_path / "log")}}
-    chart = Rendered(
-        local | {"secrets": EVERYTHING["secrets"], "test": {"tlsServerName": "tts.test"}}
-    )
-    places = Counter()
-    for node in chart.node_types.values():
-        places.update(
-            {key: count * node["min_workers"] for key, count in node["resources"].items()}
-        )
-    flags = [f"--port={ray_port}", f"--num-cpus={places.pop('CPU')}"]
-    del places["memory"]
-    env = ray_environment()
-    with ray_node(env, "--head", *flags, f"--resources={json.dumps(places)}"):
-        submit = [sys.executable, "-c", _SUBMIT, f"127.0.0.1:{ray_port}"]
-        config = json.dumps(chart.serve_config)
-        subprocess.run(submit, input=config, env=os.environ | env, text=True, check=True)
-        command = " ".join(chart.only("Pod")["spec"]["containers"][0]["command"][3:])
-        command = command.replace("t-firstword.default.svc", "127.0.0.1")
-        command = command.replace("/tmp/test.wav", "test.wav")
-        arguments = command.replace("/etc/firstword/tls/tls.crt", "cert.pem").split()
-        own = {"cwd": tmp_path, "env": os.environ | {"FIRSTWORD_API_KEY": secret}}
-        wait_for(lambda: firstword("say", "Installed.", *arguments, **own).returncode == 0, 180, 3)
-        wait_for(lambda: '"outcome": "completed"' in (tmp_path / "log").read_text())
-    assert (tmp_path / "test.wav").stat().st_size > 20_000

@@ -1,9 +1,14 @@
 """What an operator does: keys, TLS, fallbacks and redeploys."""
 
+import contextlib
+import json
 import os
 import signal
+import ssl
 import subprocess
+import urllib.request
 
+import psutil
 import pytest
 
 from firstword import Client
@@ -47,9 +52,23 @@ def test_a_secured_cluster_with_piper_behind_qwen3(checkpoints, tmp_path):
         ON_TORCH,
         *FEW_STREAMS,
     ]
-    with Cluster("--model", checkpoints / "custom", "--model", VOICE, *settings) as cluster:
+    models = ["--model", checkpoints / "custom", "--model", VOICE]
+    with Cluster(*models, *settings, has_hooks=True) as cluster:
+
+        def get(path):
+            url = cluster.url.replace("http", "https") + path
+            with contextlib.suppress(OSError):
+                trusting = ssl.create_default_context(cafile=authority)
+                return urllib.request.urlopen(url, context=trusting, timeout=10).read()
+
+        def kill(stage, model):
+            rows = json.loads(get("/v1/status"))["replicas"]
+            (pid,) = [row["pid"] for row in rows if (row["stage"], row["model"]) == (stage, model)]
+            os.kill(pid, signal.SIGKILL)
+            wait_for(lambda: not psutil.pid_exists(pid))
+
         url = cluster.url.replace("http", "https")
-        rows = firstword("status", "--url", url, "--ca-file", authority).stdout.splitlines()
+        assert "custom" in firstword("status", "--url", url, "--ca-file", authority).stdout
         (tmp_path / "lines.txt").write_text("One moment.\n\nGoodbye.\n")
         command = ["phrases", tmp_path / "lines.txt", "-o", tmp_path / "pack", "--model", VOICE]
         command += ["--server", cluster.address, "--ca-file", authority]
@@ -67,9 +86,14 @@ def test_a_secured_cluster_with_piper_behind_qwen3(checkpoints, tmp_path):
                     return speech.started.model
 
             assert who_answers() == "custom"
-            (pid,) = [row.split()[4] for row in rows if row.split()[:3:2] == ["lm", "custom"]]
-            os.kill(int(pid), signal.SIGKILL)
+            (cluster.hooks / "no_starts").touch()
+            kill("lm", "custom")
             wait_for(lambda: who_answers() == VOICE)
+        kill("router", "")
+        wait_for(lambda: get("/readyz"), 200, 0.2)  # Though it has never seen the main model.
+        with Client(cluster.address, api_key=secret, ca_file=authority) as client:
+            assert who_answers() == VOICE
+        (cluster.hooks / "no_starts").unlink()
         assert secret not in cluster.log
 
 

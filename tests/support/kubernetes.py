@@ -21,6 +21,7 @@ _GROUPS = {
 
 class Kube:
     def __init__(self, folder):
+        self.folder = folder
         homes = {f"HELM_{kind}_HOME": str(folder) for kind in ("CACHE", "CONFIG", "DATA")}
         self._env = os.environ | homes | {"KUBECONFIG": str(folder / "kubeconfig")}
         self._env["KUBECACHEDIR"] = str(folder / "cache")
@@ -42,7 +43,8 @@ class Kube:
 
 
 @contextlib.contextmanager
-def api_server(folder, rayservice_crd=None):
+def api_server(folder, real_crds):
+    """`real_crds` are files, by kind. Any other kind takes whatever it is given."""
     etcd, peer, api = (f"127.0.0.1:{port}" for port in free_ports(3))
     certificate, key, cert = trustme.CA().issue_cert("127.0.0.1"), folder / "key", folder / "cert"
     certificate.private_key_pem.write_to_path(key)
@@ -82,8 +84,8 @@ def api_server(folder, rayservice_crd=None):
         ),
     ):
         for kind, group in _GROUPS.items():
-            is_real = kind == "RayService" and rayservice_crd
-            crd = rayservice_crd.read_text() if is_real else json.dumps(_minimal_crd(kind, group))
+            real = real_crds.get(kind)
+            crd = real.read_text() if real else json.dumps(_minimal_crd(kind, group))
             kube.run("kubectl", "apply", "--server-side", "--filename=-", input=crd)
         kube.run("kubectl", "wait", "--for=condition=Established", "crd", "--all")
         kube.run(

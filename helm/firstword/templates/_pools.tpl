@@ -59,12 +59,12 @@
     {{- $hasGpu := false -}}
     {{- range $key, $count := $pool.resources.limits -}}
       {{- if eq (toString $count) "0" -}}
-      {{- else if regexMatch `gpu$|nvidia\.com/mig-\d+g\.\d+gb$` $key -}}
+      {{- else if hasSuffix "gpu" $key -}}
         {{- $hasGpu = true -}}
       {{- else if regexMatch `^nvidia\.com/(gpu\.|mig-)` $key -}}
-        {{- /* KubeRay does not count these. Several shares are still one device. */ -}}
+        {{- /* KubeRay and Ray's autoscaler miss these. Several shares are still one device. */ -}}
         {{- $hasGpu = true -}}
-        {{- $_ := set $sized "hasGpuShare" true -}}
+        {{- $_ := set $sized "numGpus" (hasSuffix ".shared" $key | ternary 1 $count) -}}
       {{- end -}}
     {{- end -}}
     {{- if and $gpus (not $hasGpu) -}}

@@ -80,8 +80,8 @@ spec:
         {{- range $pool.provides }}{{ $_ := set $places . 1 }}{{ end }}
         rayStartParams:
           object-store-memory: "100000000"
-          {{- if $pool.hasGpuShare }}
-          num-gpus: "1"
+          {{- with $pool.numGpus }}
+          num-gpus: {{ . | quote }}
           {{- end }}
           resources: {{ toJson $places | quote | quote }}
         template:

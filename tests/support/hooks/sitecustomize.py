@@ -3,6 +3,7 @@
 import os
 import random
 import sys
+import time
 from pathlib import Path
 
 
@@ -15,6 +16,8 @@ def install(folder):
     failing_step = folder / f"{os.getpid()}.failing_step"
 
     def make_flaky_runner(runner, engine, *args):
+        while (folder / "no_starts").exists():
+            time.sleep(0.1)
         open_stream, step = engine.open, engine.step
 
         def open_or_fail(spec):
