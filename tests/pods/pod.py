@@ -105,8 +105,9 @@ class Pod:
         if not next(self._verdicts("startupProbe"), False):
             return self._stop()
         _spawn(lambda: all(self._verdicts("livenessProbe")) or self._stop())
-        for self._passes_readiness in self._verdicts("readinessProbe"):
-            self.has_been_ready |= self._passes_readiness
+        for verdict in self._verdicts("readinessProbe"):
+            self._passes_readiness = verdict
+            self.has_been_ready |= verdict
 
     def _verdicts(self, name: str) -> Iterator[bool]:
         if probe := self.container.spec.get(name):

@@ -7,7 +7,7 @@ from importlib.machinery import PathFinder
 
 class _OwnAddress:
     def find_spec(self, name, path, target=None):
-        if name != "ray._raylet":
+        if name != "ray._private.services":
             return None
         spec = PathFinder.find_spec(name, path)
         load = spec.loader.exec_module
