@@ -77,3 +77,87 @@ tests:
             exp_annotations: {summary: No router is ready.}
           - exp_labels: {job: gone, severity: critical}
             exp_annotations: {summary: No router is ready.}
+  - input_series:
+      - {series: 'firstword_utterances_total{job="bad",replica="a"}', values: 0+474x20}
+      - {series: 'firstword_utterances_total{job="bad",replica="b"}', values: 0+474x20}
+      - {series: 'firstword_refusals_total{job="bad",cause="rtf"}', values: 0+26x20}
+      - {series: 'firstword_refusals_total{job="bad",cause="no_replica"}', values: 0+26x20}
+      - {series: 'firstword_fallbacks_total{job="bad"}', values: 0+10x20}
+      - {series: 'firstword_utterances_total{job="good"}', values: 0+952x20}
+      - {series: 'firstword_refusals_total{job="good",cause="rtf"}', values: 0+48x20}
+      - {series: 'firstword_refusals_total{job="good",cause="bad_request"}', values: 0+500x20}
+      - {series: 'firstword_refusals_total{job="good",cause="unauthenticated"}', values: 0+500x20}
+      - {series: 'firstword_refusals_total{job="good",cause="key_streams"}', values: 0+500x20}
+      - {series: 'firstword_refusals_total{job="good",cause="key_rate"}', values: 0+500x20}
+      - {series: 'firstword_fallbacks_total{job="good"}', values: 0+9x20}
+      - {series: 'firstword_utterances_total{job="refuses all"}', values: 0+0x20}
+      - {series: 'firstword_refusals_total{job="refuses all",cause="breaker"}', values: 0+1x20}
+      - {series: 'firstword_utterances_total{job="one burst"}', values: 0+100x20}
+      - {series: 'firstword_refusals_total{job="one burst",cause="rtf"}', values: 0+0x5 900+0x14}
+      - {series: 'firstword_utterances_total{job="one call"}', values: 0+0x5 1+0x14}
+      - {series: 'firstword_fallbacks_total{job="one call"}', values: 0+0x5 1+0x14}
+      - {series: 'firstword_utterances_total{job="idle"}', values: 0+0x20}
+      - {series: 'firstword_refusals_total{job="idle",cause="rtf"}', values: 0+0x20}
+      - {series: 'firstword_fallbacks_total{job="idle"}', values: 0+0x20}
+    interval: 1m
+    alert_rule_test:
+      - {eval_time: 4m, alertname: FirstwordRefusals, exp_alerts: []}
+      - eval_time: 11m
+        alertname: FirstwordRefusals
+        exp_alerts:
+          - exp_labels: {job: bad, severity: critical}
+            exp_annotations: {summary: Over 5% of calls are refused.}
+          - exp_labels: {job: refuses all, severity: critical}
+            exp_annotations: {summary: Over 5% of calls are refused.}
+      - {eval_time: 2m, alertname: FirstwordFallbacks, exp_alerts: []}
+      - eval_time: 11m
+        alertname: FirstwordFallbacks
+        exp_alerts:
+          - exp_labels: {job: bad, severity: warning}
+            exp_annotations: {summary: Over 1% of utterances are spoken by a fallback.}
+          - exp_labels: {job: one call, severity: warning}
+            exp_annotations: {summary: Over 1% of utterances are spoken by a fallback.}
+  - input_series:
+      - {series: 'firstword_replicas{model="bad",for_stage="lm"}', values: 0+0x20}
+      - {series: 'firstword_min_replicas{model="bad",for_stage="lm"}', values: 1+0x20}
+      - {series: 'firstword_replicas{model="bad",for_stage="decoder"}', values: 2+0x20}
+      - {series: 'firstword_min_replicas{model="bad",for_stage="decoder"}', values: 2+0x20}
+      - {series: 'firstword_replicas{model="replaced",for_stage="lm"}', values: 2+0x6 1+0x3 2+0x9}
+      - {series: 'firstword_min_replicas{model="replaced",for_stage="lm"}', values: 2+0x20}
+      # Another router becomes the oldest, and the wait goes on.
+      - {series: 'firstword_replicas{for_stage="router",replica="a"}', values: 1+0x7 stale}
+      - {series: 'firstword_min_replicas{for_stage="router",replica="a"}', values: 2+0x7 stale}
+      - {series: 'firstword_replicas{for_stage="router",replica="b"}', values: _x8 1+0x12}
+      - {series: 'firstword_min_replicas{for_stage="router",replica="b"}', values: _x8 2+0x12}
+    interval: 1m
+    alert_rule_test:
+      - {eval_time: 4m, alertname: FirstwordReplicasMissing, exp_alerts: []}
+      - eval_time: 10m
+        alertname: FirstwordReplicasMissing
+        exp_alerts:
+          - exp_labels: {model: bad, for_stage: lm, severity: warning}
+            exp_annotations: {summary: The lm of bad has fewer replicas than its minimum.}
+          - exp_labels: {for_stage: router, severity: warning}
+            exp_annotations: {summary: The router has fewer replicas than its minimum.}
+  - input_series:
+      - {series: 'firstword_pressure_target{stage="router"}', values: 0.7+0x20}
+      - {series: 'firstword_pressure{model="bad",stage="lm",replica="a"}', values: 0.62+0x20}
+      - {series: 'firstword_pressure{model="bad",stage="lm",replica="b"}', values: 0.8+0x20}
+      - {series: 'firstword_replicas{model="bad",stage="router",for_stage="lm"}', values: 2+0x20}
+      - {series: 'firstword_max_replicas{model="bad",stage="router",for_stage="lm"}', values: 2+0x20}
+      # It can still grow.
+      - {series: 'firstword_pressure{model="bad",stage="decoder",replica="c"}', values: 1.5+0x20}
+      - {series: 'firstword_replicas{model="bad",stage="router",for_stage="decoder"}', values: 1+0x20}
+      - {series: 'firstword_max_replicas{model="bad",stage="router",for_stage="decoder"}', values: 2+0x20}
+      - {series: 'firstword_pressure{model="good",stage="lm",replica="d"}', values: 0.58+0x20}
+      - {series: 'firstword_pressure{model="good",stage="lm",replica="e"}', values: 0.8+0x20}
+      - {series: 'firstword_replicas{model="good",stage="router",for_stage="lm"}', values: 2+0x20}
+      - {series: 'firstword_max_replicas{model="good",stage="router",for_stage="lm"}', values: 2+0x20}
+    interval: 1m
+    alert_rule_test:
+      - {eval_time: 9m, alertname: FirstwordAtMaxReplicas, exp_alerts: []}
+      - eval_time: 15m
+        alertname: FirstwordAtMaxReplicas
+        exp_alerts:
+          - exp_labels: {model: bad, stage: lm, severity: warning}
+            exp_annotations: {summary: The lm of bad needs more replicas than max_replicas allows.}

@@ -40,6 +40,49 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Listeners of {{ $labels.model }} hear gaps in over 1% of utterances.
+      - alert: FirstwordRefusals
+        # Not for a caller's own mistake or quota.
+        expr: |
+          sum by (namespace, job) (rate(firstword_refusals_total{cause!~"bad_request|unauthenticated|key_.*"}[5m]))
+            / (
+              sum by (namespace, job) (rate(firstword_refusals_total{cause!~"bad_request|unauthenticated|key_.*"}[5m]))
+                + sum by (namespace, job) (rate(firstword_utterances_total[5m]))
+            ) > 0.05
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Over 5% of calls are refused.
+      - alert: FirstwordFallbacks
+        # A long window, so that it fires at night too, when calls are minutes apart.
+        expr: |
+          sum by (namespace, job) (rate(firstword_fallbacks_total[10m]))
+            / sum by (namespace, job) (rate(firstword_utterances_total[10m])) > 0.01
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 1% of utterances are spoken by a fallback.
+      - alert: FirstwordReplicasMissing
+        expr: |
+          max by (namespace, job, model, version, for_stage) (firstword_replicas)
+            < max by (namespace, job, model, version, for_stage) (firstword_min_replicas)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The {{ $labels.for_stage }}{{ with $labels.model }} of {{ . }}{{ end }} has fewer replicas than its minimum.
+      - alert: FirstwordAtMaxReplicas
+        # The stage's mean is smoothed, not each replica's: one that has left must stop counting.
+        expr: |
+          avg_over_time((avg by (namespace, job, model, version, stage) (firstword_pressure))[2m:15s])
+            > on (namespace, job) group_left ()
+          max by (namespace, job) (firstword_pressure_target)
+            and on (namespace, job, model, version, stage)
+          label_replace(
+            firstword_replicas >= firstword_max_replicas, "stage", "$1", "for_stage", "(.+)"
+          )
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The {{ $labels.stage }} of {{ $labels.model }} needs more replicas than max_replicas allows.
       - alert: FirstwordNotReady
         # The second part holds when every router is gone, and its series with it.
         expr: |

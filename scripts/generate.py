@@ -9,7 +9,8 @@ from typing import Any
 import yaml
 
 from serve_app import config
-from serve_app.telemetry.catalog import CATALOG, OUTCOMES, PREFIX, REFUSAL_CAUSES, TIMEOUT_KINDS
+from serve_app.telemetry import catalog
+from serve_app.telemetry.catalog import CATALOG, PREFIX
 
 ROOT = Path(__file__).parents[1]
 _NOTICE = "<!-- Written by `make generate`, from {}. -->"
@@ -54,8 +55,9 @@ def metrics_page() -> str:
     lines = ["# Metrics", "", _NOTICE.format("serve_app/telemetry/catalog.py"), ""]
     lines += [
         "Look up a metric here. [Operations](operations.md#metrics) says how to collect them.",
-        "Every series has the labels `stage` and `replica` of the process that reports it, and a",
-        "stage replica's also have `model` and `version`.",
+        "Every series has the labels `stage`, `replica`, `replica_node` and, in Kubernetes,",
+        "`replica_pod`, of the process that reports it. A stage replica's also have `model` and",
+        "`version`.",
         "",
         "| Name | Type | More labels | Meaning |",
         "|---|---|---|---|",
@@ -67,14 +69,17 @@ def metrics_page() -> str:
         )
     lines += ["", "| Label | Values |", "|---|---|"]
     for label, values in {
-        "cause": REFUSAL_CAUSES,
-        "kind": TIMEOUT_KINDS,
-        "outcome": OUTCOMES,
+        "`cause` of a refusal": catalog.REFUSAL_CAUSES,
+        "`cause` of an [underrun](operations.md#underruns)": catalog.UNDERRUN_CAUSES,
+        "`for_stage`": ("router", *config.STAGES),
+        "`kind`": catalog.TIMEOUT_KINDS,
+        "`outcome`": catalog.OUTCOMES,
     }.items():
-        lines.append(f"| `{label}` | {', '.join(f'`{value}`' for value in values)} |")
+        lines.append(f"| {label} | {', '.join(f'`{value}`' for value in values)} |")
     lines += [
         "",
         "`rejected` is the client's fault, such as bad text, and `failed` is the cluster's.",
+        "Only the oldest router reports `listener_room`, `pressure_target` and the replica counts.",
     ]
     return "\n".join(lines) + "\n"
 

@@ -336,6 +336,9 @@ class TelemetrySettings(Section):
     """Where replicas append their logs. Unset, Ray collects them, and `serve` prints them."""
     first_packet_target_ms: float = Field(default=300, gt=0)
     """Your target for p99. It is exported, and the alert fires at 1.5 times it."""
+    max_key_names: int = Field(default=100, ge=0, le=1000)
+    """How many keys have their [usage](operations.md#usage-by-key) shown by name in `/metrics`,
+    which needs no key. The rest are summed; 0 shows no name."""
 
 
 class QualitySettings(Section):

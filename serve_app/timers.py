@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import heapq
 import math
 import time
 from collections import deque
@@ -10,6 +11,8 @@ from collections.abc import Callable
 _LAG_PROBE_S = 0.05
 _LAG_WEIGHT = 0.2
 _LAG_MEMORY_PROBES = 20
+_NUM_STALLS_KEPT = 64
+_STALLS_PER_HOP = 2
 _TIMER_STEP_S = 0.001  # uvloop rounds to this, and could otherwise ring just before the time.
 
 
@@ -106,12 +109,22 @@ class LagMeter:
 
     def __init__(self) -> None:
         self.lag_s = 0.0
+        self._due = math.inf  # Of the next probe, on the monotonic clock.
+        self._stalls: deque[tuple[float, float]] = deque(maxlen=_NUM_STALLS_KEPT)
+
+    def stalled_s(self, start: float, end: float) -> float:
+        """How long the loop held up a message between those times: its longest stalls there."""
+        stalls = [*self._stalls, (self._due, end)]  # One that has just ended is not listed yet.
+        overlaps = (max(0, min(end, until) - max(start, since)) for since, until in stalls)
+        return sum(heapq.nlargest(_STALLS_PER_HOP, overlaps))
 
     async def run(self) -> None:
         loop, recent_s = asyncio.get_running_loop(), deque([0.0], _LAG_MEMORY_PROBES)
         while True:
-            due = loop.time() + _LAG_PROBE_S
+            due, self._due = loop.time() + _LAG_PROBE_S, time.monotonic() + _LAG_PROBE_S
             await asyncio.sleep(_LAG_PROBE_S)
             late_s = loop.time() - due
+            if (now := time.monotonic()) - self._due > _LAG_PROBE_S / 2:
+                self._stalls.append((self._due, now))
             self.lag_s += _LAG_WEIGHT * (min(late_s, max(recent_s)) - self.lag_s)
             recent_s.append(late_s)

@@ -573,6 +573,12 @@ class ReplicaLoad(_message.Message):
     MAX_STREAMS_FIELD_NUMBER: _builtins.int
     HAS_FREE_SLOT_FIELD_NUMBER: _builtins.int
     LINKS_FIELD_NUMBER: _builtins.int
+    NUM_SPEAKING_FIELD_NUMBER: _builtins.int
+    NUM_RESTING_FIELD_NUMBER: _builtins.int
+    AHEAD_DEMAND_FIELD_NUMBER: _builtins.int
+    RESTING_DEMAND_FIELD_NUMBER: _builtins.int
+    IS_REFUSING_FIELD_NUMBER: _builtins.int
+    STEP_STREAMS_FIELD_NUMBER: _builtins.int
     streams: _builtins.int
     seats: _builtins.int
     demand: _builtins.float
@@ -595,6 +601,16 @@ class ReplicaLoad(_message.Message):
     """For an utterance that is already admitted."""
     links: _builtins.int
     """The routers that share it."""
+    num_speaking: _builtins.int
+    """The rest of what it admits by, so that a router can tell how many more would fit."""
+    num_resting: _builtins.int
+    ahead_demand: _builtins.float
+    """A part of `demand`."""
+    resting_demand: _builtins.float
+    is_refusing: _builtins.bool
+    """Its limit is lowered until it next admits."""
+    step_streams: _builtins.float
+    """Streams beyond these take further steps, and so base_rtf again."""
     def __init__(
         self,
         *,
@@ -612,10 +628,16 @@ class ReplicaLoad(_message.Message):
         max_streams: _builtins.int = ...,
         has_free_slot: _builtins.bool = ...,
         links: _builtins.int = ...,
+        num_speaking: _builtins.int = ...,
+        num_resting: _builtins.int = ...,
+        ahead_demand: _builtins.float = ...,
+        resting_demand: _builtins.float = ...,
+        is_refusing: _builtins.bool = ...,
+        step_streams: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_rtf", b"base_rtf", "core_wait_share", b"core_wait_share", "demand", b"demand", "draining", b"draining", "has_free_slot", b"has_free_slot", "links", b"links", "max_streams", b"max_streams", "others_failed", b"others_failed", "others_finished", b"others_finished", "rtf_per_stream", b"rtf_per_stream", "seats", b"seats", "step_age_s", b"step_age_s", "step_s", b"step_s", "streams", b"streams"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ahead_demand", b"ahead_demand", "base_rtf", b"base_rtf", "core_wait_share", b"core_wait_share", "demand", b"demand", "draining", b"draining", "has_free_slot", b"has_free_slot", "is_refusing", b"is_refusing", "links", b"links", "max_streams", b"max_streams", "num_resting", b"num_resting", "num_speaking", b"num_speaking", "others_failed", b"others_failed", "others_finished", b"others_finished", "resting_demand", b"resting_demand", "rtf_per_stream", b"rtf_per_stream", "seats", b"seats", "step_age_s", b"step_age_s", "step_s", b"step_s", "step_streams", b"step_streams", "streams", b"streams"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

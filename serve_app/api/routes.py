@@ -18,6 +18,7 @@ from serve_app.api.voice_routes import voice_routes
 from serve_app.api.websocket.door import serve_stream
 from serve_app.errors import RequestError, SetupError, Status, quote
 from serve_app.rollout.decision import State
+from serve_app.routing.room import listener_room
 from serve_app.routing.router import Router
 
 
@@ -60,7 +61,11 @@ def build_routes(
 
     @app.get("/v1/status")
     async def status() -> dict[str, Any]:
-        return {"replicas": describe(), "models": router.describe_models()}
+        return {
+            "replicas": describe(),
+            "models": router.describe_models(),
+            "listener_room": listener_room(router),
+        }
 
     @app.get("/metrics")
     async def metrics(scope: Literal["own", "cluster"] = "own") -> Response:

@@ -13,6 +13,7 @@ from serve_app.replicas.breaker import Breaker
 from serve_app.replicas.waiting_line import Rank
 from serve_app.stages.load import Cost
 
+MAX_REFUSALS = 3  # Replicas are asked least loaded first, so the rest are fuller still.
 _SPARE_SHARE = 0.3
 _BEGUN_MAX_RTF = 0.95
 _HEAD_START_TURNS = 2

@@ -52,6 +52,12 @@ class ReplicaPool:
         """Those that are up. `model` is a card's id."""
         return [link for link in self._by_role.get((model, stage), ()) if link.is_up]
 
+    def routers(self) -> list[Replica]:
+        return [replica for replica in self._replicas.values() if replica.stage == "router"]
+
+    def num_serving(self, model: str, stage: str) -> int:
+        return sum(not link.load.draining for link in self.links(model, stage))
+
     @property
     def is_linked(self) -> bool:
         return all(link.is_up for link in self._links.values())

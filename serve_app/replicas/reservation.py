@@ -12,6 +12,7 @@ from serve_app.errors import RequestError, Status, overloaded, unavailable
 from serve_app.models.base import ModelCard, StreamSpec
 from serve_app.replicas.link import Link
 from serve_app.replicas.placement import (
+    MAX_REFUSALS,
     by_load,
     head_start_s,
     in_rotation,
@@ -22,7 +23,6 @@ from serve_app.replicas.pool import ReplicaPool
 from serve_app.replicas.waiting_line import Rank
 from serve_app.stages.wire import describe
 
-_MAX_REFUSALS = 3  # Replicas are asked least loaded first, so the rest are fuller still.
 _AHEAD_S = 4, 5  # A listener is ahead from the second lead, until it falls to the first.
 
 
@@ -103,6 +103,10 @@ class Reservation:
     def rtf(self) -> float:
         """Of both its replicas, one after the other."""
         return sum(seat.link.rtf() for seat in self._seats.values())
+
+    @property
+    def replica_ids(self) -> dict[str, str]:
+        return {stage: seat.link.replica.id for stage, seat in self._seats.items()}
 
     def link(self, stage: Stage) -> Link | None:
         """Where the next segment can start at once. None if the seat should move first."""
@@ -201,7 +205,7 @@ class Reservation:
                 return
             if error.status is Status.RESOURCE_EXHAUSTED:
                 refusals.append(error)
-            if len(refusals) == _MAX_REFUSALS:
+            if len(refusals) == MAX_REFUSALS:
                 break
         name = self._name
         if refusals:

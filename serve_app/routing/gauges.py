@@ -4,8 +4,11 @@ from collections.abc import Iterator
 
 from serve_app.config import STAGES
 from serve_app.errors import OUR_FAULTS
+from serve_app.replicas.placement import eldest_router
+from serve_app.routing.bounds import ROUTERS
+from serve_app.routing.room import listener_room
 from serve_app.routing.router import Router
-from serve_app.telemetry.catalog import OUTCOMES, REFUSAL_CAUSES, TIMEOUT_KINDS
+from serve_app.telemetry.catalog import OUTCOMES, REFUSAL_CAUSES, TIMEOUT_KINDS, UNDERRUN_CAUSES
 from serve_app.telemetry.metrics import Reading, metrics
 
 _BREAKER_LEVELS = {"closed": 0, "half_open": 1, "open": 2}
@@ -13,6 +16,7 @@ _BREAKER_LEVELS = {"closed": 0, "half_open": 1, "open": 2}
 
 def start_counters(router: Router) -> None:
     """At 0, or Prometheus would miss each one's first increase."""
+    router.key_usage.follow_keys()
     metrics.count("fallbacks", 0)
     for cause in REFUSAL_CAUSES:
         metrics.count("refusals", 0, cause=cause)
@@ -21,6 +25,8 @@ def start_counters(router: Router) -> None:
     for labels in (card.labels for card in router.releases.cards):
         for name in ("underruns", "audio_seconds"):
             metrics.count(name, 0, **labels)
+        for cause in UNDERRUN_CAUSES:
+            metrics.count("underrun_causes", 0, cause=cause, **labels)
         for outcome in OUTCOMES:
             metrics.count("utterances", 0, outcome=outcome, **labels)
         for status in OUR_FAULTS:
@@ -30,6 +36,9 @@ def start_counters(router: Router) -> None:
 
 
 def read_gauges(router: Router) -> Iterator[Reading]:
+    router.key_usage.follow_keys()
+    if (routers := router.pool.routers()) and eldest_router(routers).id == metrics.replica:
+        yield from _read_cluster(router)
     yield "ready", int(router.is_ready), {}
     yield "streams", router.num_streams, {}
     yield "loop_lag_seconds", router.lag.lag_s, {}
@@ -47,3 +56,22 @@ def read_gauges(router: Router) -> Iterator[Reading]:
         yield "rollout_share", rollout.share(card) if rollout else 1, card.labels
         is_out = rollout and card is rollout.canary and rollout.decision.state == "rolled_back"
         yield "rolled_back", int(bool(is_out)), card.labels
+
+
+def _read_cluster(router: Router) -> Iterator[Reading]:
+    """One router reports these, so that a sum over routers does not multiply them."""
+    yield "pressure_target", router.settings.autoscaling.target_load, {}
+    for name, room in listener_room(router).items():
+        yield "listener_room", room, {"model": name}
+    deployments = [(ROUTERS, dict[str, str](), len(router.pool.routers()))]
+    deployments += [
+        ((card.name, stage), card.labels, router.pool.num_serving(card.id, stage))
+        for card in router.releases.cards
+        for stage in STAGES
+    ]
+    for (name, stage), model, count in deployments:
+        labels = model | {"for_stage": stage}
+        yield "replicas", count, labels
+        if bounds := router.replica_bounds.get((name, stage)):
+            yield "min_replicas", bounds[0], labels
+            yield "max_replicas", bounds[1], labels

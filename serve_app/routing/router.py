@@ -30,6 +30,7 @@ from serve_app.replicas.reservation import Reservation
 from serve_app.replicas.waiting_line import Rank
 from serve_app.routing.bounds import replica_bounds
 from serve_app.routing.candidates import Candidate, Role, candidates, shadow_of
+from serve_app.routing.key_usage import KeyUsage
 from serve_app.routing.marking import Marking
 from serve_app.routing.options import check_speed, list_voices, names_other_voice, resolve
 from serve_app.routing.phrases import PhrasePack, PhraseSource
@@ -88,6 +89,7 @@ class Router:
         self.is_leaving = self.is_stopping = self.has_been_whole = False
         keys_file, fallback = settings.auth.keys_file, settings.fallback
         self._keys = KeyRing(keys_file, self.voice_store) if keys_file else None
+        self.key_usage = KeyUsage(self._keys, settings.telemetry.max_key_names)
         self._quotas: dict[str, Quota] = {}
         self._shadows: set[asyncio.Task[None]] = set()
         self._endings = Changes()
@@ -233,12 +235,13 @@ class Router:
     ) -> _Caller:
         """`original` is for a shadow: the trace of the call that it copies."""
         call_id, now = secrets.token_hex(16), time.monotonic()
-        trace = UtteranceTrace(call_id, headers, original)
+        trace = UtteranceTrace(call_id, headers, self.lag, original)
 
         def tell_refusal(kind: object, error: BaseException | None, stack: object) -> None:
             if isinstance(error, RequestError) and not original:
                 error.request_id = call_id
                 trace.refused(error)
+                self.key_usage.refused(quota.key)
             elif error and not original:
                 trace.hear(m.Ended("cancelled"))
 
@@ -320,13 +323,18 @@ class Router:
         playback: Playback,
         observers: Sequence[m.Observer],
     ) -> Utterance:
+        key, num_chars = caller.quota.key, 0
+
         def keep_account(news: m.News) -> None:
+            nonlocal num_chars
             if isinstance(news, m.Text):
+                num_chars += len(news.text)
                 caller.quota.charge(len(news.text))
             elif isinstance(news, m.Ended):
                 self.utterances.remove(utterance)
                 self._endings.announce()
                 held.close()
+                self.key_usage.ended(key, num_chars, news)
 
         if not caller.call.is_shadow and (marker := self.marking.marker_for(request.card)):
             request = replace(request, marker=marker)

@@ -3,6 +3,7 @@
 import heapq
 from collections import Counter, deque
 from collections.abc import Callable, Hashable
+from typing import NamedTuple
 
 from firstword.v1 import stages_pb2 as pb
 from serve_app.config import DEFAULT_MAX_RTF, AdmissionSettings
@@ -15,6 +16,39 @@ _MOST_KEPT_SHARE = 0.5  # For resting seats in all, so that they cannot keep eve
 _AHEAD_WEIGHT = 0.8  # A listener with plenty in hand needs none of the limit's margin.
 _MAX_TAIL_S = 30
 _REFUSAL_COUNTS_S = 3  # A refused listener is taken to have wanted about a sentence.
+
+
+class Verdict(NamedTuple):
+    is_full: bool
+    num_streams: int  # With one more, as is `rtf`.
+    max_streams: float
+    rtf: float
+    max_rtf: float
+
+
+class Crowd(NamedTuple):
+    """A replica's seats, as its limits count them. Demands are in streams at normal speed."""
+
+    num_speaking: int
+    num_resting: int
+    demand: float
+    ahead_demand: float
+    resting_demand: float
+    max_streams: int
+    is_refusing: bool
+
+    def judge(self, request: pb.Reserve, cost: Cost, settings: AdmissionSettings) -> Verdict:
+        most = self.max_streams * (settings.batch_share if request.is_batch else 1)
+        wanted, demand = self.num_speaking + 1, self.demand + max(1, request.speed)
+        limit = request.max_rtf
+        if not request.has_begun:
+            wanted += min(self.num_resting, int(_MOST_KEPT_SHARE * most))
+            demand += min(self.resting_demand, _MOST_KEPT_SHARE * max(0, cost.capacity(limit)))
+            demand -= (1 - _AHEAD_WEIGHT) * self.ahead_demand
+            limit *= 1 - settings.hysteresis if self.is_refusing else 1
+        rtf = cost.rtf(demand)
+        is_full = self.num_speaking > 0 and (rtf > limit or wanted > most)
+        return Verdict(is_full, wanted, most, rtf, limit)
 
 
 class Admission:
@@ -63,7 +97,7 @@ class Admission:
     def report(self) -> pb.ReplicaLoad:
         demand = self.demand
         cost = self.cost.near(demand)
-        return pb.ReplicaLoad(
+        load = pb.ReplicaLoad(
             seats=self.num_seats,
             demand=demand,
             base_rtf=cost.base_rtf,
@@ -73,7 +107,18 @@ class Admission:
             draining=self.is_draining,
             max_streams=self.max_streams,
             has_free_slot=self.has_free_slot,
+            num_speaking=self._num_speaking,
+            step_streams=self.cost.step_streams,
         )
+        # Only where they differ from the default, since every packet carries a report.
+        if self._counts[pb.USE_RESTING]:
+            load.num_resting = self._counts[pb.USE_RESTING]
+            load.resting_demand = self._work[pb.USE_RESTING] / 100
+        if self._counts[pb.USE_AHEAD]:
+            load.ahead_demand = self._work[pb.USE_AHEAD] / 100
+        if self.is_refusing:
+            load.is_refusing = True
+        return load
 
     def reserve(self, key: SeatKey, request: pb.Reserve) -> None:
         """Raises RequestError to refuse."""
@@ -116,17 +161,17 @@ class Admission:
     def _check(self, request: pb.Reserve) -> None:
         if self.is_draining:
             raise unavailable("draining", "the replica is stopping")
-        most = self.max_streams * (self._settings.batch_share if request.is_batch else 1)
-        wanted, demand = self._num_speaking + 1, self.demand + max(1, request.speed)
-        limit, resume_share = request.max_rtf, 1 - self._settings.hysteresis
-        if not request.has_begun:
-            fitting, resting = max(0, self.cost.capacity(limit)), pb.USE_RESTING
-            wanted += min(self._counts[resting], int(_MOST_KEPT_SHARE * most))
-            demand += min(self._work[resting] / 100, _MOST_KEPT_SHARE * fitting)
-            demand -= (1 - _AHEAD_WEIGHT) * self._work[pb.USE_AHEAD] / 100
-            limit *= resume_share if self.is_refusing else 1
-        rtf = self.cost.rtf(demand)
-        is_full = self._num_speaking > 0 and (rtf > limit or wanted > most)
+        crowd = Crowd(
+            self._num_speaking,
+            self._counts[pb.USE_RESTING],
+            self.demand,
+            self._work[pb.USE_AHEAD] / 100,
+            self._work[pb.USE_RESTING] / 100,
+            self.max_streams,
+            self.is_refusing,
+        )
+        is_full, wanted, most, rtf, limit = crowd.judge(request, self.cost, self._settings)
+        resume_share = 1 - self._settings.hysteresis
         if not (request.is_batch or request.has_begun):
             self.is_refusing = is_full
         if not is_full:

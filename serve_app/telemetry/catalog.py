@@ -25,6 +25,7 @@ _SECONDS = (
 )
 _SHARES = (0, 0.001, 0.01, 0.1, 0.2, 0.4, 0.6, 0.8, 1)
 _MODEL = ("model", "version")
+_DEPLOYMENT = (*_MODEL, "for_stage")
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,12 @@ CATALOG = {
     "packet_seconds": Metric(
         "histogram", "The wait for each later packet, while there was text", _MODEL, _SECONDS
     ),
-    "underruns": Metric("counter", "Packets that came after the player ran out", _MODEL),
+    "underruns": Metric(
+        "counter", "Packets that came after the player ran out, by the cluster's fault", _MODEL
+    ),
+    "underrun_causes": Metric(
+        "counter", "The same by cause, and also those that the client caused", (*_MODEL, "cause")
+    ),
     "refusals": Metric(
         "counter", "Calls that were not admitted, or whose text found no room", ("cause",)
     ),
@@ -54,6 +60,15 @@ CATALOG = {
     "timeouts": Metric("counter", "Clients and replicas that stayed silent too long", ("kind",)),
     "failovers": Metric("counter", "Streams moved to another replica", (*_MODEL, "from_stage")),
     "fallbacks": Metric("counter", "Calls answered by the fallback model or the phrase pack"),
+    "key_characters": Metric("counter", "Text of a key's utterances that have ended", ("key",)),
+    "key_audio_seconds": Metric("counter", "Audio of a key's utterances that have ended", ("key",)),
+    "key_refusals": Metric("counter", "A key's calls that were refused, for any cause", ("key",)),
+    "listener_room": Metric("gauge", "How many more listeners would be admitted", ("model",)),
+    "replicas": Metric(
+        "gauge", "Warm replicas that the oldest router can use; for routers, all", _DEPLOYMENT
+    ),
+    "min_replicas": Metric("gauge", "The replicas that should always run", _DEPLOYMENT),
+    "max_replicas": Metric("gauge", "The most replicas that autoscaling may start", _DEPLOYMENT),
     "breaker_state": Metric(
         "gauge",
         "0 closed, 1 half open, 2 open. The target is a replica's id, or `model`",
@@ -68,6 +83,7 @@ CATALOG = {
     "streams": Metric("gauge", "A router's open utterances, or a stage's open segments"),
     "rtf": Metric("gauge", "A stage replica's predicted real-time factor"),
     "pressure": Metric("gauge", "A replica's listeners over capacity, for autoscaling"),
+    "pressure_target": Metric("gauge", "The setting autoscaling.target_load"),
     "queue_depth": Metric("gauge", "Streams waiting their turn at a replica"),
     "batch_size": Metric("histogram", "Streams in a step", (), (1, 2, 4, 8, 16, 32, 64, 128, 256)),
     "step_seconds": Metric("histogram", "The time that a step takes", (), _SECONDS),
@@ -119,5 +135,7 @@ REFUSAL_CAUSES = (
     "unauthenticated",
     "bad_request",
 )
+UNDERRUN_CAUSES = ("text", "lm", "decoder", "router", "reader")
+OTHER_KEYS = "(other)"
 TIMEOUT_KINDS = ("client", "ping", "stall")
 OUTCOMES = ("completed", "truncated", "cancelled", "rejected", "failed")

@@ -28,6 +28,11 @@ class Metrics:
             elif metric.kind == "gauge":
                 meter.create_observable_gauge(**common, callbacks=[partial(self._read, name)])
 
+    @property
+    def replica(self) -> str:
+        """This process's id, once telemetry has started."""
+        return self._own.get("replica", "")
+
     def count(self, name: str, amount: float = 1, /, **labels: str) -> None:
         self._instruments[name].add(amount, self._own | labels)
 

@@ -22,6 +22,7 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
 
 from serve_app.telemetry import exposition
 from serve_app.telemetry.histograms import HistogramProducer
+from serve_app.telemetry.location import location_attributes, location_labels
 from serve_app.telemetry.logs import log
 from serve_app.telemetry.metrics import metrics
 from serve_app.telemetry.spans import spans
@@ -42,6 +43,7 @@ class Telemetry:
         defaults = {
             "service.name": f"firstword-{identity['stage']}",
             "service.instance.id": identity["replica"],
+            **location_attributes(),
         }
         resource = Resource.create(defaults).merge(OTELResourceDetector().detect())
         span_exporter = _exporter("TRACES")
@@ -72,7 +74,7 @@ class Telemetry:
         self._meters = MeterProvider(
             readers, resource, AlwaysOffExemplarFilter(), shutdown_on_exit=False
         )
-        metrics.bind(self._meters.get_meter("firstword"), identity)
+        metrics.bind(self._meters.get_meter("firstword"), {**identity, **location_labels()})
 
     def snapshot(self) -> list[exposition.Sample]:
         return exposition.snapshot(self._reader.get_metrics_data())

@@ -1,8 +1,8 @@
 """All that can happen to an utterance, and all that it tells its observers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from firstword.v1 import speech_pb2, stages_pb2
 from serve_app.audio.pcm import Samples
@@ -115,7 +115,31 @@ class PacketMade:
     """Any but the first."""
 
     waited_s: float
-    gap_s: float  # What the listener heard of that wait.
+
+
+class Excuse(NamedTuple):
+    """The client was late, in writing or in reading."""
+
+    cause: Literal["text", "reader"]
+    until: float
+
+
+class PacketPath(NamedTuple):
+    fed_at: float  # When the decoder was sent the frames that it needed to begin on it.
+    decoded_at: float
+    replicas: Mapping[str, str]  # Their ids, by stage.
+
+
+@dataclass(slots=True)
+class Underrun:
+    """The listener ran out of audio before the packet that goes now."""
+
+    gap_s: float
+    dry_at: float
+    excuse: Excuse | None
+    wanted_at: float  # From here on there was text for the packet, and a door that would take it.
+    path: PacketPath
+    sent_at: float
 
 
 Outcome = Literal["completed", "truncated", "cancelled", "rejected", "failed"]
@@ -136,5 +160,5 @@ class Ended:
 
 
 Passed = Text | Flush | Finalize | FailedOver | WaitedForText  # Messages that they hear of too.
-News = Passed | TextSent | SamplesMade | FirstPacketMade | PacketMade | Ended
+News = Passed | TextSent | SamplesMade | FirstPacketMade | PacketMade | Underrun | Ended
 Observer = Callable[[News], None]  # It returns nothing, so it cannot steer the speech.

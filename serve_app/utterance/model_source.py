@@ -19,7 +19,15 @@ from serve_app.stages.wire import describe
 from serve_app.text.chunker import Chunker
 from serve_app.text.chunks import Chunk
 from serve_app.utterance.journal import SegmentJournal
-from serve_app.utterance.messages import Moved, Post, StageOutput, Stop, TurnCame, WaitedForText
+from serve_app.utterance.messages import (
+    Moved,
+    PacketPath,
+    Post,
+    StageOutput,
+    Stop,
+    TurnCame,
+    WaitedForText,
+)
 from serve_app.utterance.playback import Playback
 from serve_app.utterance.request import Call, Request
 from serve_app.utterance.source import Segment
@@ -102,6 +110,8 @@ class ModelSegment(Segment):
         self._window = max(window, least)
         self._frame_limit = self._due_frame_limit
         self._gathered, self._gathered_until = b"", math.inf  # Frames for the decoder.
+        self._feeds: list[tuple[int, float]] = []  # The samples that it has frames for, and when.
+        self._decoded_at = 0.0
         stream = partial(
             StageStream,
             reservation=source.reservation,
@@ -170,25 +180,27 @@ class ModelSegment(Segment):
         wanted_s = fixed_s or self._playback.gather_s(now)
         is_enough = len(self._gathered) // card.frame_bytes >= card.frames_in_a_step(wanted_s)
         if output.finished or is_enough:
-            self._send_frames(output.finished)
+            self._send_frames(output.finished, now)
         elif self._gathered_until == math.inf:
             self._gathered_until = now + wanted_s
 
     def advance(self, now: float) -> float:
         if now >= self._gathered_until:
-            self._send_frames(is_end=False)
+            self._send_frames(False, now)
         return self._gathered_until
 
-    def _send_frames(self, is_end: bool) -> None:
+    def _send_frames(self, is_end: bool, now: float) -> None:
         frames, self._gathered, self._gathered_until = self._gathered, b"", math.inf
         if frames or is_end:
             self._decoder.send(pb.Command(input=pb.StreamInput(frames=frames, end=is_end)))
+            self._feeds.append((self._journal.num_due_samples, now))
 
     def _on_samples(self, output: pb.StreamOutput, now: float) -> None:
         if samples := output.data:
             if not self._journal.num_samples:
                 self._playback.wait_for_head_start(self._first_hold_s(now), now)
             self._add_samples(np.frombuffer(samples, np.float32))
+            self._decoded_at = now
         self.is_decoded = output.finished
 
     # Samples to the door, and word of that to the stages.
@@ -205,6 +217,16 @@ class ModelSegment(Segment):
             for stream in (self._lm, self._decoder):
                 stream.send(pb.Command(fixed_step_s=step_s))
         return samples
+
+    def path_of(self, num_samples: int) -> PacketPath:
+        shape, hop = self._card.decoder, self._card.samples_per_frame
+        start = self._num_taken - num_samples
+        # Not all of it: a decoder that comes late to a stream takes more than it had to wait for.
+        least = min(num_samples, shape.chunk_at(start // hop) * hop)
+        needed = start + least + shape.lookahead_frames * hop
+        # At a segment's end it makes do with fewer, once it hears that no more will come.
+        fed_at = next((at for due, at in self._feeds if due >= needed), self._feeds[-1][1])
+        return PacketPath(fed_at, self._decoded_at, self._source.reservation.replica_ids)
 
     @property
     def _due_frame_limit(self) -> int:
@@ -242,6 +264,7 @@ class ModelSegment(Segment):
             resume, inputs = self._journal.for_lm()
         else:
             self._gathered = b""
+            self._feeds.append((self._journal.num_due_samples, now))
             resume, inputs = self._journal.for_decoder()
         request.resume.CopyFrom(resume)
         stream.open(request, inputs, now)

@@ -1,8 +1,10 @@
 """What the listener holds, and all that follows from it."""
 
 import math
+from typing import NamedTuple
 
 from serve_app.config import Settings
+from serve_app.utterance.messages import Excuse
 
 _JITTER_WEIGHT = 0.2
 _JITTER_MARGINS, _MAX_MARGIN_S = 2, 0.5
@@ -13,6 +15,12 @@ _PLAYER_DELAY_S = 0.1  # Players start this late, so a packet may be as late in 
 _SHORTEST_WAIT_FOR_TEXT_S = 0.005
 _RESTART_S = 0.3  # A listener who runs dry this soon after a wait for text does so because of it.
 _SHADOW_LEAD_S = 60  # The stages then serve every real listener first.
+
+
+class Gap(NamedTuple):
+    seconds: float
+    dry_at: float
+    excuse: Excuse | None
 
 
 class Playback:
@@ -110,19 +118,25 @@ class Playback:
         """For the next packet, while there was text for it and a door that would take it."""
         return now - max(self._asked_at, self._text_resumed_at, self.too_far_ahead_until)
 
-    def count_gap(self, now: float) -> float:
-        """The silence before a packet that goes now, if that is our fault."""
+    def count_gap(self, now: float) -> Gap | None:
+        """The silence before a packet that goes now."""
         late_s = max(0, now - self._runs_dry_at)
+        gap_s = late_s - self._delay_left_s
         excused_until = self._asked_at
         if self._text_resumed_at >= self._asked_at:  # It is the first packet since.
             excused_until = self._text_resumed_at + _RESTART_S
-        if excused_until > self._runs_dry_at or not self._is_heard:
-            self._delay_left_s = _PLAYER_DELAY_S  # The client was late, in writing or in reading.
-            return 0
-        gap_s = max(0, late_s - self._delay_left_s)
-        self._delay_left_s = max(0, self._delay_left_s - late_s)
-        self.num_underruns += gap_s > 0
-        return gap_s
+        is_excused = excused_until > self._runs_dry_at
+        self._delay_left_s = _PLAYER_DELAY_S if is_excused else max(0, -gap_s)
+        if gap_s <= 0 or not self._is_heard:
+            return None
+        self.num_underruns += not is_excused
+        return Gap(gap_s, self._runs_dry_at, self._excuse() if is_excused else None)
+
+    def _excuse(self) -> Excuse:
+        # When text has come again, the door may first be given events that hold no audio.
+        if self._text_resumed_at + _RESTART_S > self._asked_at:
+            return Excuse("text", self._text_resumed_at)
+        return Excuse("reader", self._asked_at)
 
     def _buffered_s(self, now: float) -> float:
         return max(0.0, self._runs_dry_at - now)

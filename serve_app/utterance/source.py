@@ -13,7 +13,7 @@ from serve_app.errors import RequestError
 from serve_app.text.chunker import Release
 from serve_app.text.chunks import Chunk
 from serve_app.utterance.journal import SegmentJournal
-from serve_app.utterance.messages import Moved, Post, StageOutput
+from serve_app.utterance.messages import Moved, PacketPath, Post, StageOutput
 from serve_app.utterance.request import Request
 from serve_app.utterance.timings import Timings
 
@@ -69,6 +69,10 @@ class Segment(ABC):
         samples = self._pieces.popleft()
         self._num_taken += len(samples)
         return samples
+
+    def path_of(self, num_samples: int) -> PacketPath:
+        """Of the samples that were last taken."""
+        return PacketPath(0, 0, {})
 
     @abstractmethod
     def send_text(self, chunks: Sequence[Chunk], is_end: bool) -> None: ...

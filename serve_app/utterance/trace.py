@@ -12,9 +12,11 @@ from serve_app.errors import OUR_FAULTS, RequestError
 from serve_app.telemetry.logs import log
 from serve_app.telemetry.metrics import metrics
 from serve_app.telemetry.spans import TRACE_DELAY_S, spans, traceparent_of
+from serve_app.timers import LagMeter
 from serve_app.utterance import messages as m
 from serve_app.utterance.first_packet import served_s
 from serve_app.utterance.request import Request
+from serve_app.utterance.underruns import cause_of
 
 _NO_WAIT_S = 0.005
 _PAUSE_S = 0.1  # A shorter wait for text is no event.
@@ -23,9 +25,13 @@ _MAX_PAUSES = 16  # A span keeps only its last events, and these must not push a
 
 class UtteranceTrace:
     def __init__(
-        self, call_id: str, headers: Mapping[str, str], shadow_of: "UtteranceTrace | None" = None
+        self,
+        call_id: str,
+        headers: Mapping[str, str],
+        lag: LagMeter,
+        shadow_of: "UtteranceTrace | None" = None,
     ) -> None:
-        self._id, self._is_shadow = call_id, shadow_of is not None
+        self._id, self._lag, self._is_shadow = call_id, lag, shadow_of is not None
         self._span = spans.start_root("firstword.utterance", headers)
         self._opened_at = time.monotonic()
         if shadow_of:
@@ -36,6 +42,8 @@ class UtteranceTrace:
         self._facts: dict[str, str | int] = {"request_id": call_id}
         self._untold: list[Callable[[], None]] = []  # They wait until the first packet is out.
         self._num_underruns = self._num_failovers = self._num_pauses = 0
+        self._num_client_underruns = 0
+        self._lost: dict[str, str] = {}  # By stage: the replicas that failed since the last packet.
 
     def admitted(self, request: Request) -> None:
         self._labels = request.card.labels
@@ -54,10 +62,9 @@ class UtteranceTrace:
         match news:
             case m.PacketMade() if not self._is_shadow:
                 self._packet_waits.observe(news.waited_s)
-                if news.gap_s:
-                    self._num_underruns += 1
-                    self._span.add_event("firstword.underrun", {"gap_ms": round(1000 * news.gap_s)})
-                    metrics.count("underruns", **self._labels)
+                self._lost.clear()
+            case m.Underrun():
+                self._underran(news)
             case m.WaitedForText() if news.seconds >= _PAUSE_S and self._num_pauses < _MAX_PAUSES:
                 self._num_pauses += 1
                 duration_ms = round(1000 * news.seconds)
@@ -83,9 +90,25 @@ class UtteranceTrace:
         if self._untold:
             asyncio.get_running_loop().call_later(TRACE_DELAY_S, self._tell)
 
+    def _underran(self, underrun: m.Underrun) -> None:
+        cause = cause_of(underrun, self._lag)
+        metrics.count("underrun_causes", cause=cause, **self._labels)
+        facts: dict[str, str | int] = {"gap_ms": round(1000 * underrun.gap_s), "cause": cause}
+        if cause in ("text", "reader"):
+            self._num_client_underruns += 1
+            if self._num_client_underruns <= _MAX_PAUSES:
+                self._span.add_event("firstword.client_underrun", facts)
+            return
+        self._num_underruns += 1
+        metrics.count("underruns", **self._labels)
+        if replica := self._lost.get(cause) or underrun.path.replicas.get(cause):
+            facts["replica"] = replica
+        self._span.add_event("firstword.underrun", facts)
+
     def _failed_over(self, move: m.FailedOver) -> None:
         self._num_failovers += 1
         stage = move.stage
+        self._lost.setdefault(stage, move.replica)
         facts = {"from_stage": stage, "from_replica": move.replica, "status": move.status.value}
         self._span.add_event("firstword.failover", facts)
         metrics.count("failovers", int(not self._is_shadow), **self._labels, from_stage=stage)

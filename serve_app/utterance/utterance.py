@@ -335,7 +335,11 @@ class Utterance:
         self._tell(m.SamplesMade(samples))
         words, audio = self._packets.speech(samples, segment)
         if audio and self._clock.parts:
-            self._tell(m.PacketMade(self._playback.waited_s(now), self._playback.count_gap(now)))
+            waited_s = self._playback.waited_s(now)
+            if gap := self._playback.count_gap(now):
+                path = segment.path_of(len(samples))
+                self._tell(m.Underrun(*gap, now - waited_s, path, time.monotonic()))
+            self._tell(m.PacketMade(waited_s))
         elif audio:
             self._tell(self._clock.stop(segment.timing, self._playback.held_s, now))
         self._send(words)

@@ -11,6 +11,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from firstword import Client
+from serve_app.config import DEFAULT_MODEL
 from serve_app.telemetry.catalog import CATALOG, PREFIX
 from tests.support import servers
 from tests.support.cluster import FIRSTWORD, NO_LIMIT, Cluster, firstword, wait_for
@@ -32,6 +33,7 @@ def cluster(need, tmp_path_factory):
         contextlib.closing(servers.Collector(zipkin)) as collector,
     ):
         env = {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url, "OTEL_METRIC_EXPORT_INTERVAL": "1000"}
+        env |= {"K8S_POD_NAME": "a-pod", "K8S_NODE_NAME": "a-node"}
         with Cluster(*settings, NO_LIMIT, env=env) as running:
             running.jaeger, running.collector, running.secret = ui, collector, secret
             speak(running, traceparent=f"00-{TRACE_ID}-00f067aa0ba902b7-01")
@@ -77,6 +79,7 @@ def test_one_trace_continues_the_callers_across_all_three_deployments(cluster):
         s["operationName"].split(".")[1] for s in children if "queue" not in s["operationName"]
     ]
     assert order == ["admit", "text", "lm", "decode", "encode"]
+    assert cluster.collector.span_sources("k8s.pod.name", "k8s.node.name") == {("a-pod", "a-node")}
 
 
 def test_any_routers_page_counts_every_replica_once(cluster):
@@ -94,11 +97,24 @@ def test_any_routers_page_counts_every_replica_once(cluster):
         assert sample.labels.keys() <= {
             "stage",
             "replica",
+            "replica_pod",
+            "replica_node",
             "model",
             "version",
             "le",
             *CATALOG[name].labels,
         }
+    places = {(s.labels["replica_pod"], s.labels["replica_node"]) for s in samples}
+    assert places == {("a-pod", "a-node")}
+
+    def values(name, label):
+        return sorted((s.labels[label], s.value) for s in samples if s.name == PREFIX + name)
+
+    assert [model for model, _ in values("listener_room", "model")] == [DEFAULT_MODEL]
+    counts = [("decoder", 1), ("lm", 1), ("router", 2)]
+    assert values("replicas", "for_stage") == values("min_replicas", "for_stage") == counts
+    characters = values("key_characters_total", "key")
+    assert sum(count for key, count in characters if key == "app") == NUM_UTTERANCES * len(TEXT)
     wait_for(
         lambda: {(key, "firstword_streams") for key in ids} <= cluster.collector.metric_names()
     )

@@ -60,7 +60,8 @@ def test_status_lists_each_replica_with_its_own_process(cluster):
     assert {r["breaker"] for r in replicas} == {"closed"}
     best = library.available()[0] if library.built() else library.ONNX_RUNTIME
     assert [r["runs_on"] for r in replicas[2:]] == [best] * 3
-    assert len(firstword("status", "--url", cluster.url).stdout.splitlines()) == 6
+    *rows, room = firstword("status", "--url", cluster.url).stdout.splitlines()
+    assert len(rows) == 6 and "more listener" in room
 
 
 def test_replicas_keep_the_priority_that_the_cluster_was_started_with(cluster):

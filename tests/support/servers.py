@@ -117,6 +117,13 @@ class Collector:
         assert fetch(f"{self._zipkin_url}/api/v2/spans", json.dumps(spans).encode())
         return trace_pb.ExportTraceServiceResponse()
 
+    def span_sources(self, *names):
+        return {
+            tuple(map(_attributes(group.resource).get, names))
+            for request in list(self.received)
+            for group in getattr(request, "resource_spans", ())
+        }
+
     def metric_names(self):
         """With the replica that sent each."""
         return {

@@ -29,6 +29,10 @@ class Recorded:
             event.name.removeprefix("firstword.") for span in self.spans() for event in span.events
         ]
 
+    def labels(self, name, label):
+        samples = snapshot(self.reader.get_metrics_data())
+        return {have[label] for own, _, have, _ in samples if own == name}
+
     def total(self, name, **labels):
         samples = snapshot(self.reader.get_metrics_data())
         return sum(

@@ -1,9 +1,11 @@
+import socket
 from types import SimpleNamespace
 from unittest import mock
 
 import pytest
 
 from serve_app.telemetry import usage
+from serve_app.telemetry.location import location_attributes, location_labels
 from serve_app.telemetry.setup import _exporter
 
 
@@ -37,3 +39,9 @@ def test_a_gpus_use_is_read_through_a_stand_in_for_nvml():
             name: value for name, value, on in usage.Usage("3").read() if on["device"] == "gpu"
         }
     assert readings == {"device_memory_bytes": 300, "device_use_ratio": 0.4}
+
+
+def test_outside_kubernetes_the_node_is_the_host_and_there_is_no_pod():
+    with mock.patch.dict("os.environ", {"K8S_POD_NAME": ""}, clear=True):
+        assert location_labels() == {"replica_node": socket.gethostname()}
+        assert location_attributes() == {"host.name": socket.gethostname()}

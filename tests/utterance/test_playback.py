@@ -158,7 +158,8 @@ def test_a_wait_for_text_excuses_only_the_packet_that_follows_it():
     playback = Playback(Settings())
     playback.sent(0.1, now=0)
     playback.waited_for_text(10, now=10)
-    assert playback.count_gap(now=10.05) == 0
+    assert playback.count_gap(now=10.05).excuse.cause == "text"
     playback.sent(0.12, now=10.05)
     playback.asked_for_more(now=10.05)
-    assert playback.count_gap(now=15.27) == pytest.approx(5)
+    gap = playback.count_gap(now=15.27)
+    assert (gap.seconds, gap.excuse, playback.num_underruns) == (pytest.approx(5), None, 1)

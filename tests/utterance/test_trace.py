@@ -65,7 +65,7 @@ async def test_running_dry_for_want_of_text_is_a_pause_and_no_underrun(told, idl
         speech.send("b.")
         speech.finalize()
         await speech.read()
-    assert told.events() == ["text_pause"]
+    assert told.events() == ["text_pause", "client_underrun"] and not told.total("underruns")
 
 
 async def test_running_dry_for_a_slow_stage_is_an_underrun(told):

@@ -19,7 +19,7 @@ _REFRESH_S = 1
 @click.option("--json", "as_json", is_flag=True, help="Print what /v1/status answers.")
 @click.option("--watch", is_flag=True, help="Refresh every second, until Ctrl-C.")
 def status(url: str, ca_file: str | None, as_json: bool, watch: bool) -> None:
-    """Show the replicas and their load."""
+    """Show the replicas, their load, and how many more listeners fit."""
 
     def fetch() -> dict[str, Any]:
         return call(url, ca_file, "/v1/status", "replicas")
@@ -50,6 +50,8 @@ def _show(answer: dict[str, Any]) -> None:
         for row in answer["replicas"]
     ]
     print_table([[*(column.upper() for column in columns), ""], *rows])
+    for name, room in answer.get("listener_room", {}).items():
+        click.echo(f"Model {name}: room for {room} more listener{'s' * (room != 1)}")
     for model in answer["models"]:
         if model["degraded"] or model["breaker"] != "closed":
             state = f"its breaker is {model['breaker']}" + "; it is degraded" * model["degraded"]
