@@ -12,7 +12,9 @@ def uv(folder, *arguments, **variables):
     subprocess.run(command, cwd=folder, env=os.environ | variables, check=True)
 
 
-def test_the_wheel_speaks_on_its_kernels_outside_the_checkout_without_torch(need, tmp_path):
+def test_the_wheel_speaks_on_its_kernels_outside_the_checkout_without_torch(
+    need, checkpoints, tmp_path
+):
     need(os.environ.get("CC") or "cc")
     uv(tmp_path, "build", "--out-dir", tmp_path, ROOT)  # The wheel is built from the sdist.
     uv(tmp_path, "venv", "--python", ROOT / ".venv/bin/python", "env")
@@ -24,6 +26,10 @@ def test_the_wheel_speaks_on_its_kernels_outside_the_checkout_without_torch(need
     assert said.returncode == 0 and "ONNX Runtime" not in said.stderr, said.stderr
     with wave.open(str(tmp_path / "out.wav")) as wav:
         assert 1 < wav.getnframes() / wav.getframerate() < 3
+    # The head and the routers of a GPU's model can have the CPU image.
+    code = "import sys; from serve_app.deploy.entry import build; build({'models': sys.argv[1:]})"
+    command = [tmp_path / "env/bin/python", "-c", code, checkpoints / "custom"]
+    subprocess.run(command, cwd=tmp_path, check=True)
     # A replica that is started from a checkout imports its source, which has no kernels.
     ignored = shutil.ignore_patterns("lib", "__pycache__")
     shutil.copytree(ROOT / "serve_app", tmp_path / "serve_app", ignore=ignored)
