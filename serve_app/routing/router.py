@@ -175,7 +175,7 @@ class Router:
                 raise stale(f"version {saved.version} of model {name} is no longer served")
             request = await self._resolve(saved.options, owner_of(key), {name: cards[name]})
             if request.voice_digest() != saved.voice:
-                raise stale("its voice or its style has changed")
+                raise stale("its model's commit, its voice or its style has changed")
             resumption = Resumption(saved, had)
             request = replace(request, is_fallback=saved.is_fallback, resumption=resumption)
             self._enter(caller, resumption)
@@ -205,6 +205,7 @@ class Router:
             {
                 "name": card.name,
                 "version": card.version,
+                "commit": card.commit,
                 "breaker": self.releases.health[card.id].breaker.state,
                 "degraded": self.releases.health[card.id].is_degraded,
             }

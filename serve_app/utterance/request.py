@@ -76,10 +76,10 @@ class Request:
         return pinned
 
     def voice_digest(self) -> bytes:
-        """Changes if the same options come to mean another recording, or another style."""
+        """Changes if the same options come to mean other weights, another recording or style."""
         spec = self.spec
         facts = spec.clone, spec.language, spec.instruction, spec.temperature, self.speed, self.gain
-        return hashlib.sha256(repr(facts).encode()).digest()[:8]
+        return hashlib.sha256(repr((self.card.commit, *facts)).encode()).digest()[:8]
 
 
 def changed_speed(speed: float, factor: float) -> float:

@@ -234,7 +234,7 @@ async def test_mistakes_cancels_and_refusals_do_not_count_against_a_breaker():
                 await client.speak("?!").read()
         assert {row["breaker"] for row in rig.router.pool.describe()} == {"closed"}
         assert rig.router.describe_models() == [
-            {"name": "echo", "version": "", "breaker": "closed", "degraded": False}
+            {"name": "echo", "version": "", "commit": "", "breaker": "closed", "degraded": False}
         ]
 
 

@@ -175,6 +175,7 @@ async def test_a_checkpoint_is_good_only_as_it_was_made(monkeypatch):
         assert "past the end" in await refusal(sample=2**63)
         assert "packets is more" in await refusal(sample=2**63, packets=2**32 - 1)
         assert "no longer served" in await refusal(elsewhere(replace(CARD, version="2")))
+        assert "model's commit" in await refusal(elsewhere(replace(CARD, commit="a" * 40)))
         assert "style has changed" in await refusal(elsewhere(styles={"alert": {"gain_db": 1}}))
         for script in ([END], [pb.StreamRequest(text=LONG), END]):
             assert "text is not the checkpoint's" in await refusal(script=script)

@@ -46,7 +46,7 @@ def _phoneme_reader(settings: Settings, language: str | None) -> Callable[[str],
     from serve_app.text.chunker import Chunker
     from serve_app.text.chunks import Chunk
 
-    family, path = locate(settings.models[0].source)
+    family, path = locate(settings.models[0].source, settings.models[0].revision)
     card, text = family.read_card(path), settings.text
     if not (card.takes_phonemes and (show := family.load_phonemizer(path))):
         raise click.ClickException(f"model {card.name} takes no phonemes: leave out --phonemes")
