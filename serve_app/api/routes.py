@@ -18,7 +18,6 @@ from serve_app.api.voice_routes import voice_routes
 from serve_app.api.websocket.door import serve_stream
 from serve_app.errors import RequestError, SetupError, Status, quote
 from serve_app.rollout.decision import State
-from serve_app.routing.room import listener_room
 from serve_app.routing.router import Router
 
 
@@ -64,7 +63,7 @@ def build_routes(
         return {
             "replicas": describe(),
             "models": router.describe_models(),
-            "listener_room": listener_room(router),
+            "listener_room": router.room.recent(),
         }
 
     @app.get("/metrics")

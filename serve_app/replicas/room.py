@@ -37,9 +37,6 @@ class _Forecast(ReplicaView):
     def rtf(self, more_streams: int = 0) -> float:
         return self._cost.rtf(self.demand + more_streams)
 
-    def most_alone(self, max_rtf: float) -> float:
-        return min(self.load.max_streams, self._cost.capacity(max_rtf)) - self.demand
-
     def admits(
         self, count: int, peers: int, next_stop: "_Forecast | None", settings: AdmissionSettings
     ) -> bool:
@@ -89,15 +86,15 @@ def room_at_stages(model: str, pool: ReplicaPool, settings: Settings) -> int:
     ]
     if not all(stages) or pool.lines[model].has_anyone_before(Rank.NEW):
         return 0
-    # Many at a time at first, since this runs on a router's event loop.
-    max_rtf = settings.admission.max_rtf or math.inf
-    most = min(max(forecast.most_alone(max_rtf) for forecast in stage) for stage in stages)
-    room, stride = 0, int(max(1, most / _STRIDES_PER_REPLICA))
-    while stride:
-        if _seat(stride, stages, settings.admission):
+    # Several at a time, for speed, but few beside what each replica has been given already:
+    # replicas that share a device fit another number when they are filled unevenly.
+    room, stride, spread = 0, 1, _STRIDES_PER_REPLICA * max(map(len, stages))
+    while _seat(stride, stages, settings.admission):
+        room += stride
+        stride = max(1, room // spread)
+    while stride := stride // 2:
+        while _seat(stride, stages, settings.admission):
             room += stride
-        else:
-            stride //= 2
     return room
 
 

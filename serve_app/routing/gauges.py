@@ -6,7 +6,6 @@ from serve_app.config import STAGES
 from serve_app.errors import OUR_FAULTS
 from serve_app.replicas.placement import eldest_router
 from serve_app.routing.bounds import ROUTERS
-from serve_app.routing.room import listener_room
 from serve_app.routing.router import Router
 from serve_app.telemetry.catalog import OUTCOMES, REFUSAL_CAUSES, TIMEOUT_KINDS, UNDERRUN_CAUSES
 from serve_app.telemetry.metrics import Reading, metrics
@@ -61,7 +60,7 @@ def read_gauges(router: Router) -> Iterator[Reading]:
 def _read_cluster(router: Router) -> Iterator[Reading]:
     """One router reports these, so that a sum over routers does not multiply them."""
     yield "pressure_target", router.settings.autoscaling.target_load, {}
-    for name, room in listener_room(router).items():
+    for name, room in router.room.recent().items():
         yield "listener_room", room, {"model": name}
     deployments = [(ROUTERS, dict[str, str](), len(router.pool.routers()))]
     deployments += [

@@ -35,6 +35,7 @@ from serve_app.routing.marking import Marking
 from serve_app.routing.options import check_speed, list_voices, names_other_voice, resolve
 from serve_app.routing.phrases import PhrasePack, PhraseSource
 from serve_app.routing.releases import Releases
+from serve_app.routing.room import ListenerRoom
 from serve_app.routing.shadow import Shadow
 from serve_app.telemetry.metrics import metrics
 from serve_app.text.reader import preload
@@ -86,6 +87,7 @@ class Router:
         self.lag, self.marking = LagMeter(), Marking(settings, self.releases.cards)
         self.voice_store = VoiceStore(settings.voices.dir)
         self.utterances: set[Utterance] = set()
+        self.room = ListenerRoom(settings, self.releases, self.pool, self.marking, self.utterances)
         self.is_leaving = self.is_stopping = self.has_been_whole = False
         keys_file, fallback = settings.auth.keys_file, settings.fallback
         self._keys = KeyRing(keys_file, self.voice_store) if keys_file else None

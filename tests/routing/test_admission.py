@@ -12,7 +12,6 @@ from firstword.v1 import stages_pb2_grpc
 from serve_app.access.keys import Key, digest, write_keys
 from serve_app.models.base import DecoderShape
 from serve_app.replicas.reservation import Reservation
-from serve_app.routing.room import listener_room
 from serve_app.stages.wire import TOKEN_HEADER
 from serve_app.utterance.playback import Playback
 from tests.support.fakes import POISON, EchoLm, heard, until
@@ -86,9 +85,9 @@ async def test_a_burst_through_several_routers_fills_the_replicas_and_no_more():
 )
 async def test_how_many_fit(setup, expected):
     async with echo_cluster(text=NEVER_IDLE, **setup) as rig, rig.client() as client:
-        assert listener_room(rig.router) == {"echo": expected}
+        assert rig.router.room.count() == {"echo": expected}
         assert len((await fill(client))[0]) == expected
-        assert listener_room(rig.router) == {"echo": 0}
+        assert rig.router.room.count() == {"echo": 0}
 
 
 async def test_writes_that_race_with_a_refusal_do_not_hide_it():

@@ -15,7 +15,6 @@ from serve_app.replicas.placement import Replica
 from serve_app.replicas.reservation import Reservation
 from serve_app.replicas.waiting_line import Rank
 from serve_app.routing.gauges import read_gauges
-from serve_app.routing.room import listener_room
 from serve_app.routing.router import Router
 from serve_app.stages.load import Cost
 from serve_app.telemetry.metrics import metrics
@@ -64,7 +63,7 @@ async def told_and_admitted(count, costs, devices=None, before=None, max_streams
     if before:
         await before(other)
         await asyncio.sleep(0.5)
-    rooms = listener_room(ours)["echo"], listener_room(other)["echo"]
+    rooms = ours.room.count()["echo"], other.room.count()["echo"]
     assert rooms[0] == rooms[1]
     return rooms[0], len(await seat(ours))
 
@@ -109,6 +108,7 @@ PLAIN = Cost(0, 0.039), Cost(0, 0.013)
         ({"count": 3, "headroom_replicas": 1}, 39),
         ({"devices": 1}, 15),
         ({"count": 2, "devices": 2}, 30),
+        ({"count": 3, "devices": 1, "costs": [Cost(0.05, 0.044), Cost(0.2, 0.06)]}, 3),
         ({"costs": [Cost(0.2, 0.0021, step_streams=32), Cost(0.05, 0.001)]}, 95),
     ],
 )
@@ -123,11 +123,11 @@ def test_a_model_that_cannot_answer_has_no_room_unless_its_canary_stands_in(tmp_
         router = Router(settings, [CARD, new], {new.id: CanarySettings(source="x")})
         stable = [stage_of(settings, stage, Cost(0, 0.039)) for stage in STAGES]
         canary = [stage_of(settings, stage, Cost(0, 0.19), version="new") for stage in STAGES]
-        found = [listener_room(await linked(router, stable + canary))]
+        found = [(await linked(router, stable + canary)).room.count()]
         for stage in (stable[0], canary[1]):
             stage.admission.is_draining = True
             await asyncio.sleep(0.5)
-            found.append(listener_room(router))
+            found.append(router.room.count())
         return [room["echo"] for room in found]
 
     assert run_virtually(rooms()) == [20, 4, 0]
@@ -139,16 +139,30 @@ def test_routers_that_mark_audio_limit_the_room():
         with mock.patch("serve_app.routing.marking.Marker", lambda: marker):
             router = Router(settings, [CARD])
         stages = [stage_of(settings, stage, Cost(0, 0.01)) for stage in STAGES]
-        alone, held = listener_room(await linked(router, stages))["echo"], []
+        alone, held = (await linked(router, stages)).room.count()["echo"], []
         with pytest.raises(RequestError, match="no time to mark"):
             while True:
                 held.append(await router.open(pb.Options()))
         peer = Replica("router", "peer", "", "", 0, streams=2)
         await router.pool.update([peer, *(stage.replica for stage in stages)])
-        return alone, len(held), listener_room(router)["echo"]
+        return alone, len(held), router.room.count()["echo"]
 
     marker = SimpleNamespace(load_per_stream=0.11, step=mock.Mock())
     assert run_virtually(rooms()) == (6, 6, 4)
+
+
+def test_a_count_that_took_long_is_kept_for_long():
+    async def counts():
+        room = Router(Settings(), [CARD]).room
+        room.count = mock.Mock(side_effect=[1, 2])
+        found = []
+        with mock.patch("time.thread_time", side_effect=[0, 0.01] * 2):
+            for _ in range(3):
+                found.append(room.recent())
+                await asyncio.sleep(1.5)
+        return found
+
+    assert run_virtually(counts()) == [1, 1, 2]
 
 
 def test_only_the_oldest_router_reports_the_cluster_and_it_follows_new_bounds(monkeypatch):
