@@ -29,21 +29,27 @@ _CLOSING_MARKS = regex.compile(
 
 
 class SentText:
-    """Places are offsets in the text sent."""
+    """Stored places are offsets in the text sent. Those of a word being taken are in `_text`."""
 
     def __init__(self) -> None:
-        self._text = ""
+        # Adding to one string of all the text would copy it for every message.
+        self._text = ""  # From `_taken_to`, up to what has `_arrived` since the last word.
+        self._arrived: list[str] = []
+        self._num_chars, self._is_cut = 0, False
         self._unread_at: deque[int] = deque()  # Of the letters that the cleaner has yet to pass.
         self._said = ""  # The letters that it kept, and no word has taken yet.
         self._said_at: list[int] = []
         self._taken_to = 0
 
     def add(self, text: str) -> None:
-        self._unread_at.extend(len(self._text) + found.start() for found in _LETTER.finditer(text))
-        self._text += text
+        self._unread_at.extend(self._num_chars + found.start() for found in _LETTER.finditer(text))
+        self._arrived.append(text)
+        self._num_chars += len(text)
+        self._is_cut = text.endswith(_CUT) if text else self._is_cut
 
     def cut(self) -> None:
-        self._text += "" if self._text.endswith(_CUT) else _CUT
+        if not self._is_cut:
+            self.add(_CUT)
 
     def note(self, source: str, clean: str) -> None:
         """The cleaner has made `clean` of the next stretch."""
@@ -65,37 +71,42 @@ class SentText:
 
         Both are cut at white space, and leave out the tags between words.
         """
+        self._text += "".join(self._arrived)
+        self._arrived.clear()
         if not (span := self._find(word)):
             return [], []
         first, last = span
-        start, end = self._taken_to, self._end_of_word(last)
+        end = self._end_of_word(last)
         passed: list[str] = []
         own: list[str] = []
-        for token in _TOKEN.finditer(self._text, start, end):
+        for token in _TOKEN.finditer(self._text, 0, end):
             text = self._unwrapped(*token.span(), span) if "<" in token[0] else token[0]
             if text := text.replace(_CUT, ""):
                 (own if token.end() > first else passed).append(text)
         marks = _CLOSING_MARKS.match(self._text, end)
         if marks and own and self._text.endswith(own[-1], 0, end):
             own[-1], end = own[-1] + marks[0], marks.end()
-        self._taken_to = end
+        self._text, self._taken_to = self._text[end:], self._taken_to + end
         return passed, own
 
     @property
     def _next_letter_at(self) -> int:
         """The next one that is said, or may yet be."""
-        return (self._said_at or self._unread_at or [len(self._text)])[0]
+        return max(0, (self._said_at or self._unread_at or [self._num_chars])[0] - self._taken_to)
 
     def _find(self, word: str) -> tuple[int, int] | None:
         if not (letters := _letters(word)):
-            at = self._text.find(word, self._taken_to, self._next_letter_at)
+            at = self._text.find(word, 0, self._next_letter_at)
             return (at, at + len(word)) if at >= 0 else None
         if (at := self._said.find(letters, 0, len(letters) + _MAX_UNTIMED_LETTERS)) < 0:
             return None
         end = at + len(letters)
-        first, last = self._said_at[at], self._said_at[end - 1] + 1
+        first, last = (
+            self._said_at[at] - self._taken_to,
+            self._said_at[end - 1] + 1 - self._taken_to,
+        )
         self._said, self._said_at = self._said[end:], self._said_at[end:]
-        return (first, last) if last > self._taken_to else None
+        return (first, last) if last > 0 else None
 
     def _end_of_word(self, last: int) -> int:
         limit = max(last, self._next_letter_at)

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import pytest
 import regex
 
@@ -77,3 +79,25 @@ def test_any_text_gives_its_own_pieces_in_order_and_loses_no_spoken_word():
 def test_a_word_full_of_tags_is_found():
     word = "a" + "<b>" * 3000 + "t"
     assert outline(entries([f"{word} last"])) == f"{word}¦last"
+
+
+def test_neither_a_message_nor_a_word_copies_the_text_before_it():
+    sent, unspoken = SentText(), "👍" * 50_000 + " "
+
+    def say(word):
+        sent.add(f"{word} ")
+        sent.note(word, word)
+        return sent.take(word)
+
+    def most_bytes(work):
+        tracemalloc.start()
+        try:
+            work()
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    sent.add(unspoken)
+    assert most_bytes(lambda: (sent.add(" "), sent.cut())) < 20_000
+    assert say("one") == ([unspoken.strip()], ["one"])
+    assert most_bytes(lambda: say("two")) < 20_000
