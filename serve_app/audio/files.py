@@ -44,10 +44,17 @@ def _wav(file: BinaryIO, coding: Coding, rate: int) -> Iterator[Writer]:
 def _compressed(file: BinaryIO, kind: str, rate: int) -> Iterator[Writer]:
     form = FORMATS[kind]
     own_rate = min((r for r in form.rates if r >= rate), default=max(form.rates, default=rate))
-    with av.open(file, "w", form.muxer or "ogg") as container:
+    container = av.open(file, "w", form.muxer or "ogg")
+    try:
         encoder = _Encoder(container, add_stream(container, form, own_rate), rate)
         yield encoder
         container.mux(encoder.stream.encode(None))
+    except BaseException:
+        # After a failed write, closing fails too, with an error that would hide the cause.
+        with contextlib.suppress(av.FFmpegError, OSError):
+            container.close()
+        raise
+    container.close()
 
 
 class _Encoder:

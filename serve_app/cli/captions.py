@@ -4,22 +4,35 @@ import html
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from firstword.v1.speech_pb2 import Word
+from serve_app.text.cleaner import clean
 from serve_app.text.normalize.boundaries import is_abbreviation
 from serve_app.text.normalize.tokens import Token, is_unspaced
+from serve_app.text.tagged import ENCODED
+from serve_app.text.words import is_speakable
 
 SUFFIXES = (".srt", ".vtt")
 _LINE_CHARS, _MAX_CUE_MS, _PAUSE_MS = 42, 7000, 700  # A cue has two lines at most.
+_MAX_GAP_CHARS = 400  # A word found further on is another of its kind.
 _SENTENCE_END = re.compile(r"""[.!?…。！？]["'”’)」]*$""")
 # SRT has no escapes, but an invisible joiner keeps a player from reading these as markup.
 _SRT_MARKUP = re.compile(r"(?<=[<{])|(?<=--)(?=>)")
 
 
-def render(words: Sequence[Word], suffix: str) -> str:
+class _Shown(NamedTuple):
+    gap: str  # The white space before it: none, a space, or a paragraph's end.
+    text: str
+    start_ms: float
+    end_ms: float
+
+
+def render(words: Sequence[Word], source: str, suffix: str) -> str:
+    """`source` is the text that was spoken."""
     is_vtt = suffix == ".vtt"
     blocks = ["WEBVTT"] if is_vtt else []
-    for number, cue in enumerate(_cues([word for word in words if _shown(word)]), 1):
+    for number, cue in enumerate(_cues(_as_written(words, source)), 1):
         times = " --> ".join(_time(ms, is_vtt) for ms in (cue[0].start_ms, cue[-1].end_ms))
         text = "\n".join(_lines(cue))
         text = html.escape(text, quote=False) if is_vtt else _SRT_MARKUP.sub("\u2060", text)
@@ -27,8 +40,38 @@ def render(words: Sequence[Word], suffix: str) -> str:
     return "".join(f"{block}\n\n" for block in blocks)
 
 
-def _cues(words: Sequence[Word]) -> Iterator[list[Word]]:
-    cue: list[Word] = []
+def _as_written(words: Sequence[Word], source: str) -> list[_Shown]:
+    """Timings have neither the spacing nor a mark that stands alone, which the text gives."""
+    plain, at, shown = ENCODED.sub(r"\2", clean(source)), 0, list[_Shown]()
+    for word in words:
+        if not (text := " ".join(word.text.split())):
+            continue
+        if (start := plain.find(text, at, at + _MAX_GAP_CHARS + len(text))) < 0:
+            between = "" if is_unspaced(text) else " "
+        else:
+            between, at = plain[at:start], start + len(text)
+        closing, gap, opening = _split(between)
+        _close(shown, closing)
+        shown.append(_Shown(gap, opening + text, word.start_ms, word.end_ms))
+    _close(shown, _split(f"{plain[at:]}\n")[0])
+    return shown
+
+
+def _split(between: str) -> tuple[str, str, str]:
+    """The marks that close one word, the gap, and those that open the next."""
+    gap = "\n" if "\n" in between else " "
+    if is_speakable(between):
+        return "", gap, ""
+    return between.rpartition(gap) if gap in between else (between, "", "")
+
+
+def _close(shown: list[_Shown], marks: str) -> None:
+    if shown and marks:
+        shown[-1] = shown[-1]._replace(text=" ".join((shown[-1].text + marks).split()))
+
+
+def _cues(words: Sequence[_Shown]) -> Iterator[list[_Shown]]:
+    cue: list[_Shown] = []
     for word in words:
         if cue and not _may_join(cue, word):
             yield cue
@@ -38,25 +81,18 @@ def _cues(words: Sequence[Word]) -> Iterator[list[Word]]:
         yield cue
 
 
-def _may_join(cue: Sequence[Word], word: Word) -> bool:
-    last = _shown(cue[-1])
+def _may_join(cue: Sequence[_Shown], word: _Shown) -> bool:
+    last = cue[-1].text
     ends_sentence = _SENTENCE_END.search(last) and not is_abbreviation(Token.of(last, ""))
-    if ends_sentence or word.start_ms - cue[-1].end_ms > _PAUSE_MS:
+    if ends_sentence or word.gap == "\n" or word.start_ms - cue[-1].end_ms > _PAUSE_MS:
         return False
     return word.end_ms - cue[0].start_ms <= _MAX_CUE_MS and len(_lines([*cue, word])) <= 2
 
 
-def _lines(cue: Sequence[Word]) -> list[str]:
-    text = ""
-    for shown in map(_shown, cue):
-        is_joined = not text or is_unspaced(shown) or is_unspaced(cue[0].text)
-        text += shown if is_joined else f" {shown}"
+def _lines(cue: Sequence[_Shown]) -> list[str]:
+    text = "".join(word.gap + word.text for word in cue).strip()
     is_wide = any(map(is_unspaced, text))
     return textwrap.wrap(text, _LINE_CHARS // (1 + is_wide), break_long_words=is_wide)
-
-
-def _shown(word: Word) -> str:
-    return " ".join(word.text.split())
 
 
 def _time(ms: float, is_vtt: bool) -> str:

@@ -2,7 +2,7 @@
 
 import signal
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -12,7 +12,14 @@ import click
 from firstword import Speech
 from firstword.v1 import speech_pb2 as pb
 from serve_app.cli.common import Server, connect, server_options, settings_options
-from serve_app.cli.output import AUDIO_KINDS, STANDARD_OUTPUT, audio_kind, check_writable, writing
+from serve_app.cli.output import (
+    AUDIO_KINDS,
+    STANDARD_OUTPUT,
+    audio_kind,
+    check_distinct,
+    check_writable,
+    writing,
+)
 from serve_app.cli.progress import Progress
 from serve_app.cli.text_source import read_pieces
 from serve_app.text.words import NOTHING_TO_SAY, is_speakable
@@ -63,6 +70,9 @@ def say(
         raise click.UsageError(f"--captions takes a name that ends in {' or '.join(SUFFIXES)}")
     for path in (output, *captions):
         check_writable(path)
+    check_distinct([output, *captions, *([Path(file.name)] if file else [])])
+    pieces = [source] if isinstance(source, str) else []
+    source = source if pieces else _keeping(source, pieces)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that no part of a file is left.
     # A pipe may hold a whole file, or an LLM's first tokens.
     options |= {"text_arrival": "unspecified", "word_timings": True}
@@ -74,7 +84,7 @@ def say(
         words = _record(speech, output, kind, progress)
     for path in captions:
         with writing(path) as out:
-            out.write(render(words, path.suffix.lower()).encode())
+            out.write(render(words, "".join(pieces), path.suffix.lower()).encode())
     assert speech.done is not None
     _report(speech.done, output)
 
@@ -90,6 +100,12 @@ def _text_source(text: str | None, file: BinaryIO | None) -> str | Iterable[str]
     if not is_speakable(whole):
         raise click.ClickException(NOTHING_TO_SAY)
     return whole
+
+
+def _keeping(pieces: Iterable[str], kept: list[str]) -> Iterator[str]:
+    for piece in pieces:
+        kept.append(piece)
+        yield piece
 
 
 def _record(speech: Speech, output: Path, kind: str, progress: Progress) -> list[pb.Word]:
