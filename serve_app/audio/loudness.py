@@ -13,6 +13,7 @@ _OFFSET_DB, _SILENT_LUFS, _PAUSE_SHARE = -0.691, -70, 0.1
 # Until there is speech to measure, it is taken to be as loud as voices usually are.
 _USUAL_LUFS, _USUAL_BLOCKS = -23, 3
 _MOST_GAIN_DB = 24
+_LOUDEST_LUFS = -14  # Beyond it, speech is so flattened that Opus overshoots full scale.
 _LIMITER_S, _HANDOVER_S = 0.015, 0.002  # The first is longer than a low voice's period.
 # The standard's two filters at 48 kHz: a shelf, and a high pass.
 _K_FILTERS = (
@@ -25,9 +26,11 @@ class Leveller:
     """A step of the audio chain. Its gain follows the last minute's speech, and holds none back."""
 
     def __init__(self, rate: int, target_lufs: float) -> None:
-        self._rate, self._target_lufs, self._size = rate, target_lufs, round(_STEP_S * rate)
-        # Audiobook shops want peaks under -3 dB, which louder targets cannot keep to.
-        self._ceiling = 10 ** (np.clip(target_lufs + 15, -3, -1) / 20)
+        self._rate, self._size = rate, round(_STEP_S * rate)
+        self._target_lufs = min(target_lufs, _LOUDEST_LUFS)
+        # A lossy codec, here or at the client, adds about 2 dB to peaks. They must then stay under
+        # -3 dB for audiobook shops, and under full scale at louder targets.
+        self._ceiling = 10 ** (np.clip(target_lufs + 14, -5, -3) / 20)
         self._unmeasured = self._limits = NO_SAMPLES
         self._steps: deque[float] = deque(maxlen=_STEPS_A_BLOCK)
         self._blocks: deque[float] = deque(maxlen=_MEMORY_BLOCKS)

@@ -1,5 +1,6 @@
 """The loudness target, judged by FFmpeg's own meter."""
 
+import io
 from fractions import Fraction
 
 import av
@@ -7,10 +8,13 @@ import numpy as np
 import pytest
 import soxr
 
+from serve_app.audio.files import start_file
 from serve_app.audio.loudness import Leveller
+from serve_app.audio.pcm import to_int16
 from serve_app.text.chunks import Chunk
 from serve_app.verify.sentences import SENTENCES
 from tests.support import piper
+from tests.support.audio import decode
 from tests.support.downloads import piper_voice
 from tests.support.hearing import hear
 from tests.support.rig import UNHURRIED, family_cluster, piper_engines
@@ -48,12 +52,20 @@ def levelled(samples, target, size, rate=RATE):
 
 @pytest.mark.parametrize("rate", [8000, RATE, 48_000])
 @pytest.mark.parametrize(
-    ("gain", "target", "peak_db"), [(1, -19, -3), (1, -16, -1), (2, -23, -3), (0.3, -19, -3)]
+    ("gain", "target", "peak_db"), [(1, -19, -5), (1, -16, -3), (2, -23, -5), (0.3, -19, -5)]
 )
 def test_it_meets_the_target_under_a_ceiling(speech, rate, gain, target, peak_db):
     result = levelled(soxr.resample(gain * speech, RATE, rate), target, rate // 4, rate)
-    assert lufs(result, rate) == pytest.approx(target, abs=1)
+    assert lufs(result, rate) == pytest.approx(target, abs=1.1)
     assert 20 * np.log10(np.abs(result).max()) < peak_db + 1e-3
+
+
+@pytest.mark.parametrize("kind", ["mp3", "ogg_opus", "aac"])
+@pytest.mark.parametrize(("target", "peak_db"), [(-19, -3), (-16, 0), (-10, 0)])
+def test_peaks_leave_room_for_a_lossy_codec(speech, kind, target, peak_db):
+    with start_file(data := io.BytesIO(), kind, RATE) as file:
+        file.write(to_int16(levelled(speech, target, 1764)).tobytes())
+    assert 20 * np.log10(np.abs(decode(data.getvalue(), kind, RATE)).max()) < peak_db
 
 
 def test_below_the_ceiling_packets_make_no_difference(speech):
@@ -62,7 +74,7 @@ def test_below_the_ceiling_packets_make_no_difference(speech):
 
 def test_the_limiter_turns_down_and_does_not_cut_peaks_off(speech):
     result = levelled(speech, -10, 1764)
-    at_ceiling = np.abs(result) > 10 ** (-1 / 20) - 1e-6
+    at_ceiling = np.abs(result) > 10 ** (-3 / 20) - 1e-6
     assert 0 < at_ceiling.sum() < 0.001 * len(result)
 
 
