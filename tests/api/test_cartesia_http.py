@@ -42,6 +42,7 @@ async def test_each_route_takes_the_settings_and_names_a_refused_request(route, 
         for fields, said in [
             ({}, "March fourth"),
             ({"locale": "en-GB"}, "third of April"),
+            ({"locale": "en-GB", "normalization": "en"}, "third of April"),
             ({"language": "en", "normalization": "en-IN"}, "third of April"),
             ({"locale": "en-GB", "normalization": "en-US"}, "March fourth"),
             ({"normalization": "off"}, DATE),

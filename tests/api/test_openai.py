@@ -172,3 +172,10 @@ async def test_models_are_listed_and_found_by_name():
             assert (await client.get(f"/v1/models/{name}")).json()["id"] == found
         missing = await client.get("/v1/models/ecko")
     assert missing.status_code == 404 and "nearest: echo" in missing.json()["error"]["message"]
+
+
+async def test_a_clip_too_long_to_read_is_also_told_how_to_clone():
+    async with echo_cluster(text={"max_chars": 100}) as rig, http(rig) as client:
+        response = await client.post(ROUTE, json=HELLO | {"ref_audio": "A" * 20_000})
+    assert response.status_code == 400
+    assert "over the limit" in response.text and "PUT /v1/voices/NAME" in response.text

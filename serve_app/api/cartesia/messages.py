@@ -88,7 +88,7 @@ class Generation(Piece):
         tags = [tag.replace("_", "-") for tag in given if tag]
         if len({tag.partition("-")[0].lower() for tag in tags} - {"auto"}) > 1:
             raise invalid("language, locale and normalization may differ only in their region")
-        return tags[-1] if tags else ""
+        return max(reversed(tags), key=lambda tag: "-" in tag, default="")  # One with a region.
 
 
 class WholeGeneration(Generation):

@@ -70,13 +70,14 @@ def authenticate_bearer_first(router: Router, request: Request) -> Key | None:
     return authenticate(router, request, takes_token=False)
 
 
-async def read_body(request: Request, settings: Settings) -> bytes:
+async def read_body(request: Request, settings: Settings, hint: str = "") -> bytes:
+    """`hint` ends the message about a body that is too long."""
     data, most = bytearray(), max_json_bytes(settings)
     try:
         async for piece in request.stream():
             data += piece
             if len(data) > most:
-                raise invalid(f"the body is over the limit of {most} bytes")
+                raise invalid(f"the body is over the limit of {most} bytes{hint}")
     except ClientDisconnect:
         raise invalid("the body did not arrive whole") from None
     return bytes(data)

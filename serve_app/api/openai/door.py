@@ -26,6 +26,7 @@ from serve_app.routing.router import Router
 from serve_app.utterance.utterance import Utterance
 
 _RATE, _SPEEDS = 24_000, (0.25, 4)
+_HOW_TO_CLONE = "register the clip once with PUT /v1/voices/NAME, and give NAME as the voice"
 _FORMATS = {
     "mp3": (pb.ENCODING_MP3, "audio/mpeg"),
     "opus": (pb.ENCODING_OGG_OPUS, "audio/ogg"),
@@ -106,11 +107,12 @@ def _describe(model: str) -> dict[str, Any]:
 
 async def _open(router: Router, request: Request) -> tuple[Utterance, str, Body]:
     key = authenticate(router, request)
-    asked = parse(SpeechRequest, read_json(await read_body(request, router.settings)))
+    # A clip of a few seconds is over the limit, which has room only for text.
+    data = await read_body(request, router.settings, f". In place of ref_audio, {_HOW_TO_CLONE}")
+    asked = parse(SpeechRequest, read_json(data))
     for field in ("ref_audio", "ref_text", "speaker_embedding"):
         if getattr(asked, field):
-            how = "register the clip once with PUT /v1/voices/NAME, and give NAME as the voice"
-            raise invalid(f"{field} is not supported: {how}", field)
+            raise invalid(f"{field} is not supported: {_HOW_TO_CLONE}", field)
     encoding, media_type = _FORMATS[asked.response_format]
     options = pb.Options(
         text_arrival=pb.TEXT_ARRIVAL_WHOLE,
