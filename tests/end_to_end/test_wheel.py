@@ -1,10 +1,14 @@
 import os
 import shutil
 import subprocess
+import tarfile
 import wave
 import zipfile
 
 from tests.support.reference import ROOT
+
+LINKED = "serve_app/api/playground/static/firstword.js"
+MODULE = (ROOT / "clients/js/firstword.js").read_bytes()
 
 
 def uv(folder, *arguments, **variables):
@@ -21,6 +25,9 @@ def test_the_wheel_speaks_on_its_kernels_outside_the_checkout_without_torch(
     pins = ["--constraints", ROOT / "requirements/base.txt"]
     uv(tmp_path, "pip", "install", "--python", "env", *pins, *tmp_path.glob("*.whl"))
     assert not list(tmp_path.glob("env/lib/*/site-packages/torch"))
+    assert next(tmp_path.glob(f"env/lib/*/site-packages/{LINKED}")).read_bytes() == MODULE
+    with tarfile.open(next(tmp_path.glob("*.tar.gz"))) as sdist:
+        assert all(member.isfile() for member in sdist)
     command = [tmp_path / "env/bin/firstword", "say", "Installed and speaking.", "-o", "out.wav"]
     said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert said.returncode == 0 and "ONNX Runtime" not in said.stderr, said.stderr
@@ -46,6 +53,7 @@ def test_with_no_compiler_the_wheel_is_built_without_kernels_and_spares_the_clie
     (wheel,) = tmp_path.glob("*-none-any.whl")
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
+        assert archive.read(LINKED) == MODULE
     assert "serve_app/models/piper/ort/carry.py" in names
     assert not [name for name in names if name.endswith(".so")]
     assert not [name for name in names if name.startswith("firstword/")]  # firstword-client's.
