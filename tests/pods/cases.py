@@ -89,7 +89,8 @@ def wait_until_serving(cluster):
         assert application["status"] != "DEPLOY_FAILED", application["message"]
         hosts = set(cluster.replicas().values())
         are_ready = all(pod.is_ready for pod in cluster.all_pods if pod.name in hosts)
-        return application["status"] == "RUNNING" and are_ready and cluster.endpoints("grpc")
+        is_settled = application["status"] == "RUNNING" and not cluster.replicas("STOPPING")
+        return is_settled and are_ready and cluster.endpoints("grpc")
 
     cluster.wait_for("every replica", is_serving)
 
@@ -103,6 +104,23 @@ def outlast_outage(cluster, hub):
     hub.requests.clear()
     cluster.wait_for("a download", lambda: hub.requests)
     time.sleep(OUTAGE_S)
+
+
+def change_counts(cluster, hub, least, most, routers=1):
+    """Of the main model's LM. Fails if that would take a second cluster."""
+    changed = values(hub, router={"replicas": routers})
+    changed["models"][0] = {"source": MAIN, "lm": {"min_replicas": least, "max_replicas": most}}
+    cluster.upgrade(changed)
+    cluster.add_missing_pods()
+
+    def has_counts():
+        lm = cluster.application()["deployments"]["lm-0"]
+        bounds = lm["deployment_config"]["autoscaling_config"]
+        counts = bounds["min_replicas"], bounds["max_replicas"], lm["target_num_replicas"]
+        return counts == (least, most, least)
+
+    cluster.wait_for("Serve to take the counts", has_counts)
+    wait_until_serving(cluster)
 
 
 def speak(cluster, **options):
@@ -170,32 +188,21 @@ def test_pods_are_unprivileged_and_cannot_write_their_root(serving):
 
 def test_replica_counts_change_in_place(serving, hub):
     before = serving.replicas()
-
-    def change(expected, **counts):
-        serving.upgrade(values(hub, **counts))
-        serving.add_missing_pods()
-
-        def has_counts():
-            deployments = serving.application()["deployments"].items()
-            (config,) = (d["deployment_config"] for k, d in deployments if f"lm-{MAIN}" in k)
-            scaling = config.get("autoscaling_config") or {}
-            fixed = config.get("num_replicas")
-            return (
-                scaling.get("min_replicas", fixed),
-                scaling.get("max_replicas", fixed),
-            ) == expected
-
-        serving.wait_for(f"Serve to take {expected}", has_counts, timeout_s=90)
-        wait_until_serving(serving)
-        assert before.items() <= serving.replicas().items()
-
-    change((1, 3), lm={"max_replicas": 3})
+    change_counts(serving, hub, least=1, most=3)
     assert serving.replicas() == before
-    models = values(hub)["models"]
-    models[0] = {"source": MAIN, "lm": {"min_replicas": 2}}
-    change((2, 3), lm={"max_replicas": 3}, models=models)
-    assert len(serving.replicas()) == len(before) + 1
+    change_counts(serving, hub, least=2, most=3, routers=2)
+    assert before.items() < (after := serving.replicas()).items()
+    assert len(after) == len(before) + 2
+    assert len(serving.endpoints("grpc")) == 2
     assert not speak(serving).fallback
+
+
+def test_an_idle_pod_whose_replica_has_a_peer_needs_no_successor(serving, hub):
+    change_counts(serving, hub, least=2, most=3, routers=2)
+    for group in ("lm", "router"):
+        (pod := serving.pods(group)[0]).delete()
+        assert_exits_soon(pod, "its deletion")
+        assert not speak(serving).fallback
 
 
 def test_a_stage_pod_is_ready_only_once_its_replica_is_warm(serving, hub):
@@ -255,5 +262,19 @@ def test_a_busy_pod_finishes_its_calls_and_then_exits(serving, group):
     assert count_failovers(serving) <= failovers  # A new router counts from 0.
 
 
-def test_no_pod_tried_an_outside_address(serving):
-    assert not {pod: pod.num_unroutable for pod in serving.all_pods if pod.num_unroutable}
+def test_a_deleted_cluster_finishes_its_calls_and_then_exits(serving):
+    pods = [pod for pod in serving.all_pods if pod.is_ready]
+    with open_call(serving):
+        for pod in pods:
+            pod.delete()
+        time.sleep(WATCH_S)
+    for pod in pods:
+        if pod is not serving.head:
+            assert_exits_soon(pod, "the call ended or the pod before it exited")
+    # Serve's controller keeps the head busy, so it leaves when its drain is over.
+    serving.wait_for("the head's exit", serving.head.exited.is_set)
+    assert not serving.head.was_killed
+
+
+def test_no_pod_tried_an_outside_address(cluster):
+    assert not {pod: pod.num_unroutable for pod in cluster.all_pods if pod.num_unroutable}

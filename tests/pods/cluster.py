@@ -60,7 +60,7 @@ class Cluster:
 
     def add_missing_pods(self, but: str = "") -> None:
         for name, group in kuberay.groups(self.service).items():
-            while name != but and len(self.pods(name)) < group["minReplicas"]:
+            while name != but and len(self.pods(name)) < group["replicas"]:
                 self.add_pod(name)
 
     def upgrade(self, values: Manifest) -> None:

@@ -28,7 +28,7 @@ _DEFAULT_ENV = {
 def groups(service: Manifest) -> dict[str, Manifest]:
     cluster = service["spec"]["rayClusterConfig"]
     workers = {group["groupName"]: group for group in cluster["workerGroupSpecs"]}
-    return {HEAD: cluster["headGroupSpec"] | {"minReplicas": 1}} | workers
+    return {HEAD: cluster["headGroupSpec"] | {"replicas": 1}} | workers
 
 
 def identity(service: Manifest) -> Manifest:

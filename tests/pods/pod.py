@@ -31,7 +31,7 @@ class Pod:
     ) -> None:
         self.name, self.address = manifest["metadata"]["name"], sandbox.address
         self.spec, self.log = manifest["spec"], logs / f"{self.name}.log"
-        self.is_deleted = self.has_been_ready = self._passes_readiness = False
+        self.is_deleted = self.was_killed = self.has_been_ready = self._passes_readiness = False
         self.exited, self.exit_code = threading.Event(), None
         self._sandbox, self._folder, self._num_unroutable = sandbox, logs / self.name, 0
         self._folder.mkdir()
@@ -73,7 +73,7 @@ class Pod:
         _spawn(self._stop)
 
     def kill(self) -> None:
-        self.is_deleted = True
+        self.is_deleted = self.was_killed = True
         while not self.exited.wait(0.05):
             if self._running:
                 self._running.send(signal.SIGKILL)
