@@ -1,4 +1,7 @@
-"""Adds the `firstword` package to the wheel, and Piper's kernels if they compile."""
+"""Adds the `firstword` package to the wheel, and Piper's kernels if they compile.
+
+The sdist gets the JavaScript client in place of the playground's link to it.
+"""
 
 import runpy
 import shutil
@@ -11,11 +14,16 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 NATIVE = Path("serve_app/models/piper/native")
 BUNDLED = "serve_app/bundled"
+LINKED = "serve_app/api/playground/static/firstword.js"
 
 
-class WheelHook(BuildHookInterface):
+class BuildHook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         self._scratch = tempfile.TemporaryDirectory()
+        if self.target_name == "sdist":
+            copy = shutil.copy(Path(self.root, LINKED), self._scratch.name)
+            build_data["force_include"][str(copy)] = LINKED
+            return
         self._add_kernels(version, build_data)
         if version != "editable":
             self._add_client(build_data["force_include"])

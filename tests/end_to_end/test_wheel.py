@@ -28,6 +28,7 @@ def test_the_wheel_speaks_on_its_kernels_outside_the_checkout_without_torch(
     assert next(tmp_path.glob(f"env/lib/*/site-packages/{LINKED}")).read_bytes() == MODULE
     with tarfile.open(next(tmp_path.glob("*.tar.gz"))) as sdist:
         assert all(member.isfile() for member in sdist)
+        assert sum(name.endswith("/firstword.js") for name in sdist.getnames()) == 2
     command = [tmp_path / "env/bin/firstword", "say", "Installed and speaking.", "-o", "out.wav"]
     said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert said.returncode == 0 and "ONNX Runtime" not in said.stderr, said.stderr
