@@ -80,7 +80,7 @@ class SentText:
         passed: list[str] = []
         own: list[str] = []
         for token in _TOKEN.finditer(self._text, 0, end):
-            text = self._unwrapped(*token.span(), span) if "<" in token[0] else token[0]
+            text = self._unwrapped(token.span(), span) if "<" in token[0] else token[0]
             if text := text.replace(_CUT, ""):
                 (own if token.end() > first else passed).append(text)
         marks = _CLOSING_MARKS.match(self._text, end)
@@ -114,8 +114,9 @@ class SentText:
         is_joined = end == limit  # To the next word, which an opening mark belongs to.
         return int(_OPENERS.search(self._text, last, end).start() if is_joined else end)
 
-    def _unwrapped(self, start: int, end: int, word: tuple[int, int]) -> str:
+    def _unwrapped(self, token: tuple[int, int], word: tuple[int, int]) -> str:
         """A token without the tags around it, unless it has more inside, or they are the word."""
+        start, end = token
         left = _FIRST_TAGS.match(self._text, start, end).end()
         right = _LAST_TAGS.match(self._text, left, end).start()
         is_word = any(start <= at < left or right <= at < end for at in (word[0], word[1] - 1))
