@@ -140,7 +140,15 @@ tests:
           - exp_labels: {for_stage: router, severity: warning}
             exp_annotations: {summary: The router has fewer replicas than its minimum.}
   - input_series:
-      - {series: 'firstword_pressure_target{stage="router"}', values: 0.7+0x20}
+      - {series: 'firstword_pressure_target{model="bad",stage="router",for_stage="lm"}', values: 0.7+0x20}
+      - {series: 'firstword_pressure_target{model="bad",stage="router",for_stage="decoder"}', values: 0.7+0x20}
+      - {series: 'firstword_pressure_target{model="good",stage="router",for_stage="lm"}', values: 0.7+0x20}
+      # One of its two replicas is headroom, so it refuses at a mean of 0.5.
+      - {series: 'firstword_pressure_target{model="spare",stage="router",for_stage="lm"}', values: 0.35+0x20}
+      - {series: 'firstword_pressure{model="spare",stage="lm",replica="f"}', values: 0.5+0x20}
+      - {series: 'firstword_pressure{model="spare",stage="lm",replica="g"}', values: 0.5+0x20}
+      - {series: 'firstword_replicas{model="spare",stage="router",for_stage="lm"}', values: 2+0x20}
+      - {series: 'firstword_max_replicas{model="spare",stage="router",for_stage="lm"}', values: 2+0x20}
       - {series: 'firstword_pressure{model="bad",stage="lm",replica="a"}', values: 0.62+0x20}
       - {series: 'firstword_pressure{model="bad",stage="lm",replica="b"}', values: 0.8+0x20}
       - {series: 'firstword_replicas{model="bad",stage="router",for_stage="lm"}', values: 2+0x20}
@@ -161,3 +169,5 @@ tests:
         exp_alerts:
           - exp_labels: {model: bad, stage: lm, severity: warning}
             exp_annotations: {summary: The lm of bad needs more replicas than max_replicas allows.}
+          - exp_labels: {model: spare, stage: lm, severity: warning}
+            exp_annotations: {summary: The lm of spare needs more replicas than max_replicas allows.}

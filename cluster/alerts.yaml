@@ -73,12 +73,11 @@ groups:
         # The stage's mean is smoothed, not each replica's: one that has left must stop counting.
         expr: |
           avg_over_time((avg by (namespace, job, model, version, stage) (firstword_pressure))[2m:15s])
-            > on (namespace, job) group_left ()
-          max by (namespace, job) (firstword_pressure_target)
-            and on (namespace, job, model, version, stage)
-          label_replace(
-            firstword_replicas >= firstword_max_replicas, "stage", "$1", "for_stage", "(.+)"
-          )
+            >
+          max by (namespace, job, model, version, stage) (label_replace(
+            firstword_pressure_target and firstword_replicas >= firstword_max_replicas,
+            "stage", "$1", "for_stage", "(.+)"
+          ))
         for: 10m
         labels: {severity: warning}
         annotations:

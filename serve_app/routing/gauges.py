@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from serve_app.config import STAGES
+from serve_app.config import STAGES, Settings
 from serve_app.errors import OUR_FAULTS
 from serve_app.replicas.placement import eldest_router
 from serve_app.routing.bounds import ROUTERS
@@ -59,7 +59,6 @@ def read_gauges(router: Router) -> Iterator[Reading]:
 
 def _read_cluster(router: Router) -> Iterator[Reading]:
     """One router reports these, so that a sum over routers does not multiply them."""
-    yield "pressure_target", router.settings.autoscaling.target_load, {}
     for name, room in router.room.recent().items():
         yield "listener_room", room, {"model": name}
     deployments = [(ROUTERS, dict[str, str](), len(router.pool.routers()))]
@@ -74,3 +73,12 @@ def _read_cluster(router: Router) -> Iterator[Reading]:
         if bounds := router.replica_bounds.get((name, stage)):
             yield "min_replicas", bounds[0], labels
             yield "max_replicas", bounds[1], labels
+        if model:
+            yield "pressure_target", _pressure_target(router.settings, count), labels
+
+
+def _pressure_target(settings: Settings, num_replicas: int) -> float:
+    """Headroom keeps the mean low even at a stage that refuses. Too few replicas keep none."""
+    spare = settings.admission.headroom_replicas
+    in_use = 1 - spare / num_replicas if num_replicas > spare else 1
+    return settings.autoscaling.target_load * in_use

@@ -83,7 +83,9 @@ CATALOG = {
     "streams": Metric("gauge", "A router's open utterances, or a stage's open segments"),
     "rtf": Metric("gauge", "A stage replica's predicted real-time factor"),
     "pressure": Metric("gauge", "A replica's listeners over capacity, for autoscaling"),
-    "pressure_target": Metric("gauge", "The setting autoscaling.target_load"),
+    "pressure_target": Metric(
+        "gauge", "The mean pressure above which a stage needs another replica", _DEPLOYMENT
+    ),
     "queue_depth": Metric("gauge", "Streams waiting their turn at a replica"),
     "batch_size": Metric("histogram", "Streams in a step", (), (1, 2, 4, 8, 16, 32, 64, 128, 256)),
     "step_seconds": Metric("histogram", "The time that a step takes", (), _SECONDS),

@@ -10,6 +10,7 @@ import pytest
 from firstword.v1 import speech_pb2 as pb
 from load_tests.drills.virtual import VirtualStage, run_virtually
 from serve_app.config import STAGES, CanarySettings, Settings
+from serve_app.deploy.scaling import wanted_replicas
 from serve_app.errors import RequestError
 from serve_app.replicas.placement import Replica
 from serve_app.replicas.reservation import Reservation
@@ -163,6 +164,22 @@ def test_a_count_that_took_long_is_kept_for_long():
         return found
 
     assert run_virtually(counts()) == [1, 1, 2]
+
+
+@pytest.mark.parametrize(("count", "headroom"), [(1, 0), (2, 1), (4, 1), (3, 2), (1, 1)])
+def test_the_pressure_target_is_where_the_autoscaler_wants_more(monkeypatch, count, headroom):
+    async def target():
+        settings = Settings(admission={"headroom_replicas": headroom})
+        stages = [stage_of(settings, stage, Cost(0, 0.039)) for stage in STAGES * count]
+        routers = [Replica("router", "r", "", "", 0)]
+        gauges = read_gauges(await linked(Router(settings, [CARD]), stages, routers))
+        (found,) = {value for name, value, _ in gauges if name == "pressure_target"}
+        return found
+
+    monkeypatch.setattr(metrics, "_own", {"replica": "r"})
+    mean, kept = run_virtually(target()), headroom if count > headroom else 0
+    wanted = [wanted_replicas([mean * by] * count, 0.7, kept) for by in (0.99, 1.01)]
+    assert wanted == [count, count + 1]
 
 
 def test_only_the_oldest_router_reports_the_cluster_and_it_follows_new_bounds(monkeypatch):
