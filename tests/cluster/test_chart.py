@@ -14,6 +14,7 @@ from types import SimpleNamespace
 
 import pytest
 import yaml
+from ray._private.utils import check_version_info, compute_version_info
 from ray.serve import Application
 from ray.serve._private.deploy_utils import get_app_code_version
 from ray.serve.config import AutoscalingConfig
@@ -238,6 +239,21 @@ def test_a_pool_adds_to_the_charts_pod_values_or_replaces_them():
     assert chart.only("ServiceAccount")["metadata"]["name"] == "t-firstword"
 
 
+def test_pools_whose_images_have_other_python_patches_make_one_cluster(monkeypatch):
+    ray_version, python = compute_version_info()
+    head = {"ray_version": ray_version, "python_version": f"{python.rpartition('.')[0]}.999"}
+    with pytest.raises(RuntimeError, match="Version mismatch"):
+        check_version_info(head, "a worker")
+    for item in Rendered({}).container("lm")["env"]:
+        monkeypatch.setenv(item["name"], item.get("value", ""))
+    check_version_info(head, "a worker")
+
+
+def test_an_unset_count_has_pods_for_its_default():
+    chart = Rendered({"router": {"replicas": None}, "lm": {"min_replicas": None}})
+    assert chart.first_pods == {"router": 1, "lm": 1, "decoder": 1}
+
+
 def test_the_first_releases_values_need_none_of_the_later_ones(tmp_path):
     """As after `helm upgrade --reuse-values`."""
     old = shutil.copytree(CHART, tmp_path / "chart")
@@ -252,7 +268,10 @@ def test_the_notes_wait_for_a_router_that_is_ready(kube):
         metadata = chart.pods[group]["metadata"] | {"name": name}
         pod = {"apiVersion": "v1", "kind": "Pod"} | chart.pods[group] | {"metadata": metadata}
         kube.run("kubectl", "create", "--filename=-", input=json.dumps(pod))
-        status = {"status": {"containerStatuses": [{"name": "ray", "ready": is_ready}]}}
+        # A mesh's sidecar comes first, and is ready long before the router.
+        containers = [{"name": "istio-proxy", "ready": True}, {"name": "ray", "ready": is_ready}]
+        conditions = [{"type": "Ready", "status": str(is_ready)}]
+        status = {"status": {"containerStatuses": containers, "conditions": conditions}}
         (kube.folder / name).write_text(json.dumps(status))
     notes = kube.run("helm", "install", "t", CHART, "--dry-run=client").partition("NOTES:")[2]
     # Each time that it waits, one more pod reports.
@@ -335,6 +354,9 @@ def test_every_grace_period_follows_one_setting(drain_s):
             "pools.lm has no GPU",
         ),
         ({"podLabels": {"app.kubernetes.io/name": "a"}}, "podLabels cannot set"),
+        ({"extraVolumes": [{"name": "storage"}]}, "already have a volume named storage"),
+        ({"extraVolumes": [{"name": "tls"}], "secrets": {"tls": "a"}}, "router pods already have"),
+        ({"extraVolumeMounts": [{"mountPath": "/var/lib/firstword/"}]}, "storage.existingClaim"),
         ({"offline": True}, "offline needs storage"),
         ({"ingress": {"enabled": True}}, "needs ingress.grpcHost"),
     ],

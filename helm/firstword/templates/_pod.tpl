@@ -12,6 +12,22 @@ is never replaced while it runs, and stays only to see the workers stop. */ -}}
 {{- range $key := list "env" "envFrom" "extraVolumes" "extraVolumeMounts" -}}
   {{- $_ := set $more $key (concat (get $values $key | default list) (get $.pool $key | default list)) -}}
 {{- end -}}
+{{- /* Kubernetes would refuse these pods only later, when the operator makes them. */ -}}
+{{- $taken := list "storage" "ray-config" "firstword-tmp" "firstword-cache" -}}
+{{- range $kind, $secret := $values.secrets -}}
+  {{- if and $isRouter $secret }}{{ $taken = append $taken $kind }}{{ end -}}
+{{- end -}}
+{{- range $more.extraVolumes -}}
+  {{- if has .name $taken -}}
+    {{- fail (printf "extraVolumes: the %s pods already have a volume named %s" $.name .name) -}}
+  {{- end -}}
+  {{- $taken = append $taken .name -}}
+{{- end -}}
+{{- range $more.extraVolumeMounts -}}
+  {{- if eq (clean .mountPath) "/var/lib/firstword" -}}
+    {{- fail "extraVolumeMounts: for your own /var/lib/firstword, set storage.existingClaim" -}}
+  {{- end -}}
+{{- end -}}
 {{- $labels := mergeOverwrite (deepCopy ($values.podLabels | default dict)) (.pool.podLabels | default dict) -}}
 {{- range $key, $_ := $labels -}}
   {{- if regexMatch `^app\.kubernetes\.io/(name|instance|component|created-by)$` $key -}}
@@ -67,6 +83,8 @@ spec:
         - {name: K8S_NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
         - {name: RAY_USAGE_STATS_ENABLED, value: "0"}
         - {name: RAY_SERVE_FORCE_STOP_UNHEALTHY_REPLICAS, value: "1"}
+        {{- /* Or a pool whose image was built on a later base could not join the head. */}}
+        - {name: RAY_DEFAULT_PYTHON_VERSION_MATCH_LEVEL, value: minor}
         - {name: RAY_worker_niceness, value: "0"}
         - {name: RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S, value: {{ $drainS | quote }}}
         {{- if $isRouter }}

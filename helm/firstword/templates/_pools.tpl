@@ -10,7 +10,8 @@
 {{/* For each Ray resource: the fewest and the most replicas that ask for it, and the largest. */}}
 {{- define "firstword.demand" -}}
 {{- $router := .Values.router -}}
-{{- $demand := dict $router.ray_resource (dict "min" $router.replicas "max" $router.replicas) -}}
+{{- $routers := $router.replicas | default 1 -}}
+{{- $demand := dict $router.ray_resource (dict "min" $routers "max" $routers) -}}
 {{- range $entry := .Values.models -}}
   {{- $model := kindIs "map" $entry | ternary $entry dict -}}
   {{- $versions := empty $model.canary | ternary 1 2 -}}
