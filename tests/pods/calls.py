@@ -9,8 +9,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from firstword import Client
 from tests.pods.cluster import Cluster, fetch
 
-_SENTENCE = "This call goes on while its pod is deleted. "
-_SENTENCE_S = 2.5
+_SENTENCE = "This call goes on while its pod is deleted."
+_WORD_S = 0.3  # Below `text.idle_ms`, so that the stages always hold an open segment.
 
 
 def connect(cluster: Cluster) -> Client:
@@ -31,11 +31,10 @@ def open_call(cluster: Cluster) -> Iterator[Future]:
 
     def write() -> Iterator[str]:
         while not is_over.is_set():
-            sent.append(_SENTENCE)
-            yield _SENTENCE
-            is_over.wait(_SENTENCE_S)
-        sent.append("Goodbye.")
-        yield sent[-1]
+            for word in _SENTENCE.split():
+                sent.append(word)
+                yield f"{word} "
+                is_over.wait(_WORD_S)
 
     def listen() -> str:
         with connect(cluster) as client, client.speak(write(), word_timings=True) as speech:
@@ -50,4 +49,4 @@ def open_call(cluster: Cluster) -> Iterator[Future]:
             yield call
         finally:
             is_over.set()
-        assert call.result().split() == "".join(sent).split()
+        assert call.result().split() == sent

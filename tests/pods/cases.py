@@ -15,7 +15,7 @@ from tests.pods.network import RIG_ADDRESS, make_bridge
 from tests.support.hub import Hub
 
 MAIN, FALLBACK = "en_US-ljspeech-medium", "en_US-standby-medium"  # One voice under two names.
-OUTAGE_S = 45  # Longer than the hub client's own retries.
+OUTAGE_S = 120  # Longer than the hub client's retries, times Serve's.
 SOON_S = 30  # A pod's grace period is 205 s.
 WATCH_S = 10  # For something that must not happen.
 
@@ -103,7 +103,10 @@ def outlast_outage(cluster, hub):
     """Counts from the first download that it refuses."""
     hub.requests.clear()
     cluster.wait_for("a download", lambda: hub.requests)
-    time.sleep(OUTAGE_S)
+    began = time.monotonic()
+    while (elapsed_s := time.monotonic() - began) < OUTAGE_S:
+        assert cluster.application()["status"] != "DEPLOY_FAILED", f"after {elapsed_s:.0f} s"
+        time.sleep(1)
 
 
 def change_counts(cluster, hub, least, most, routers=1):
