@@ -1,6 +1,7 @@
 """An LM or a decoder, as Serve runs it. Serve manages its life; speech never passes through it."""
 
 import asyncio
+import time
 from dataclasses import asdict, replace
 from functools import partial
 
@@ -19,7 +20,7 @@ from serve_app.stages.server import StageServer
 from serve_app.telemetry.usage import Usage
 
 _STALLS_BEFORE_RESTART = 3
-_FIRST_LINKS_S = 3  # A router that is frozen, or serves other weights, never links.
+_FIRST_LINKS_S = 10  # A router that is frozen, or serves other weights, never links.
 
 
 class StageReplica:
@@ -45,10 +46,7 @@ class StageReplica:
         )
         calm_collector()
         await directory.publish("replica", asdict(entry))
-        # Once we return, Serve drains the replica that we replace. Routers must have us by then.
-        peers = (await directory.read("replica")).values()
-        num_routers = sum(peer["stage"] == "router" for peer in peers)
-        await self._server.wait_for_links(num_routers, _FIRST_LINKS_S)
+        await self._wait_for_routers(directory)
         self._presence.set_warm()
         self._reporting = asyncio.create_task(repeat(self._report_metrics, lambda: REPORT_S))
 
@@ -66,6 +64,17 @@ class StageReplica:
         await self._server.drain(self._settings.stream.drain_s)
         self._reporting.cancel()
         await self._reporter.stop()
+
+    async def _wait_for_routers(self, directory: Directory) -> None:
+        """Once we have started, Serve drains the replica that we replace."""
+        deadline, num_awaited = time.monotonic() + _FIRST_LINKS_S, 0
+        while (left_s := deadline - time.monotonic()) > 0:
+            # Counted again after each wait: a link may be that of a router that has just come.
+            peers = (await directory.read("replica")).values()
+            if (num_routers := sum(peer["stage"] == "router" for peer in peers)) <= num_awaited:
+                return
+            num_awaited = num_routers
+            await self._server.wait_for_links(num_routers, left_s)
 
     async def _report_metrics(self) -> None:
         self._server.record_steps()

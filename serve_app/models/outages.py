@@ -50,7 +50,7 @@ def retry_outages(download: Callable[[], T], is_patient: bool) -> T:
 def _diagnose(error: BaseException) -> tuple[str, bool]:
     """The cause in a line, and whether it may pass."""
     from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
-    from huggingface_hub.utils import httpx
+    from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 
     cause = first_line(error)
     if isinstance(error, HfHubHTTPError):

@@ -53,7 +53,8 @@ class HistogramProducer(export.MetricProducer):
             )
             for name, own in points.items()
         ]
-        scope = InstrumentationScope("firstword")
+        # Not the meter's scope: of two that are equal, OTLP's encoder keeps only the last.
+        scope = InstrumentationScope("firstword.histograms")
         return [export.ScopeMetrics(scope, metrics, "")] if metrics else []
 
     def _point(self, histogram: Histogram) -> export.HistogramDataPoint:

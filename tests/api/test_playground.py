@@ -268,8 +268,9 @@ async def test_a_fresh_page_speaks_a_sample_and_shows_the_speed_in_use(each_brow
 
         await page.run("$('speed').focus()")
         await page.press("Home")
-        await page.go(rig.url + "/playground/icon.svg")
+        await page.go(rig.url + "/?elsewhere")
         await page.go_back()
+        await page.until("!location.search")
         await page.until("$('speed')?.value == 0.5 && $('speed-shown').textContent == '0.50×'")
 
 

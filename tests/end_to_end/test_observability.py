@@ -115,6 +115,7 @@ def test_any_routers_page_counts_every_replica_once(cluster):
     assert values("replicas", "for_stage") == values("min_replicas", "for_stage") == counts
     characters = values("key_characters_total", "key")
     assert sum(count for key, count in characters if key == "app") == NUM_UTTERANCES * len(TEXT)
+    cluster.collector.received.clear()  # What came before the first utterance had no histograms.
     wait_for(
         lambda: {(key, "firstword_streams") for key in ids} <= cluster.collector.metric_names()
     )

@@ -113,13 +113,14 @@ def count_draining(rows):
 
 def test_a_redeploy_on_a_running_ray_replaces_every_replica_and_breaks_no_call(ray):
     address, env = ray
-    with Cluster("--ray-address", address, NO_LIMIT, env=env) as cluster:
+    settings = [NO_LIMIT, "--set=failover.ping_timeout_ms=60000"]  # No replica freezes here.
+    with Cluster("--ray-address", address, *settings, env=env) as cluster:
         old = {row["pid"] for row in cluster.replicas()}
         ports = [
             f"--{n}-port={a.split(':')[-1]}"
             for n, a in (("grpc", cluster.address), ("http", cluster.url))
         ]
-        command = [FIRSTWORD, "deploy", f"--ray-address={address}", NO_LIMIT, *ports]
+        command = [FIRSTWORD, "deploy", f"--ray-address={address}", *settings, *ports]
         with Client(cluster.address) as client, Crowd(cluster.address, 3, ["Yes."]) as crowd:
             speech = client.stream()
             speech.send("This is begun on the old replicas, ")

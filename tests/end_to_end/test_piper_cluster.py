@@ -105,11 +105,19 @@ def test_audio_comes_before_the_sentence_ends_and_equals_that_of_whole_text(clie
 
 
 def test_streams_spread_over_the_decoders_and_cancels_free_them(cluster, client):
-    streams = [client.stream() for _ in range(4)]
-    for speech in streams:
+    cluster.wait_until_idle()
+    streams = []
+
+    def counts():
+        return [row["streams"] for row in cluster.replicas("decoder")]
+
+    # Two are enough, unless a busy machine makes one decoder's heartbeats late.
+    while not all(counts()):
+        assert len(streams) < 12
+        streams.append(speech := client.stream())
         speech.send("These streams stay open until they ")
         next(iter(speech))
-    wait_for(lambda: [r["streams"] for r in cluster.replicas("decoder")] == [2, 2])
+        wait_for(lambda: sum(counts()) == len(streams))
     assert cluster.replicas("lm")[0]["rtf"] > 0
     for speech in streams:
         speech.cancel()

@@ -48,7 +48,7 @@ def test_releases_do_not_depend_on_how_the_text_was_split(text, cuts, policy):
     assert run(pieces, policy, 2) == run([text], policy, 2) == run(text, policy, 2)
 
 
-@given(st.text("ab1 .,!\n你。，"), st.sampled_from([WORDS, PHRASES]))
+@given(st.text("ab7 .,!\n你。，"), st.sampled_from([WORDS, PHRASES]))  # A 1 could start a list.
 def test_every_letter_is_said_once_and_in_order(text, policy):
     said = "".join(segments(run([text], policy, 1)))
     assert [c for c in said if c.isalnum()] == [c for c in text if c.isalnum()]

@@ -92,9 +92,12 @@ class FramePredictor:
         if done is not None:
             self._is_seen[slot].index_fill_(0, done[:, 0], True)
 
-    def embed(self, codes: Tensor) -> Tensor:
+    def embed(self, codes: Tensor, is_whole: bool = False) -> Tensor:
+        """`is_whole` saves two launches, where every codebook is known to be there."""
         vectors = F.embedding(codes + self._offsets, self._table)
-        return vectors.masked_fill_(codes[..., None] == UNPREDICTED, 0).sum(1)
+        if not is_whole:
+            vectors.masked_fill_(codes[..., None] == UNPREDICTED, 0)
+        return vectors.sum(1)
 
     def bucketed(self, max_batch: int, capture: Capture | None) -> BucketedStep:
         row = self._codes.new_tensor([len(self._is_seen) - 1, False])
@@ -127,8 +130,10 @@ class FramePredictor:
                 x = F.embedding(codes[-1], self._inputs[group - 1])[:, None]
             all_logits.append(logits := head(self._run_layers(x, cache, stop=group + 1)))
             codes.append(sample(logits, temperatures[:, 1], uniforms[:, group], top_k, top_p))
-        frames = F.pad(torch.stack(codes, 1), (0, self._num_groups - len(codes)), value=UNPREDICTED)
-        self.frame_embedding[slots] = self.embed(frames)
+        frames = torch.stack(codes, 1)
+        if num_missing := self._num_groups - len(codes):
+            frames = F.pad(frames, (0, num_missing), value=UNPREDICTED)
+        self.frame_embedding[slots] = self.embed(frames, is_whole=not num_missing)
         checksum = torch.cat(all_logits, 1).sum(1, keepdim=True, dtype=torch.float32)
         return torch.where(checksum.isfinite(), frames, NOT_FINITE)
 

@@ -52,7 +52,7 @@ def test_the_command_prints_each_line_s_phonemes():
 
 
 def test_the_command_refuses_a_model_that_reads_text(monkeypatch):
-    monkeypatch.setattr(registry, "locate", lambda source: (qwen3, Path(source)))
+    monkeypatch.setattr(registry, "locate", lambda source, revision: (qwen3, Path(source)))
     monkeypatch.setattr(qwen3, "read_card", lambda path: ModelCard(path.name, 1, 1, 1, {}, ()))
     result = CliRunner().invoke(normalize, ["--phonemes", "--model", "talker"])
     assert result.exit_code == 1
