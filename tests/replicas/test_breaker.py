@@ -80,3 +80,9 @@ def test_a_model_that_errs_a_little_is_cut_off_only_for_a_fallback():
     health = ModelHealth(SETTINGS, Clock())
     health.breaker = breaker_after(("." * 19 + "x") * 5)
     assert health.allows(has_fallback=False) and not health.allows(has_fallback=True)
+
+
+def test_the_rotation_starts_with_the_least_loaded_that_is_not_late():
+    views = [ReplicaView(Replica("lm", name, "", "", 0), breaker_after([])) for name in "abcd"]
+    views[0].is_late, views[1].load.demand, views[2].num_asked = True, 2, 1
+    assert [view.replica.id for view in in_rotation(views, SETTINGS, False)] == list("dcba")
