@@ -8,7 +8,7 @@ import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from serve_app.replicas.placement import Replica
+from serve_app.replicas.placement import Replica, ReplicaView
 
 _TIMEOUT_S = 2
 
@@ -18,6 +18,15 @@ class Occupant:
     replica: Replica
     is_idle: bool
     takes_work: bool
+
+    @classmethod
+    def of(cls, replica: Replica, link: ReplicaView | None, ready_router: str | None) -> "Occupant":
+        """As one router sees it. Of the routers, it can vouch only for itself."""
+        if link:
+            takes_work = not link.load.draining and link.breaker.state == "closed"
+            return cls(replica, not link.load.seats, takes_work)
+        is_idle = replica.stage == "router" and not replica.streams
+        return cls(replica, is_idle, replica.id == ready_router)
 
 
 def unneeded(

@@ -17,7 +17,7 @@ from serve_app.deploy.directory import Directory
 from serve_app.deploy.reporter import HEAD_TIMEOUT_S, REPORT_S, Reporter, repeat
 from serve_app.models.base import ModelCard
 from serve_app.replicas.placement import Replica, eldest_router, scraped_with
-from serve_app.routing.bounds import ROUTERS
+from serve_app.routing.bounds import charts_bounds
 from serve_app.routing.gauges import read_gauges, start_counters
 from serve_app.routing.router import Router
 from serve_app.telemetry.exposition import render
@@ -84,13 +84,8 @@ class RouterReplica:
             await asyncio.sleep(settle_s)
 
     async def reconfigure(self, counts: dict[str, Any]) -> None:
-        """The chart's replica counts, which change in place. Models are in the settings' order."""
-        names = self._router.releases.primaries()
-        self._router.replica_bounds = {ROUTERS: (counts["routers"],) * 2} | {
-            (name, stage): (least, most)
-            for name, stages in zip(names, counts["models"], strict=True)
-            for stage, (least, most) in stages.items()
-        }
+        """Serve calls it with the chart's replica counts, which change in place."""
+        self._router.replica_bounds = charts_bounds(counts, self._router.releases.primaries())
 
     async def wait_until_ready(self) -> None:
         """Until this router has a link to every replica that Serve has started."""
@@ -164,17 +159,9 @@ class RouterReplica:
             self._router.pool.changes.announce()
 
     async def _release_nodes(self) -> None:
-        own, is_ready = self._directory.own, self._router.is_ready
         links = {link.replica.id: link for link in self._router.pool.live()}
-        occupants = [
-            Occupant(
-                r, not link.load.seats, not link.load.draining and link.breaker.state == "closed"
-            )
-            if (link := links.get(r.id))
-            # Of the routers, each vouches for itself alone.
-            else Occupant(r, r.stage == "router" and not r.streams, r.id == own.id and is_ready)
-            for r in self._replicas
-        ]
+        ready_router = self._directory.own.id if self._router.is_ready else None
+        occupants = [Occupant.of(r, links.get(r.id), ready_router) for r in self._replicas]
         await asyncio.to_thread(release_unneeded, occupants)
 
     async def _discover(self) -> None:

@@ -63,9 +63,7 @@ class ReplicaPool:
         return all(link.is_up for link in self._links.values())
 
     def can_serve(self, model: str) -> bool:
-        return all(
-            any(not link.load.draining for link in self.links(model, stage)) for stage in STAGES
-        )
+        return all(self.num_serving(model, stage) for stage in STAGES)
 
     def describe(self) -> list[dict[str, Any]]:
         """Rows for /v1/status."""

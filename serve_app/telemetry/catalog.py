@@ -1,7 +1,7 @@
 """Every metric. docs/metrics.md is generated from this file."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 PREFIX = "firstword_"
 _SECONDS = (
@@ -137,7 +137,8 @@ REFUSAL_CAUSES = (
     "unauthenticated",
     "bad_request",
 )
-UNDERRUN_CAUSES = ("text", "lm", "decoder", "router", "reader")
+UnderrunCause = Literal["text", "lm", "decoder", "router", "reader"]
+UNDERRUN_CAUSES = get_args(UnderrunCause)
 OTHER_KEYS = "(other)"
 TIMEOUT_KINDS = ("client", "ping", "stall")
 OUTCOMES = ("completed", "truncated", "cancelled", "rejected", "failed")

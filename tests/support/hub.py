@@ -1,17 +1,12 @@
-"""A model hub on this machine, with commits, branches and outages. Point HF_ENDPOINT at its `url`.
-
-As a program: `python -m tests.support.hub HOST PORT REPO=FOLDER...`. It then takes commands as
-`PUT /_outage/KIND` (or `none`), and `PUT /_commit/REPO?folder=FOLDER&branch=BRANCH`.
-"""
+"""A model hub on this machine, with commits, branches and outages. Its `url` is an HF_ENDPOINT."""
 
 import hashlib
 import socket
-import sys
 import threading
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import unquote, urlsplit
 
 
 class Hub:
@@ -71,19 +66,6 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_HEAD = do_GET
 
-    def do_PUT(self):
-        url = urlsplit(self.path)
-        command, _, subject = url.path[1:].partition("/")
-        if command == "_commit":
-            commit = self._hub.commit(subject, **dict(parse_qsl(url.query)))
-            return self._answer(200, body=commit.encode())
-        if command != "_outage":
-            return self._answer(404)
-        self._hub.outage = (
-            int(subject) if subject.isdigit() else {"none": None}.get(subject, subject)
-        )
-        self._answer(200)
-
     def _answer(self, status, headers=None, body=b""):
         self.send_response(status)
         for name, value in ({"Content-Length": str(len(body))} | (headers or {})).items():
@@ -95,10 +77,3 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
-
-
-if __name__ == "__main__":
-    with Hub(sys.argv[1], int(sys.argv[2])) as served:
-        for entry in sys.argv[3:]:
-            print(entry, served.commit(*entry.split("=", 1)), flush=True)
-        threading.Event().wait()

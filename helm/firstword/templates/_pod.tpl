@@ -12,28 +12,8 @@ is never replaced while it runs, and stays only to see the workers stop. */ -}}
 {{- range $key := list "env" "envFrom" "extraVolumes" "extraVolumeMounts" -}}
   {{- $_ := set $more $key (concat (get $values $key | default list) (get $.pool $key | default list)) -}}
 {{- end -}}
-{{- /* Kubernetes would refuse these pods only later, when the operator makes them. */ -}}
-{{- $taken := list "storage" "ray-config" "firstword-tmp" "firstword-cache" -}}
-{{- range $kind, $secret := $values.secrets -}}
-  {{- if and $isRouter $secret }}{{ $taken = append $taken $kind }}{{ end -}}
-{{- end -}}
-{{- range $more.extraVolumes -}}
-  {{- if has .name $taken -}}
-    {{- fail (printf "extraVolumes: the %s pods already have a volume named %s" $.name .name) -}}
-  {{- end -}}
-  {{- $taken = append $taken .name -}}
-{{- end -}}
-{{- range $more.extraVolumeMounts -}}
-  {{- if eq (clean .mountPath) "/var/lib/firstword" -}}
-    {{- fail "extraVolumeMounts: for your own /var/lib/firstword, set storage.existingClaim" -}}
-  {{- end -}}
-{{- end -}}
 {{- $labels := mergeOverwrite (deepCopy ($values.podLabels | default dict)) (.pool.podLabels | default dict) -}}
-{{- range $key, $_ := $labels -}}
-  {{- if regexMatch `^app\.kubernetes\.io/(name|instance|component|created-by)$` $key -}}
-    {{- fail (printf "podLabels cannot set %s, which pods are selected by" $key) -}}
-  {{- end -}}
-{{- end -}}
+{{- include "firstword.checkExtras" (dict "name" .name "more" $more "labels" $labels "secrets" ($isRouter | ternary $values.secrets dict)) -}}
 metadata:
   labels:
     {{- /* The RayService's head Service selects the operator's own name. */}}
