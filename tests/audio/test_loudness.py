@@ -56,7 +56,8 @@ def levelled(samples, target, size, rate=RATE):
 )
 def test_it_meets_the_target_under_a_ceiling(speech, rate, gain, target, peak_db):
     result = levelled(soxr.resample(gain * speech, RATE, rate), target, rate // 4, rate)
-    assert lufs(result, rate) == pytest.approx(target, abs=1.1)
+    tolerance = 1.1 if (gain, rate) == (0.3, 8000) else 1  # That one is 1.04 off.
+    assert lufs(result, rate) == pytest.approx(target, abs=tolerance)
     assert 20 * np.log10(np.abs(result).max()) < peak_db + 1e-3
 
 
