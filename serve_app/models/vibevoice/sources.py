@@ -53,7 +53,7 @@ def tokenizer_folder(model: Path) -> Path:
     names = VOCABULARY, MERGES
     paths = (
         cached_files(TOKENIZER_REPO, names, TOKENIZER_COMMIT)
-        or cached_files(TOKENIZER_REPO, names, MAIN)  # As the first release left it.
+        or cached_files(TOKENIZER_REPO, names, MAIN)  # One fetched with no revision.
         or fetch(TOKENIZER_REPO, names, TOKENIZER_COMMIT)
     )
     return paths[0].parent
