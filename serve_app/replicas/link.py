@@ -131,7 +131,7 @@ class Link(ReplicaView):
         return command
 
     async def _keep_up(self) -> None:
-        while True:
+        while not self._task.cancelling():  # gRPC swallows a cancel that comes as a call fails.
             try:
                 async with dial(self.replica) as call:
                     await self._carry(call)
